@@ -1,0 +1,127 @@
+// Package custody says which cluster holds a namespace, and so what a node
+// must do with a request for it.
+package custody
+
+import (
+	"slices"
+	"time"
+
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// remembered bounds the pointers and the answers that one record keeps.
+const remembered = 16
+
+// Claim says that a cluster holds one incarnation of a namespace. An
+// incarnation tells a namespace from any other of the same name, and its epoch
+// rises with every change of cluster: the highest epoch is the truth. A
+// namespace that has never changed cluster has epoch 0.
+type Claim struct {
+	Incarnation string `json:"incarnation,omitempty"`
+	Epoch       uint64 `json:"epoch,omitempty"`
+	// Owner.Node is only the best node to ask. Any node of the cluster serves.
+	Owner fleet.Place `json:"owner"`
+}
+
+// Record is all that one cluster has journalled about one namespace name. It is
+// one record so that a commit, a cancel and a second move compete in one place.
+// Treat it as a value: replace what it points to, never change that in place.
+type Record struct {
+	Namespace string `json:"namespace"`
+	// Tenure identifies the copy that this cluster serves, if it has an identity.
+	Tenure *Tenure `json:"tenure,omitempty"`
+	// Pointers say where incarnations went, oldest first. They never expire.
+	Pointers []Claim `json:"pointers,omitempty"`
+	// Migration is the latest one that started here.
+	Migration *migration.Migration `json:"migration,omitempty"`
+	// Incoming is set while another cluster copies the namespace here.
+	Incoming *Incoming `json:"incoming,omitempty"`
+	// Answers are this cluster's last words to incoming migrations, so that a
+	// late or repeated call gets the same one.
+	Answers []Answer `json:"answers,omitempty"`
+}
+
+// Tenure is a cluster's hold on one incarnation.
+type Tenure struct {
+	Incarnation string `json:"incarnation"`
+	Epoch       uint64 `json:"epoch"`
+	// Unconfirmed is the origin cluster, until it has promised never to reopen.
+	Unconfirmed string `json:"unconfirmed,omitempty"`
+}
+
+// Incoming is a migration as its destination cluster knows it.
+type Incoming struct {
+	// Migration is the origin's record as it was when last sent.
+	Migration migration.Migration `json:"migration"`
+	// Claimed says that the name was free once creation had been barred, so
+	// whatever bears it now is this migration's own.
+	Claimed bool `json:"claimed,omitempty"`
+	// Armed says that the copy was verified and synced for a cutover.
+	Armed bool `json:"armed,omitempty"`
+	// Discarding says that the copy is being removed.
+	Discarding bool `json:"discarding,omitempty"`
+}
+
+// Answer is how an incoming migration ended here.
+type Answer struct {
+	UID      string    `json:"uid"`
+	Accepted bool      `json:"accepted"`
+	At       time.Time `json:"at"`
+}
+
+// Moving reports whether a migration from or to this cluster is under way.
+func (r Record) Moving() bool { return r.Migration.Active() || r.Incoming != nil }
+
+// Empty reports whether the record says nothing.
+func (r Record) Empty() bool {
+	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && len(r.Pointers) == 0 && len(r.Answers) == 0
+}
+
+// Pointer returns where an incarnation went from here.
+func (r Record) Pointer(incarnation string) (Claim, bool) {
+	i := slices.IndexFunc(r.Pointers, func(c Claim) bool { return c.Incarnation == incarnation })
+	if i < 0 {
+		return Claim{}, false
+	}
+	return r.Pointers[i], true
+}
+
+// Answer returns how an incoming migration ended here, if it has.
+func (r Record) Answer(uid string) (Answer, bool) {
+	i := slices.IndexFunc(r.Answers, func(a Answer) bool { return a.UID == uid })
+	if i < 0 {
+		return Answer{}, false
+	}
+	return r.Answers[i], true
+}
+
+// HandOver gives up the tenure, and points to the new owner.
+func (r *Record) HandOver(to Claim) {
+	r.Tenure = nil
+	r.Pointers = appendBounded(r.pointersWithout(to.Incarnation), to)
+}
+
+// Own takes up a tenure, in place of any pointer for its incarnation.
+func (r *Record) Own(tenure Tenure) {
+	r.Tenure = &tenure
+	r.Pointers = r.pointersWithout(tenure.Incarnation)
+}
+
+// Conclude records the last word to an incoming migration.
+func (r *Record) Conclude(answer Answer) {
+	if r.Incoming != nil && r.Incoming.Migration.UID == answer.UID {
+		r.Incoming = nil
+	}
+	others := slices.DeleteFunc(slices.Clone(r.Answers), func(a Answer) bool { return a.UID == answer.UID })
+	r.Answers = appendBounded(others, answer)
+}
+
+func (r Record) pointersWithout(incarnation string) []Claim {
+	return slices.DeleteFunc(slices.Clone(r.Pointers), func(c Claim) bool { return c.Incarnation == incarnation })
+}
+
+func appendBounded[T any](list []T, item T) []T {
+	list = append(list, item)
+	return list[max(0, len(list)-remembered):]
+}

@@ -1,0 +1,58 @@
+// Package fleet names the clusters and nodes that Drover works across.
+package fleet
+
+import (
+	"regexp"
+
+	"github.com/droverdb/drover/entities/fault"
+)
+
+// Place is a cluster, or one node of it.
+type Place struct {
+	Cluster string `json:"cluster,omitempty"`
+	Node    string `json:"node,omitempty"`
+}
+
+func (p Place) String() string {
+	if p.Cluster == "" || p.Node == "" {
+		return p.Cluster + p.Node
+	}
+	return p.Cluster + "/" + p.Node
+}
+
+// Room is what a node has left for more shards.
+type Room struct {
+	FreeDiskBytes   int64 `json:"free_disk_bytes"`
+	TotalDiskBytes  int64 `json:"total_disk_bytes"`
+	FreeMemoryBytes int64 `json:"free_memory_bytes"`
+}
+
+// Holding is the part of one namespace that one node stores.
+type Holding struct {
+	Namespace string `json:"namespace"`
+	Node      string `json:"node"`
+	Shards    int    `json:"shards"`
+	Bytes     int64  `json:"bytes"`
+}
+
+var (
+	namePattern      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+	namespacePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+)
+
+// CheckName accepts the name of a cluster, a node or a migration; what says
+// which. An accepted name is safe in a path, a header and a label.
+func CheckName(what, name string) error {
+	if !namePattern.MatchString(name) {
+		return fault.Invalid.Errorf("%s %.140q is not valid: use 1 to 128 letters, digits, dots, dashes and underscores, starting with a letter or a digit", what, name)
+	}
+	return nil
+}
+
+// CheckNamespace accepts every name that the host accepts for a namespace.
+func CheckNamespace(name string) error {
+	if !namespacePattern.MatchString(name) {
+		return fault.Invalid.Errorf("namespace %.140q is not valid: a namespace has lower-case letters, digits and dashes only", name)
+	}
+	return nil
+}
