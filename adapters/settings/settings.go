@@ -1,0 +1,155 @@
+// Package settings reads Drover's environment variables. A bad value gives an
+// error that names the setting, and no error ever repeats a secret.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Settings is everything that an operator can set. It is safe to print.
+type Settings struct {
+	Enabled bool
+	// Cluster is empty on a node that only deletes.
+	Cluster string
+	Peer    Peer
+
+	PauseBudget time.Duration
+	// MaxMigrations counts the migrations that run at once from one origin.
+	MaxMigrations int
+	// NodeMaxBytesPerSecond is 0 for no limit.
+	NodeMaxBytesPerSecond int64
+	StallTimeout          time.Duration
+	Retention             time.Duration
+
+	HoldTimeout     time.Duration
+	HoldMaxRequests int
+	HoldMaxBytes    int64
+
+	DeletionWorkers int
+}
+
+// Peer says how Drover's processes find and trust each other.
+type Peer struct {
+	// Listen is empty on a proxy, and on a node that only deletes.
+	Listen    string
+	Addresses []Address
+	// Secrets is nil if there is neither a listener nor a list of peers.
+	Secrets *Secrets
+	TLS     TLS
+}
+
+// Enabled reads DROVER_ENABLED alone, so that with the plugin off no other
+// setting can stop the start.
+func Enabled(lookup func(string) (string, bool)) (bool, error) {
+	d, err := read(lookup, func(s setting) bool { return s.name == nameEnabled })
+	return d.Enabled, err
+}
+
+// Load reads a node's settings, and reports every bad one at once.
+func Load(lookup func(string) (string, bool)) (Settings, error) {
+	d, err := read(lookup, func(setting) bool { return true })
+	if err != nil {
+		return Settings{}, err
+	}
+	if err := errors.Join(d.checkHold(), d.checkNode(), d.loadTLS()); err != nil {
+		return Settings{}, err
+	}
+	return d.Settings, nil
+}
+
+// LoadProxy reads the settings that the proxy uses. It ignores the others, so
+// that a proxy can share an environment with a node.
+func LoadProxy(lookup func(string) (string, bool)) (Settings, error) {
+	d, err := read(lookup, func(s setting) bool { return s.proxy })
+	if err != nil {
+		return Settings{}, err
+	}
+	var noPeers error
+	if len(d.Peer.Addresses) == 0 {
+		noPeers = fmt.Errorf("%s is not set: list the peer listeners of all nodes, such as %s", namePeers, examplePeers)
+	}
+	if err := errors.Join(noPeers, d.loadSecrets(), d.loadTLS()); err != nil {
+		return Settings{}, err
+	}
+	return d.Settings, nil
+}
+
+// Warnings names each DROVER_* variable in environ, which has the form of
+// os.Environ, that Drover does not know. It is most likely a typing mistake.
+func Warnings(environ []string) []string {
+	var warnings []string
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		known := slices.ContainsFunc(table(new(draft)), func(s setting) bool { return s.name == name })
+		if strings.HasPrefix(name, "DROVER_") && !strings.HasPrefix(name, "DROVER_TEST_") && !known {
+			warnings = append(warnings, fmt.Sprintf("%.80q is not a setting of Drover and is ignored: check its spelling against docs/settings.md", name))
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
+// draft is the settings, with the values that are only read on the way to them.
+type draft struct {
+	Settings
+	secret, alternateSecret, secretFile string
+	certFile, keyFile, caFile           string
+}
+
+// read parses the wanted settings. An empty variable counts as unset, because
+// templates such as Helm's and Compose's produce them.
+func read(lookup func(string) (string, bool), wanted func(setting) bool) (*draft, error) {
+	d := new(draft)
+	var errs []error
+	for _, s := range table(d) {
+		var text string
+		if wanted(s) {
+			text, _ = lookup(s.name)
+		}
+		if text = tidy(text); text == "" {
+			text = s.fallback
+		}
+		if text == "" {
+			continue
+		}
+		if err := s.parse(text); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
+		}
+	}
+	return d, errors.Join(errs...)
+}
+
+func (d *draft) checkHold() error {
+	if d.HoldTimeout <= d.PauseBudget {
+		return fmt.Errorf("%s (%s) must be longer than %s (%s), or requests would fail during a cutover that keeps its budget",
+			nameHoldTimeout, d.HoldTimeout, namePauseBudget, d.PauseBudget)
+	}
+	return nil
+}
+
+func (d *draft) checkNode() error {
+	if d.Peer.Listen == "" {
+		if len(d.Peer.Addresses) > 0 {
+			return fmt.Errorf("%s is set but %s is not: say where this node listens for its peers, such as 0.0.0.0:7210", namePeers, nameListen)
+		}
+		return nil
+	}
+	return errors.Join(d.checkCluster(), d.loadSecrets())
+}
+
+func (d *draft) checkCluster() error {
+	switch {
+	case d.Cluster == "":
+		return fmt.Errorf("%s is set but %s is not: give this cluster a name, such as east", nameListen, nameCluster)
+	case len(d.Peer.Addresses) == 0:
+		d.Peer.Addresses = []Address{ownAddress(d.Cluster, d.Peer.Listen, d.certFile != "")}
+	case !slices.ContainsFunc(d.Peer.Addresses, func(a Address) bool { return a.Cluster == d.Cluster }):
+		return fmt.Errorf("%s has no entry for this cluster, which %s names %q: list the peer listeners of all nodes, this cluster's too",
+			namePeers, nameCluster, d.Cluster)
+	}
+	return nil
+}

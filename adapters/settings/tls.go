@@ -1,0 +1,62 @@
+package settings
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+)
+
+// TLS is what secures the traffic between peers.
+type TLS struct {
+	// Certificate is nil if none is set. It reads its files again at most once
+	// a second. If they have become unusable, it returns the last good
+	// certificate together with the reason.
+	Certificate func() (*tls.Certificate, error)
+	// Authorities sign the peers' certificates; nil means the system's.
+	Authorities *x509.CertPool
+	// Mutual makes the listener demand a certificate of every caller.
+	Mutual bool
+}
+
+func (d *draft) loadTLS() error {
+	switch {
+	case (d.certFile == "") != (d.keyFile == ""):
+		return fmt.Errorf("%s and %s must be set together", nameCertFile, nameKeyFile)
+	case d.Peer.TLS.Mutual && (d.certFile == "" || d.caFile == ""):
+		return fmt.Errorf("%s needs %s, %s and %s", nameMutual, nameCertFile, nameKeyFile, nameCAFile)
+	}
+	if d.caFile != "" {
+		pem, err := readFile(nameCAFile, d.caFile)
+		if err != nil {
+			return err
+		}
+		d.Peer.TLS.Authorities = x509.NewCertPool()
+		if !d.Peer.TLS.Authorities.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("%s: the file holds no PEM certificate", nameCAFile)
+		}
+	}
+	if d.certFile != "" {
+		source, err := newReloading(d.readCertificate)
+		if err != nil {
+			return err
+		}
+		d.Peer.TLS.Certificate = source.get
+	}
+	return nil
+}
+
+func (d *draft) readCertificate() (*tls.Certificate, error) {
+	certPEM, err := readFile(nameCertFile, d.certFile)
+	if err != nil {
+		return nil, err
+	}
+	keyPEM, err := readFile(nameKeyFile, d.keyFile)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s are not a PEM certificate and its key: %w", nameCertFile, nameKeyFile, err)
+	}
+	return &certificate, nil
+}
