@@ -1,0 +1,553 @@
+swagger: "2.0"
+info:
+  title: Drover
+  description: >-
+    Deletes and moves Weaviate namespaces. The routes are on Weaviate's own port,
+    for principals who may manage namespaces. Any node of any cluster answers for all.
+  version: "1"
+basePath: /v1/drover
+schemes: [http, https]
+consumes: [application/json]
+produces: [application/json]
+securityDefinitions:
+  bearer:
+    description: A Weaviate API key or OIDC token, after the word Bearer.
+    type: apiKey
+    in: header
+    name: Authorization
+security:
+  - {}
+  - bearer: []
+
+parameters:
+  limit: {name: limit, in: query, type: integer, minimum: 1, maximum: 1000, default: 100, description: The most entries to return.}
+  cursor: {name: cursor, in: query, type: string, maxLength: 1024, description: The next_cursor of the page before.}
+  name: {name: name, in: path, required: true, type: string}
+  namespace: {name: namespace, in: path, required: true, type: string}
+  onlyNamespace: {name: namespace, in: query, type: string, description: Keep only this namespace.}
+  inCluster: {name: cluster, in: query, type: string, description: "Which cluster is meant, where several have a namespace of this name."}
+
+responses:
+  refusal: {description: Why the request was not carried out., schema: {$ref: "#/definitions/Refusal"}}
+
+paths:
+  /migrations:
+    post:
+      operationId: createMigration
+      summary: Move a namespace, or plan its move.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/MigrationRequest"}}
+      responses:
+        200: {description: The plan of a dry run., schema: {$ref: "#/definitions/MigrationPlan"}}
+        202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+    get:
+      operationId: listMigrations
+      summary: List migrations, newest first.
+      parameters: [{$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}, {$ref: "#/parameters/onlyNamespace"}]
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/MigrationPage"}}
+        default: {$ref: "#/responses/refusal"}
+  /migrations/{name}:
+    parameters: [{$ref: "#/parameters/name"}]
+    get:
+      operationId: getMigration
+      summary: Show a migration.
+      responses:
+        200: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+    patch:
+      operationId: limitMigration
+      summary: Change the rate of a migration's copy.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/RateRequest"}}
+      responses:
+        200: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+  /migrations/{name}/cutover:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: cutOverMigration
+      summary: Let a held migration go on.
+      responses:
+        202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+  /migrations/{name}/cancel:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: cancelMigration
+      summary: Undo a migration that has not committed.
+      responses:
+        202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+  /migrations/{name}/declare-down:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: declareNodeDown
+      summary: Vouch that an origin node is stopped, so that the cutover does not wait for it.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/DeclareDownRequest"}}
+      responses:
+        202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+  /migrations/{name}/settle:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: settleMigration
+      summary: Keep one side of a migration whose other side is gone for good.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/SettleRequest"}}
+      responses:
+        202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+
+  /deletions:
+    get:
+      operationId: listDeletions
+      summary: List deletions under way, and the receipts of finished ones.
+      parameters: [{$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}]
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/DeletionPage"}}
+        default: {$ref: "#/responses/refusal"}
+  /deletions/{namespace}:
+    get:
+      operationId: getDeletion
+      summary: Show a deletion, or its receipt.
+      parameters: [{$ref: "#/parameters/namespace"}, {$ref: "#/parameters/inCluster"}]
+      responses:
+        200: {description: The deletion., schema: {$ref: "#/definitions/Deletion"}}
+        default: {$ref: "#/responses/refusal"}
+  /deletions/{namespace}/preview:
+    get:
+      operationId: previewDeletion
+      summary: Show what deleting a namespace would remove.
+      parameters: [{$ref: "#/parameters/namespace"}, {$ref: "#/parameters/inCluster"}]
+      responses:
+        200: {description: What would go., schema: {$ref: "#/definitions/DeletionPreview"}}
+        default: {$ref: "#/responses/refusal"}
+
+  /drains:
+    post:
+      operationId: createDrain
+      summary: Move every namespace off a node or a cluster, and keep new ones off it.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/DrainRequest"}}
+      responses:
+        200: {description: The plan of a dry run., schema: {$ref: "#/definitions/OperationPlan"}}
+        202: {description: The drain or rebalance., schema: {$ref: "#/definitions/Operation"}}
+        default: {$ref: "#/responses/refusal"}
+  /drains/undo:
+    post:
+      operationId: undoDrain
+      summary: Cancel the drain of a node or a cluster, and let it take namespaces again.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/Place"}}
+      responses:
+        200: {description: What takes namespaces again., schema: {$ref: "#/definitions/Place"}}
+        default: {$ref: "#/responses/refusal"}
+  /rebalances:
+    post:
+      operationId: createRebalance
+      summary: Even out bytes across the nodes of a cluster.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/RebalanceRequest"}}
+      responses:
+        200: {description: The plan of a dry run., schema: {$ref: "#/definitions/OperationPlan"}}
+        202: {description: The drain or rebalance., schema: {$ref: "#/definitions/Operation"}}
+        default: {$ref: "#/responses/refusal"}
+  /operations:
+    get:
+      operationId: listOperations
+      summary: List drains and rebalances, newest first.
+      parameters: [{$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}]
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/OperationPage"}}
+        default: {$ref: "#/responses/refusal"}
+  /operations/{name}:
+    get:
+      operationId: getOperation
+      summary: Show a drain or a rebalance.
+      parameters: [{$ref: "#/parameters/name"}]
+      responses:
+        200: {description: The drain or rebalance., schema: {$ref: "#/definitions/Operation"}}
+        default: {$ref: "#/responses/refusal"}
+  /operations/{name}/cancel:
+    post:
+      operationId: cancelOperation
+      summary: Stop a drain or a rebalance, and undo its moves that have not committed.
+      parameters: [{$ref: "#/parameters/name"}]
+      responses:
+        202: {description: The drain or rebalance., schema: {$ref: "#/definitions/Operation"}}
+        default: {$ref: "#/responses/refusal"}
+
+  /namespaces:
+    get:
+      operationId: listNamespaces
+      summary: List namespaces, with the nodes that really hold their shards.
+      parameters: [{$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}, {$ref: "#/parameters/onlyNamespace"}]
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/NamespacePage"}}
+        default: {$ref: "#/responses/refusal"}
+  /clusters:
+    get:
+      operationId: listClusters
+      summary: List clusters with their nodes, free room and reachability.
+      parameters: [{$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}]
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/ClusterPage"}}
+        default: {$ref: "#/responses/refusal"}
+  /diagnosis:
+    get:
+      operationId: diagnose
+      summary: Check the fleet's links, secrets, versions, cluster names and running work.
+      responses:
+        200: {description: Every check with what it found., schema: {$ref: "#/definitions/Diagnosis"}}
+        default: {$ref: "#/responses/refusal"}
+
+definitions:
+  Refusal:
+    description: Weaviate's error body. A refused move has one entry for each blocker.
+    type: object
+    properties:
+      error: {type: array, items: {$ref: "#/definitions/Message"}}
+      blockers: {type: array, items: {$ref: "#/definitions/Blocker"}}
+  Message:
+    type: object
+    x-nullable: false
+    properties:
+      message: {type: string}
+  Blocker:
+    description: One reason why a move cannot go ahead.
+    type: object
+    x-nullable: false
+    properties:
+      code: {type: string, description: Stable and machine-readable.}
+      message: {type: string}
+      remedy: {type: string}
+      passing: {type: boolean, description: It goes away by itself.}
+  Place:
+    description: A cluster, or one node of it.
+    type: object
+    x-nullable: false
+    properties:
+      cluster: {type: string}
+      node: {type: string}
+
+  MigrationRequest:
+    type: object
+    properties:
+      namespace: {type: string, description: Required.}
+      destination: {$ref: "#/definitions/Place"}
+      name: {type: string, description: Makes the request safe to send again. Generated if empty.}
+      dry_run: {type: boolean}
+      hold: {type: boolean, description: Stop at Ready until a cutover is asked for.}
+      max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
+  RateRequest:
+    type: object
+    required: [max_bytes_per_second]
+    properties:
+      max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
+  DeclareDownRequest:
+    type: object
+    properties:
+      node: {type: string, description: Required.}
+  SettleRequest:
+    type: object
+    properties:
+      keep: {type: string, description: Either origin or destination.}
+  Migration:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      uid: {type: string}
+      namespace: {type: string}
+      origin: {$ref: "#/definitions/Place"}
+      destination: {$ref: "#/definitions/Place"}
+      phase:
+        type: string
+        description: Pending, Preparing, Migrating, Ready, Cutover, DestinationFinalize, OriginCleanup, Completed, Cancelled or Failed.
+      progress: {$ref: "#/definitions/Progress"}
+      pause_ms: {type: number, description: How long requests were held in the cutover that committed.}
+      error: {type: string, description: Why it failed or was cancelled.}
+      conditions: {type: array, items: {$ref: "#/definitions/Condition"}}
+      hold: {type: boolean}
+      max_bytes_per_second: {type: integer}
+      attempts: {type: integer, description: Cutovers begun.}
+      down_nodes: {type: array, items: {type: string}}
+      receipt: {$ref: "#/definitions/Receipt"}
+      timeline: {type: array, items: {$ref: "#/definitions/Step"}}
+      created_at: {type: string, format: date-time}
+      ended_at: {type: string, format: date-time, x-nullable: true}
+  Progress:
+    type: object
+    x-nullable: false
+    properties:
+      bytes_done: {type: integer}
+      bytes_total: {type: integer}
+      bytes_sent: {type: integer, description: "What crossed the link, repeats included."}
+      shards_done: {type: integer}
+      shards_total: {type: integer}
+      objects_done: {type: integer}
+      objects_total: {type: integer}
+      backlog: {type: integer, description: Writes that the destination does not have yet.}
+  Condition:
+    type: object
+    x-nullable: false
+    properties:
+      type: {type: string}
+      message: {type: string}
+  Step:
+    type: object
+    x-nullable: false
+    properties:
+      phase: {type: string}
+      at: {type: string, format: date-time}
+  Receipt:
+    description: What verification compared. Null until the commit.
+    type: object
+    properties:
+      shards: {type: integer}
+      objects: {type: integer}
+      object_digest: {type: string}
+      inactive_shards: {type: integer}
+      changes: {type: integer}
+      mismatches: {type: integer}
+      metadata_digest: {type: string}
+  MigrationPlan:
+    type: object
+    properties:
+      namespace: {type: string}
+      origin: {$ref: "#/definitions/Place"}
+      destination: {$ref: "#/definitions/Place"}
+      shards: {type: integer}
+      bytes: {type: integer}
+      free_disk_bytes: {type: integer}
+      free_memory_bytes: {type: integer}
+      estimated_seconds: {type: number}
+      blockers: {type: array, items: {$ref: "#/definitions/Blocker"}}
+  MigrationPage:
+    type: object
+    properties:
+      migrations: {type: array, items: {$ref: "#/definitions/Migration"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}}
+
+  Deletion:
+    type: object
+    x-nullable: false
+    properties:
+      namespace: {type: string}
+      cluster: {type: string}
+      step: {type: string, description: "users, aliases, collections, roles, entry, sweep or done."}
+      reason: {type: string, description: "deleted, moved or move_undone."}
+      remaining: {$ref: "#/definitions/Contents"}
+      last_error: {type: string}
+      attempts: {type: integer, description: Failed tries of this step.}
+      next_retry: {type: string, format: date-time, x-nullable: true}
+      nodes_owing_sweep: {type: array, items: {type: string}}
+      receipt: {$ref: "#/definitions/DeletionReceipt"}
+  Contents:
+    type: object
+    x-nullable: false
+    properties:
+      users: {type: integer}
+      aliases: {type: integer}
+      collections: {type: integer}
+      tenants: {type: integer}
+      offloaded_tenants: {type: integer}
+      assignments: {type: integer}
+      roles: {type: integer}
+  DeletionReceipt:
+    description: What a deletion removed. Null until the namespace is gone.
+    type: object
+    properties:
+      removed: {$ref: "#/definitions/Contents"}
+      started_at: {type: string, format: date-time}
+      finished_at: {type: string, format: date-time}
+      kept_until: {type: string, format: date-time}
+      confirmed_nodes: {type: array, items: {type: string}}
+      backups: {$ref: "#/definitions/Backups"}
+  Backups:
+    description: The backups that hold a namespace. Null in a list, where they are not looked up.
+    type: object
+    properties:
+      holding: {type: array, items: {$ref: "#/definitions/Backup"}}
+      unlisted: {type: array, description: Why a backend could not be listed., items: {type: string}}
+  Backup:
+    type: object
+    x-nullable: false
+    properties:
+      backend: {type: string}
+      id: {type: string}
+      started_at: {type: string, format: date-time}
+  DeletionPreview:
+    type: object
+    properties:
+      namespace: {type: string}
+      cluster: {type: string}
+      home_node: {type: string}
+      contents: {$ref: "#/definitions/Contents"}
+      collections: {type: array, items: {type: string}}
+      backups: {$ref: "#/definitions/Backups"}
+  DeletionPage:
+    type: object
+    properties:
+      deletions: {type: array, items: {$ref: "#/definitions/Deletion"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}}
+
+  DrainRequest:
+    type: object
+    properties:
+      cluster: {type: string, description: "Without it, the cluster that has the node."}
+      node: {type: string, description: "Without it, the whole cluster is drained."}
+      destination: {$ref: "#/definitions/Place"}
+      name: {type: string, description: Makes the request safe to send again. Generated if empty.}
+      dry_run: {type: boolean}
+      concurrency: {type: integer, description: "Moves at once, 1 to 16. 0 means 2."}
+      max_bytes_per_second: {type: integer, description: The limit of each move.}
+  RebalanceRequest:
+    type: object
+    properties:
+      cluster: {type: string, description: "Without it, the cluster that answers."}
+      tolerance_percent: {type: number, description: "How far above the mean the fullest node may stay, 1 to 100. 0 means 10."}
+      name: {type: string, description: Makes the request safe to send again. Generated if empty.}
+      dry_run: {type: boolean}
+      concurrency: {type: integer, description: "Moves at once, 1 to 16. 0 means 2."}
+      max_bytes_per_second: {type: integer, description: The limit of each move.}
+  Operation:
+    description: A drain or a rebalance.
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      kind: {type: string, description: Either drain or rebalance.}
+      subject: {$ref: "#/definitions/Place"}
+      destination: {$ref: "#/definitions/Place"}
+      phase: {type: string, description: "Running, Cancelling, Completed, Cancelled or Failed."}
+      concurrency: {type: integer}
+      moved: {type: integer}
+      moved_bytes: {type: integer}
+      remaining: {type: integer, description: "Namespaces still to move, the moving ones included."}
+      remaining_bytes: {type: integer}
+      moving: {type: array, items: {$ref: "#/definitions/Move"}}
+      stuck: {type: array, items: {$ref: "#/definitions/Stuck"}}
+      waiting: {type: string, description: What it is waiting for.}
+      error: {type: string, description: Why it failed.}
+      created_at: {type: string, format: date-time}
+      ended_at: {type: string, format: date-time, x-nullable: true}
+  Move:
+    type: object
+    x-nullable: false
+    properties:
+      namespace: {type: string}
+      origin: {$ref: "#/definitions/Place"}
+      destination: {$ref: "#/definitions/Place"}
+      bytes: {type: integer}
+      migration: {type: string, description: Its migration's name. Empty in a plan.}
+  Stuck:
+    description: A namespace that cannot be moved.
+    type: object
+    x-nullable: false
+    properties:
+      namespace: {type: string}
+      reason: {type: string}
+  OperationPlan:
+    type: object
+    properties:
+      moves: {type: array, items: {$ref: "#/definitions/Move"}}
+      stuck: {type: array, items: {$ref: "#/definitions/Stuck"}}
+      nodes: {type: array, items: {$ref: "#/definitions/NodeLoad"}}
+  NodeLoad:
+    type: object
+    x-nullable: false
+    properties:
+      cluster: {type: string}
+      node: {type: string}
+      bytes_before: {type: integer}
+      bytes_after: {type: integer}
+  OperationPage:
+    type: object
+    properties:
+      operations: {type: array, items: {$ref: "#/definitions/Operation"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}}
+
+  Namespace:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      cluster: {type: string}
+      home_node: {type: string}
+      state: {type: string, description: "Weaviate's own, such as active, suspended or deleting."}
+      migration: {type: string, description: The name of its running migration.}
+      shards: {type: integer}
+      bytes: {type: integer}
+      nodes: {type: array, items: {$ref: "#/definitions/Holding"}}
+  Holding:
+    description: The part of a namespace that one node stores.
+    type: object
+    x-nullable: false
+    properties:
+      node: {type: string}
+      shards: {type: integer}
+      bytes: {type: integer}
+  NamespacePage:
+    type: object
+    properties:
+      namespaces: {type: array, items: {$ref: "#/definitions/Namespace"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}}
+      unreachable_nodes: {type: array, description: Their shards are missing from the sizes., items: {$ref: "#/definitions/Place"}}
+  Cluster:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      local: {type: boolean, description: The node that answered is one of its own.}
+      reachable: {type: boolean}
+      error: {type: string}
+      leader: {type: string}
+      drained: {type: boolean}
+      nodes: {type: array, items: {$ref: "#/definitions/Node"}}
+  Node:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      reachable: {type: boolean}
+      error: {type: string}
+      drained: {type: boolean}
+      version: {type: string}
+      weaviate_version: {type: string}
+      namespaces: {type: integer}
+      bytes: {type: integer}
+      free_disk_bytes: {type: integer}
+      total_disk_bytes: {type: integer}
+      free_memory_bytes: {type: integer}
+  ClusterPage:
+    type: object
+    properties:
+      clusters: {type: array, items: {$ref: "#/definitions/Cluster"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}}
+  Diagnosis:
+    type: object
+    properties:
+      healthy: {type: boolean}
+      checks: {type: array, items: {$ref: "#/definitions/Check"}}
+  Check:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      summary: {type: string, description: What was looked at.}
+      problems: {type: array, items: {$ref: "#/definitions/Problem"}}
+  Problem:
+    type: object
+    x-nullable: false
+    properties:
+      message: {type: string}
+      remedy: {type: string}
