@@ -1,0 +1,135 @@
+package host
+
+// This file is every way in which Drover reaches past the host's exported API.
+// All of it is checked by checkSeams and stateOf before the plugin starts, and
+// by a test against the pinned version.
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/hashicorp/raft"
+	"github.com/weaviate/weaviate/adapters/handlers/rest/operations"
+	schemaops "github.com/weaviate/weaviate/adapters/handlers/rest/operations/schema"
+	"github.com/weaviate/weaviate/adapters/handlers/rest/state"
+	"github.com/weaviate/weaviate/adapters/repos/db"
+	"github.com/weaviate/weaviate/cluster"
+	"github.com/weaviate/weaviate/cluster/distributedtask"
+	esync "github.com/weaviate/weaviate/entities/sync"
+	"github.com/weaviate/weaviate/usecases/auth/authentication/apikey"
+	"google.golang.org/grpc"
+)
+
+// addGlobalServerOptions holds a func(...grpc.ServerOption).
+//
+//go:linkname addGlobalServerOptions google.golang.org/grpc/internal.AddGlobalServerOptions
+var addGlobalServerOptions any
+
+// addToEveryGRPCServer applies to the servers made after the call.
+func addToEveryGRPCServer(options ...grpc.ServerOption) error {
+	add, ok := addGlobalServerOptions.(func(...grpc.ServerOption))
+	if !ok {
+		return errors.New("grpc-go no longer has internal.AddGlobalServerOptions")
+	}
+	add(options...)
+	return nil
+}
+
+// stateOf takes the host's state out of a configured API. One of its handlers
+// is a method value, whose closure holds the code pointer and then the
+// receiver, whose first field is the state.
+func stateOf(api *operations.WeaviateAPI) (*state.State, error) {
+	const method = "/adapters/handlers/rest.(*indexesHandlers).getIndexes-fm"
+	handler, ok := api.SchemaSchemaObjectsIndexesGetHandler.(schemaops.SchemaObjectsIndexesGetHandlerFunc)
+	if !ok {
+		return nil, fmt.Errorf("the handler of GET /v1/schema/{className}/indexes is a %T", api.SchemaSchemaObjectsIndexesGetHandler)
+	}
+	if name := runtime.FuncForPC(reflect.ValueOf(handler).Pointer()).Name(); !strings.HasSuffix(name, method) {
+		return nil, fmt.Errorf("the handler of GET /v1/schema/{className}/indexes is %s", name)
+	}
+	type receiver struct{ state *state.State }
+	type closure struct {
+		_        uintptr
+		receiver *receiver
+	}
+	return (*(**closure)(unsafe.Pointer(&handler))).receiver.state, nil //nolint:gosec // The layout is checked above.
+}
+
+// field is an unexported field of type F in the host's struct S, as a dotted
+// path through structs held by value.
+type field[S, F any] string
+
+// The fields that Drover reads. The comment on each says what needs it.
+const (
+	// Leader-only writes, leadership and the applied index.
+	raftStore    field[cluster.Raft, *cluster.Store] = "store"
+	storeRaft    field[cluster.Store, *raft.Raft]    = "raft"
+	storeApplied field[cluster.Store, atomic.Uint64] = "lastAppliedIndex"
+	// Reading the journal on this node, without asking the leader.
+	storeTasks field[cluster.Store, *distributedtask.Manager] = "distributedTasksManager"
+
+	// Holding one shard's writes, whichever node they came through.
+	indexWriteLocks field[db.Index, *esync.KeyRWLocker] = "backupLock"
+	// Seeing that a backup is under way.
+	indexBackup field[db.Index, atomic.Pointer[db.BackupState]] = "lastBackup"
+	// Swapping a shard's folder while Raft neither adds nor drops that tenant.
+	migratorClassLocks field[db.Migrator, *esync.KeyLocker] = "classLocks"
+	// Asking a geo index whether it holds an object.
+	queueIndex field[db.VectorIndexQueue, db.VectorIndex] = "vectorIndex"
+
+	// Finding a key's namespace in constant time, reading users without the
+	// write lock, and carrying the cache that spares a key its argon2id.
+	usersLock         field[apikey.DBUser, *sync.RWMutex]           = "lock"
+	usersByID         field[apikey.DBUser, map[string]*apikey.User] = "data.Users"
+	usersByIdentifier field[apikey.DBUser, map[string]string]       = "data.IdentifierToId"
+	usersHashes       field[apikey.DBUser, map[string]string]       = "data.SecureKeyStorageById"
+	usersRevoked      field[apikey.DBUser, map[string]struct{}]     = "data.UserKeyRevoked"
+	usersVerified     field[apikey.DBUser, *sync.Map]               = "memoryOnlyData.weakKeyStorageById"
+)
+
+func checkSeams() error {
+	return errors.Join(
+		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTasks.check(),
+		indexWriteLocks.check(), indexBackup.check(), migratorClassLocks.check(), queueIndex.check(),
+		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),
+	)
+}
+
+func (f field[S, F]) check() error {
+	_, err := f.offset()
+	return err
+}
+
+func (f field[S, F]) offset() (uintptr, error) {
+	var offset uintptr
+	at := reflect.TypeFor[S]()
+	for name := range strings.SplitSeq(string(f), ".") {
+		if at.Kind() != reflect.Struct {
+			return 0, fmt.Errorf("%v has no field %s", reflect.TypeFor[S](), f)
+		}
+		found, ok := at.FieldByName(name)
+		if !ok || len(found.Index) != 1 {
+			return 0, fmt.Errorf("%v has no field %s", reflect.TypeFor[S](), f)
+		}
+		offset, at = offset+found.Offset, found.Type
+	}
+	if at != reflect.TypeFor[F]() {
+		return 0, fmt.Errorf("field %s of %v is a %v, not a %v", f, reflect.TypeFor[S](), at, reflect.TypeFor[F]())
+	}
+	return offset, nil
+}
+
+// in returns the field of one value.
+func (f field[S, F]) in(owner *S) *F {
+	offset, err := f.offset()
+	if err != nil {
+		panic(err) // checkSeams has ruled this out.
+	}
+	return (*F)(unsafe.Add(unsafe.Pointer(owner), offset)) //nolint:gosec // The type is checked by offset.
+}

@@ -1,0 +1,108 @@
+package journal
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// formatVersion is written into every link, and covers the values too.
+	formatVersion = 1
+	// maxRecordBytes bounds one value, which travels as one Raft entry.
+	maxRecordBytes = 1 << 20
+)
+
+// envelope is an entry's payload. It must be a JSON object, or the host's
+// GET /v1/tasks fails.
+type envelope struct {
+	Format int    `json:"format"`
+	Key    string `json:"key"`
+	Seq    uint64 `json:"seq"`
+	// Prev is the Raft index of the link that the writer saw as the last.
+	Prev uint64 `json:"prev,omitempty"`
+	// Nonce lets a writer recognise its link after an unknown outcome.
+	Nonce string    `json:"nonce"`
+	At    time.Time `json:"at"`
+	// Value is absent in the link that deletes a record.
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func (e envelope) id() string { return fmt.Sprintf("%s/%d", e.Key, e.Seq) }
+
+type link struct {
+	Entry
+	envelope
+}
+
+func parseLink(entry Entry) (*link, error) {
+	l := &link{Entry: entry}
+	if err := json.Unmarshal(entry.Payload, &l.envelope); err != nil {
+		return nil, fmt.Errorf("journal entry %.200q is damaged: %w", entry.ID, err)
+	}
+	if l.Format != formatVersion {
+		return nil, fmt.Errorf("journal entry %.200q has format %d, and this version of Drover reads format %d: run the version that wrote it, or a later one", entry.ID, l.Format, formatVersion)
+	}
+	if l.id() != entry.ID {
+		return nil, fmt.Errorf("journal entry %.200q is damaged: it holds %.200q", entry.ID, l.id())
+	}
+	return l, nil
+}
+
+// chain is one record's links, each list in Raft order. valid is never empty.
+type chain struct {
+	valid, void []*link
+}
+
+func (c *chain) last() *link {
+	if c == nil {
+		return &link{}
+	}
+	return c.valid[len(c.valid)-1]
+}
+
+func (c *chain) add(l *link) {
+	if len(c.valid) == 0 || l.Prev == c.last().Index {
+		c.valid = append(c.valid, l)
+	} else {
+		c.void = append(c.void, l)
+	}
+}
+
+func (c *chain) holds(nonce string) bool {
+	return c != nil && slices.ContainsFunc(c.valid, func(l *link) bool { return l.Nonce == nonce })
+}
+
+// view is the log at one moment. It is never changed.
+type view struct {
+	links  map[uint64]*link
+	chains map[string]*chain
+	err    error
+}
+
+func (v *view) advance(entries []Entry) (next *view, changed bool) {
+	unseen := func(e Entry) bool { return v.links[e.Index] == nil }
+	if v.err == nil && len(entries) == len(v.links) && !slices.ContainsFunc(entries, unseen) {
+		return v, false
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Index, b.Index) })
+	next = &view{links: make(map[uint64]*link, len(entries)), chains: make(map[string]*chain, len(v.chains))}
+	for _, entry := range entries {
+		l := v.links[entry.Index]
+		if l == nil {
+			var err error
+			if l, err = parseLink(entry); err != nil {
+				next.err = err
+				continue
+			}
+		}
+		next.links[l.Index] = l
+		if next.chains[l.Key] == nil {
+			next.chains[l.Key] = &chain{}
+		}
+		next.chains[l.Key].add(l)
+	}
+	return next, true
+}

@@ -1,0 +1,71 @@
+// Package journal keeps compare-and-set records in the host's Raft.
+//
+// The host offers only create-if-absent entries, so a record is a chain of
+// them, "<kind>/<key>/<seq>", and the last link is its value. Each link names
+// the Raft index of the one before it. A link that names any other is void: its
+// writer had read a value that was no longer the last. That holds even when
+// the id it took had been freed by compaction.
+package journal
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/droverdb/drover/entities/event"
+)
+
+// Entry is one create-if-absent item of the replicated log.
+type Entry struct {
+	ID string
+	// Index is the Raft index at which the entry was created.
+	Index   uint64
+	Payload []byte
+}
+
+// Log is the replicated store under the journal.
+type Log interface {
+	// Entries returns what this node has applied, in any order.
+	Entries() []Entry
+	// Create returns nil once the entry is durable and applied on this node.
+	// After an error it may or may not exist.
+	Create(ctx context.Context, id string, payload []byte) error
+	// Remove deletes an entry, and is safe to repeat.
+	Remove(ctx context.Context, entry Entry) error
+	// CatchUp returns once this node has applied what the leader has. On a
+	// settled leader it costs nothing.
+	CatchUp(ctx context.Context) error
+}
+
+// Journal is one node's view of the log, as chains.
+type Journal struct {
+	log     Log
+	changed event.Signal
+	view    atomic.Pointer[view]
+	reading sync.Mutex
+}
+
+// New returns a journal that has read the log as it stands.
+func New(log Log) *Journal {
+	j := &Journal{log: log}
+	j.view.Store(&view{})
+	j.Refresh()
+	return j
+}
+
+// Refresh reads the log again. Call it whenever the log may have changed.
+func (j *Journal) Refresh() {
+	j.reading.Lock()
+	defer j.reading.Unlock()
+	if next, changed := j.view.Load().advance(j.log.Entries()); changed {
+		j.view.Store(next)
+		j.changed.Fire()
+	}
+}
+
+// Changed returns a channel that is closed at the next change.
+func (j *Journal) Changed() <-chan struct{} { return j.changed.Next() }
+
+// Err reports an entry that this version cannot read. While there is one, the
+// view is incomplete and nothing may be written.
+func (j *Journal) Err() error { return j.view.Load().err }

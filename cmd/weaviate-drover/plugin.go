@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"google.golang.org/grpc"
+
+	"github.com/droverdb/drover/adapters/host"
+	"github.com/droverdb/drover/adapters/settings"
+	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/namespacemigration"
+)
+
+// restartDelay is the rest before a worker that failed is started again.
+const restartDelay = time.Second
+
+// plugin is what the wire functions share. Each adds its own part.
+type plugin struct {
+	settings settings.Settings
+	server   *host.Server
+	host     *host.Host
+	logger   logrus.FieldLogger
+	workers  []worker
+
+	journal  *journal.Journal
+	records  *journal.Table[custody.Record]
+	registry *namespacemigration.Registry
+}
+
+type worker struct {
+	name string
+	work func(context.Context) error
+}
+
+// startPlugin starts the host and wires the plugin into it. A REST middleware
+// wired later stands outside one wired earlier.
+func startPlugin(server *host.Server, config settings.Settings) error {
+	h, err := server.Start()
+	if err != nil {
+		return err
+	}
+	p := &plugin{settings: config, server: server, host: h, logger: h.Logger().WithField("plugin", "drover")}
+	for _, wire := range []func() error{
+		p.wireJournal,
+	} {
+		if err := wire(); err != nil {
+			return err
+		}
+	}
+	p.startWorkers()
+	return nil
+}
+
+// run registers a worker. It starts when all is wired, and is started again if
+// it fails or panics.
+func (p *plugin) run(name string, work func(context.Context) error) {
+	p.workers = append(p.workers, worker{name: name, work: work})
+}
+
+// lead registers a worker that runs while this node leads.
+func (p *plugin) lead(name string, work func(context.Context) error) {
+	p.run(name, func(ctx context.Context) error {
+		p.host.WhileLeading(ctx, func(ctx context.Context) { p.supervise(ctx, worker{name: name, work: work}) })
+		return nil
+	})
+}
+
+func (p *plugin) wrapREST(wrap func(http.Handler) http.Handler) { p.server.WrapREST(wrap) }
+
+func (p *plugin) interceptGRPC(unary grpc.UnaryServerInterceptor, stream grpc.StreamServerInterceptor) {
+	p.server.InterceptGRPC(unary, stream)
+}
+
+func (p *plugin) startWorkers() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, w := range p.workers {
+		running.Go(func() { p.supervise(ctx, w) })
+	}
+	p.server.BeforeShutdown(func() {
+		cancel()
+		running.Wait()
+	})
+}
+
+func (p *plugin) supervise(ctx context.Context, w worker) {
+	for {
+		err := fault.Contain(func() error { return w.work(ctx) })
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		entry := p.logger.WithField("worker", w.name).WithError(err)
+		if contained, ok := errors.AsType[*fault.Panic](err); ok {
+			entry = entry.WithField("stack", contained.Stack)
+		}
+		entry.Error("a worker failed and will be started again")
+		if event.Wait(ctx, nil, restartDelay) != nil {
+			return
+		}
+	}
+}
