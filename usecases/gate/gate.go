@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+)
+
+// Registry is this node's view of its cluster's journal.
+type Registry interface {
+	// Get returns the zero record if there is none. It does not block.
+	Get(namespace string) custody.Record
+	// Trusted is false while the record may be out of date in a way that matters.
+	// For "" it says whether the node has started.
+	Trusted(namespace string) bool
+	// Changed is closed once Get or Trusted may answer otherwise.
+	Changed() <-chan struct{}
+}
+
+// Catalog is the host's list of namespaces.
+type Catalog interface {
+	// Home reports whether the host has the namespace, in whatever state.
+	Home(namespace string) (node string, present bool)
+}
+
+// Observer hears of holds. Its methods do not block.
+type Observer interface {
+	// HoldBegan is followed by one HoldEnded.
+	HoldBegan()
+	HoldEnded(waited time.Duration)
+	// Refused says that a request was turned away at a bound.
+	Refused(bound Bound)
+}
+
+// Gate admits requests. It is safe for concurrent use.
+type Gate struct {
+	registry Registry
+	catalog  Catalog
+	observer Observer
+	tickets  tickets
+	holds    holds
+}
+
+// New returns a gate that holds requests within limits.
+func New(registry Registry, catalog Catalog, limits Limits, observer Observer) *Gate {
+	return &Gate{
+		registry: registry,
+		catalog:  catalog,
+		observer: observer,
+		tickets:  tickets{out: map[*Ticket]struct{}{}},
+		holds:    holds{limits: limits, rooms: map[string]room{}},
+	}
+}
+
+// Admit decides a request, and waits while it must be held. It fails with
+// fault.Unavailable at a bound, with fault.Conflict if the request cannot be
+// served as it is, and with ctx's error. After an error nothing has been done.
+func (g *Gate) Admit(ctx context.Context, request Request) (Decision, error) {
+	var held *hold
+	defer func() {
+		if held != nil {
+			g.endHold(held)
+		}
+	}()
+	for {
+		changed := g.registry.Changed()
+		ticket := g.issue(ctx, request)
+		decision, err := g.decide(request)
+		if err == nil && decision.Verdict == custody.Serve && !g.overtaken(request, changed) {
+			decision.Ticket = ticket
+			return decision, nil
+		}
+		ticket.Release()
+		switch {
+		case err != nil:
+			return Decision{}, err
+		case decision.Verdict == custody.Serve:
+			continue
+		case decision.Verdict != custody.Hold:
+			return decision, nil
+		case held == nil:
+			if held, err = g.beginHold(decision.Elsewhere[0].Namespace, request); err != nil {
+				return Decision{}, err
+			}
+		}
+		if err := g.wait(ctx, held, changed); err != nil {
+			return Decision{}, err
+		}
+	}
+}
+
+// overtaken reports whether a verdict that rests on both the record and the
+// host's catalog may have read them at different moments.
+func (g *Gate) overtaken(request Request, changed <-chan struct{}) bool {
+	select {
+	case <-changed:
+	default:
+		return false
+	}
+	for _, namespace := range request.Namespaces {
+		if len(g.registry.Get(namespace).Pointers) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// decide does not wait. For Hold, the one detour names what is waited for.
+func (g *Gate) decide(request Request) (Decision, error) {
+	if request.Rule != NeverHeld && !g.registry.Trusted("") {
+		if len(request.Namespaces) == 0 {
+			return holdFor(""), nil
+		}
+		return holdFor(request.Namespaces[0]), nil
+	}
+	var elsewhere []Detour
+	for _, namespace := range request.Namespaces {
+		trusted := g.registry.Trusted(namespace)
+		record := g.registry.Get(namespace)
+		if record.Moving() && (request.Rule == Settled || request.Rule == Founding) {
+			return Decision{}, fault.Conflict.Errorf("namespace %s is being moved: try again when the migration has ended, or cancel it", namespace)
+		}
+		route := custody.Route{Verdict: custody.Hold}
+		if trusted {
+			route = record.Route(g.visit(record, namespace, request.Claims))
+		}
+		switch route = request.Rule.apply(record, route); route.Verdict {
+		case custody.Serve:
+		case custody.Hold:
+			return holdFor(namespace), nil
+		case custody.Forward, custody.Bar, custody.Gone:
+			elsewhere = append(elsewhere, Detour{Namespace: namespace, Route: route})
+		}
+	}
+	verdict, err := request.verdict(elsewhere)
+	return Decision{Verdict: verdict, Elsewhere: elsewhere}, err
+}
+
+func (g *Gate) visit(record custody.Record, namespace string, claims Claims) custody.Visit {
+	visit := custody.Visit{Claim: claims[namespace], Present: true}
+	// Presence matters only beside a pointer, and asking takes the host's lock.
+	if len(record.Pointers) > 0 {
+		_, visit.Present = g.catalog.Home(namespace)
+	}
+	return visit
+}
+
+func holdFor(namespace string) Decision {
+	return Decision{Verdict: custody.Hold, Elsewhere: []Detour{{Namespace: namespace}}}
+}

@@ -1,0 +1,97 @@
+package gate
+
+import (
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+)
+
+// Rule is how a kind of request departs from the record's own verdict.
+type Rule uint8
+
+// The rules.
+const (
+	// Ordinary requests follow the record.
+	Ordinary Rule = iota
+	// NeverHeld requests touch no data, so they pass a fence.
+	NeverHeld
+	// Lifecycle requests delete, suspend or resume the namespace. A destination
+	// that bars it sends them to the origin.
+	Lifecycle
+	// Settled requests are refused while the namespace moves.
+	Settled
+	// Founding requests make something new in this cluster under the name. They
+	// are refused while it moves, and never forwarded.
+	Founding
+	// Inquiry requests ask whether this cluster has the namespace. They are never
+	// forwarded, and pass a fence.
+	Inquiry
+	// Partial requests are served without the namespaces that are not served here.
+	Partial
+)
+
+// Claims say, by namespace, why a peer sent a request here.
+type Claims map[string]custody.Claim
+
+// Request is what the gate needs to know of a client's request.
+type Request struct {
+	// Namespaces has no duplicates. With none, the request waits only for the
+	// node to have started.
+	Namespaces []string
+	// Claims is nil for a client's own request.
+	Claims Claims
+	Rule   Rule
+	// Lasting says that the request does not end by itself: see Ticket.Context.
+	Lasting bool
+	// Bytes gives the memory that the request pins while it is held. It may be nil.
+	Bytes func() int64
+}
+
+// Decision is the gate's answer. Its verdict is never Hold.
+type Decision struct {
+	Verdict custody.Verdict
+	// Ticket is set for Serve, and must be released when the host has finished.
+	Ticket *Ticket
+	// Elsewhere lists the namespaces that are not served here. For Forward, that
+	// is all of them, and they have one cluster.
+	Elsewhere []Detour
+}
+
+// Detour is a namespace that is not served here, and why.
+type Detour struct {
+	Namespace string
+	Route     custody.Route
+}
+
+// apply bends a record's route to the rule.
+func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
+	switch {
+	case r == NeverHeld && route.Verdict == custody.Hold:
+		return custody.Route{Verdict: custody.Serve}
+	case r == Lifecycle && route.Verdict == custody.Bar:
+		return custody.Route{Verdict: custody.Forward, To: route.To}
+	case r == Inquiry && record.Incoming != nil && record.Incoming.Claimed:
+		return custody.Route{Verdict: custody.Bar}
+	case r == Inquiry || r == Founding:
+		return custody.Route{Verdict: custody.Serve}
+	}
+	return route
+}
+
+// verdict makes one verdict of those for the request's namespaces.
+func (r Request) verdict(elsewhere []Detour) (custody.Verdict, error) {
+	if len(elsewhere) == 0 || r.Rule == Partial {
+		return custody.Serve, nil
+	}
+	first := elsewhere[0]
+	together := len(elsewhere) == len(r.Namespaces)
+	for _, detour := range elsewhere {
+		if detour.Route.Verdict != custody.Forward {
+			return detour.Route.Verdict, nil
+		}
+		together = together && detour.Route.To.Owner.Cluster == first.Route.To.Owner.Cluster
+	}
+	if !together {
+		return 0, fault.Conflict.Errorf("namespace %s has moved, and is not in one cluster with the others that this request names: send one request for each namespace", first.Namespace)
+	}
+	return custody.Forward, nil
+}
