@@ -1,0 +1,117 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// MigrationsPath is the root of the routes for migrations.
+const MigrationsPath = "/v1/drover/migrations"
+
+// The types below are written from the documented API and not generated, so
+// that a change to what goes over the wire fails a test.
+
+// Place is a cluster, a node or both.
+type Place struct {
+	Cluster string `json:"cluster,omitempty"`
+	Node    string `json:"node,omitempty"`
+}
+
+// MoveRequest asks for a migration.
+type MoveRequest struct {
+	Name              string `json:"name,omitempty"`
+	Namespace         string `json:"namespace"`
+	Destination       Place  `json:"destination"`
+	DryRun            bool   `json:"dry_run,omitempty"`
+	Hold              bool   `json:"hold,omitempty"`
+	MaxBytesPerSecond int64  `json:"max_bytes_per_second,omitempty"`
+}
+
+// Migration is the status of a move.
+type Migration struct {
+	Name        string                `json:"name"`
+	Namespace   string                `json:"namespace"`
+	Origin      Place                 `json:"origin"`
+	Destination Place                 `json:"destination"`
+	Phase       migration.Phase       `json:"phase"`
+	Progress    migration.Progress    `json:"progress"`
+	PauseMillis float64               `json:"pause_ms"`
+	Error       string                `json:"error"`
+	Conditions  []migration.Condition `json:"conditions"`
+	Attempts    int                   `json:"attempts"`
+	Receipt     migration.Receipt     `json:"receipt"`
+	Timeline    []migration.Step      `json:"timeline"`
+}
+
+// Has reports whether the status carries a condition of that type.
+func (m Migration) Has(condition migration.ConditionType) bool {
+	return slices.ContainsFunc(m.Conditions, func(c migration.Condition) bool { return c.Type == condition })
+}
+
+func (m Migration) String() string {
+	return fmt.Sprintf("%s is %s (error %q, conditions %v, progress %+v)", m.Name, m.Phase, m.Error, m.Conditions, m.Progress)
+}
+
+// Move starts a migration.
+func (c *Client) Move(ctx context.Context, request MoveRequest) (Migration, error) {
+	return c.migrationCall(ctx, http.MethodPost, "", request)
+}
+
+// MoveAndWait starts a migration and waits until it is Completed, or Ready if it is held.
+func (c *Client) MoveAndWait(ctx context.Context, request MoveRequest) (Migration, error) {
+	move, err := c.Move(ctx, request)
+	if err != nil {
+		return move, err
+	}
+	if request.Hold {
+		return c.WaitForPhase(ctx, move.Name, migration.Ready)
+	}
+	return c.WaitForPhase(ctx, move.Name, migration.Completed)
+}
+
+// Migration reads a migration's status.
+func (c *Client) Migration(ctx context.Context, name string) (Migration, error) {
+	return c.migrationCall(ctx, http.MethodGet, "/"+name, nil)
+}
+
+// Cutover lets a held migration go on.
+func (c *Client) Cutover(ctx context.Context, name string) error {
+	return c.Do(ctx, http.MethodPost, MigrationsPath+"/"+name+"/cutover", nil, nil)
+}
+
+// Cancel asks to undo a migration.
+func (c *Client) Cancel(ctx context.Context, name string) error {
+	return c.Do(ctx, http.MethodPost, MigrationsPath+"/"+name+"/cancel", nil, nil)
+}
+
+func (c *Client) migrationCall(ctx context.Context, method, path string, in any) (Migration, error) {
+	var status Migration
+	err := c.Do(ctx, method, MigrationsPath+path, in, &status)
+	return status, err
+}
+
+// WaitForPhase waits until a migration is in one of the phases. It fails at
+// once if the migration ends in another.
+func (c *Client) WaitForPhase(ctx context.Context, name string, phases ...migration.Phase) (Migration, error) {
+	return c.WaitForMigration(ctx, name, fmt.Sprint("be ", phases), func(m Migration) bool { return slices.Contains(phases, m.Phase) })
+}
+
+// WaitForMigration waits until the status is as wanted; what says how, after
+// "to". It fails at once if the migration ends otherwise.
+func (c *Client) WaitForMigration(ctx context.Context, name, what string, wanted func(Migration) bool) (Migration, error) {
+	var status Migration
+	err := Await(ctx, "migration "+name+" to "+what, func() (err error) {
+		if status, err = c.Migration(ctx, name); err != nil || wanted(status) {
+			return err
+		}
+		if err = fmt.Errorf("%s", status); status.Phase.Ended() {
+			return GiveUp(err)
+		}
+		return err
+	})
+	return status, err
+}

@@ -1,0 +1,38 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+)
+
+// Proxy is one `drover proxy`.
+type Proxy struct {
+	*service
+	// Env is laid over the harness's settings at the next start.
+	Env Env
+}
+
+func newProxy(ctx context.Context, f *Fleet, index int) (*Proxy, error) {
+	s, err := newService(ctx, f, "", fmt.Sprintf("proxy-%d", index))
+	return &Proxy{service: s, Env: f.spec.ProxyEnv.With()}, err
+}
+
+// Start runs the proxy and waits until both of its ports are open.
+func (p *Proxy) Start(ctx context.Context) error {
+	env := Env{"DROVER_PEERS": p.fleet.Peers(), "DROVER_PEER_SECRET": p.fleet.Secret}.With(p.Env)
+	if err := p.launch(ctx, CommandLine, env, "proxy", "--listen", p.seat.address(restPort), "--grpc-listen", p.GRPCAddr); err != nil {
+		return err
+	}
+	return p.awaitReady(ctx, func() error {
+		for _, port := range []int{restPort, grpcPort} {
+			conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", p.seat.address(port))
+			if err != nil {
+				return err
+			}
+			_ = conn.Close()
+		}
+		return nil
+	})
+}
