@@ -46,7 +46,7 @@ type Contents struct {
 	Tenants     int `json:"tenants,omitempty"`
 	// OffloadedTenants is the part of Tenants whose data is in an object store.
 	OffloadedTenants int `json:"offloaded_tenants,omitempty"`
-	// Assignments counts the users and groups that hold at least one role.
+	// Assignments counts the users, DB or OIDC, that hold at least one role.
 	Assignments int `json:"assignments,omitempty"`
 	Roles       int `json:"roles,omitempty"`
 }

@@ -1,0 +1,288 @@
+package namespacecleanup
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/fault"
+)
+
+const (
+	// shortestWatch is how often the leader looks for new marks. The host has no
+	// way to be told of one, and looking costs no I/O.
+	shortestWatch = 10 * time.Millisecond
+	// quietRefusals is how many refused removals in a row are nobody's concern.
+	quietRefusals = 2
+	// idleInterval stands in for a periodic tick that is switched off, since
+	// receipts must still expire.
+	idleInterval = time.Hour
+)
+
+// ErrTickRunning is the answer to a Tick while another has not returned.
+var ErrTickRunning = errors.New("a namespace cleanup tick is already running")
+
+// Coordinator empties and removes marked namespaces. It acts only on the leader.
+type Coordinator struct {
+	sources  Sources
+	raft     Raft
+	isLeader func() bool
+	logger   logrus.FieldLogger
+
+	ledger        *Ledger
+	observer      Observer
+	backoff       Backoff
+	beforeRemoval func(ctx context.Context, namespace string) error
+	lanes         lanes
+
+	// ticking is held by the running tick, and guards what follows.
+	ticking  sync.Mutex
+	endTick  context.CancelFunc
+	setbacks map[deletion.Mark]deletion.Setback
+}
+
+// Option adds to a Coordinator.
+type Option func(*Coordinator)
+
+// WithLedger records every deletion before it starts, with its setbacks and its end.
+func WithLedger(ledger *Ledger) Option { return func(c *Coordinator) { c.ledger = ledger } }
+
+// WithObserver reports to metrics.
+func WithObserver(observer Observer) Option { return func(c *Coordinator) { c.observer = observer } }
+
+// WithBackoff makes a failed deletion wait out its time, and no longer: it is
+// then tried again even within a tick that others keep running. Without it,
+// every tick tries every deletion once.
+func WithBackoff(backoff Backoff) Option { return func(c *Coordinator) { c.backoff = backoff } }
+
+// WithBeforeRemoval runs a function once a namespace is empty, before its entry
+// is removed. It may run more than once, and an error fails the step.
+func WithBeforeRemoval(run func(ctx context.Context, namespace string) error) Option {
+	return func(c *Coordinator) { c.beforeRemoval = run }
+}
+
+// NewCoordinator returns a coordinator. rbac is nil when RBAC is off.
+func NewCoordinator(namespaces Namespaces, schema Schema, users Users, raft Raft, rbac RBAC,
+	isLeader func() bool, logger logrus.FieldLogger, options ...Option,
+) *Coordinator {
+	c := &Coordinator{
+		sources:  Sources{Namespaces: namespaces, Schema: schema, Users: users, RBAC: rbac},
+		raft:     raft,
+		isLeader: isLeader,
+		logger:   logger.WithField("action", "drover_deletion"),
+		observer: unobserved{},
+		lanes:    newLanes(),
+		setbacks: map[deletion.Mark]deletion.Setback{},
+	}
+	for _, option := range options {
+		option(c)
+	}
+	return c
+}
+
+// Run ticks at once, whenever a deletion is due, and at every interval, until
+// the context ends. Call it when leadership is won, once this node has applied
+// all that earlier leaders committed.
+func (c *Coordinator) Run(ctx context.Context, interval func() time.Duration) {
+	defer c.observer.Deleting(0)
+	for ctx.Err() == nil {
+		if err := c.Tick(ctx); err != nil {
+			c.logger.WithError(err).Warn("namespace cleanup tick skipped")
+		}
+		c.awaitWork(ctx, interval)
+	}
+}
+
+func (c *Coordinator) awaitWork(ctx context.Context, interval func() time.Duration) {
+	since := time.Now()
+	for wait := shortestWatch; pause(ctx, wait) == nil; {
+		period := interval()
+		if period <= 0 {
+			period = idleInterval
+		}
+		if c.ledger != nil && c.ledger.behind.Load() {
+			period = min(period, settleGap)
+		}
+		var marks []deletion.Mark
+		marks, wait = c.watch()
+		if time.Since(since) >= period || c.anyDue(marks) {
+			return
+		}
+	}
+}
+
+// watch lists the marks, and says when to look again so that looking takes at
+// most a hundredth of a core, however many namespaces there are.
+func (c *Coordinator) watch() ([]deletion.Mark, time.Duration) {
+	start := time.Now()
+	marks := c.sources.Namespaces.Deleting()
+	wait := min(max(shortestWatch, 100*time.Since(start)), 10*shortestWatch)
+	c.observer.Deleting(len(marks))
+	return marks, wait
+}
+
+func (c *Coordinator) anyDue(marks []deletion.Mark) bool {
+	c.ticking.Lock()
+	defer c.ticking.Unlock()
+	for _, mark := range marks {
+		if c.due(mark) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Coordinator) due(mark deletion.Mark) bool {
+	return !time.Now().Before(c.setbacks[mark].NextRetry)
+}
+
+// Tick works on every marked namespace, also those marked meanwhile, until each
+// is gone or has failed. A failure is logged and left for a later try. Lost
+// leadership and a cancelled context end the tick early, and are no error: the
+// next leader carries on. The only error is ErrTickRunning.
+func (c *Coordinator) Tick(ctx context.Context) error {
+	if !c.ticking.TryLock() {
+		return ErrTickRunning
+	}
+	defer c.ticking.Unlock()
+	ctx, c.endTick = context.WithCancel(ctx)
+	defer c.endTick()
+	if c.leading(ctx) != nil {
+		return nil //nolint:nilerr // Not leading is no failure.
+	}
+	if c.ledger != nil {
+		defer c.keepLedger(ctx)()
+	}
+	c.supervise(ctx)
+	return nil
+}
+
+// outcome is how one attempt ended.
+type outcome struct {
+	mark deletion.Mark
+	step deletion.Step
+	took time.Duration
+	err  error
+}
+
+// supervise starts an attempt for each deletion that is due, and returns when
+// none is running.
+func (c *Coordinator) supervise(ctx context.Context) {
+	outcomes := make(chan outcome)
+	running := 0
+	// started holds the marks that this tick is not to start again.
+	started := map[deletion.Mark]bool{}
+	for {
+		marks, wait := c.watch()
+		for _, mark := range marks {
+			if ctx.Err() == nil && !started[mark] && c.due(mark) {
+				started[mark] = true
+				running++
+				go func() { outcomes <- c.attempt(ctx, mark) }()
+			}
+		}
+		if running == 0 {
+			maps.DeleteFunc(c.setbacks, func(mark deletion.Mark, _ deletion.Setback) bool { return !c.sources.marked(mark) })
+			return
+		}
+		select {
+		case <-time.After(wait):
+		case o := <-outcomes:
+			running--
+			if failed := c.conclude(ctx, o); failed && c.backoff.First > 0 {
+				delete(started, o.mark)
+			}
+		}
+	}
+}
+
+func (c *Coordinator) attempt(ctx context.Context, mark deletion.Mark) outcome {
+	start := time.Now()
+	o := outcome{mark: mark, step: deletion.Users}
+	o.err = c.endTickIfDeposed(fault.Contain(func() (err error) {
+		o.step, err = (&cascade{Coordinator: c, mark: mark}).run(ctx)
+		return err
+	}))
+	o.took = time.Since(start)
+	return o
+}
+
+// conclude takes note of an outcome, and reports whether it is to be tried again.
+func (c *Coordinator) conclude(ctx context.Context, o outcome) bool {
+	logger := c.logger.WithField("namespace", o.mark.Namespace)
+	if o.err == nil {
+		c.observer.Finished(o.took)
+		logger.WithField("took", o.took.String()).Info("namespace removed")
+		if c.ledger != nil {
+			c.ledger.noteEnd(o.mark)
+		}
+		return false
+	}
+	if ctx.Err() != nil || errors.Is(o.err, errUnmarked) {
+		return false
+	}
+	setback := c.backoff.after(c.setbacks[o.mark], o.step, o.err)
+	c.setbacks[o.mark] = setback
+	logger = logger.WithError(o.err).WithField("step", o.step).WithField("attempts", setback.Attempts)
+	if _, refused := errors.AsType[refusal](o.err); refused && setback.Attempts <= quietRefusals {
+		logger.Debug("namespace is not empty yet")
+		return true
+	}
+	if p, ok := errors.AsType[*fault.Panic](o.err); ok {
+		logger = logger.WithField("stack", p.Stack)
+	}
+	logger.Error("namespace deletion failed, and will be tried again")
+	c.observer.Failed(o.step)
+	if c.ledger != nil {
+		c.ledger.noteSetback(o.mark, setback)
+	}
+	return true
+}
+
+// keepLedger brings the ledger up to date now and then, and once more when the
+// function that it returns is called.
+func (c *Coordinator) keepLedger(ctx context.Context) (finish func()) {
+	settle := func() {
+		err := fault.Contain(func() error { return c.ledger.settle(ctx, c.sources.marked, c.leading) })
+		if c.endTickIfDeposed(err) != nil && ctx.Err() == nil {
+			c.logger.WithError(err).Warn("deletion receipts are behind, and will be written later")
+		}
+	}
+	waiting, stop := context.WithCancel(ctx)
+	var keeper sync.WaitGroup
+	keeper.Go(func() {
+		for pause(waiting, settleGap) == nil {
+			settle()
+		}
+	})
+	return func() {
+		stop()
+		keeper.Wait()
+		settle()
+	}
+}
+
+// leading says why no write may be made now, if so.
+func (c *Coordinator) leading(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if !c.isLeader() {
+		return fault.NotLeader.Errorf("this node is not the leader")
+	}
+	return nil
+}
+
+// endTickIfDeposed passes an error on, having stopped all other writes if it
+// says that leadership is lost.
+func (c *Coordinator) endTickIfDeposed(err error) error {
+	if fault.KindOf(err) == fault.NotLeader {
+		c.endTick()
+	}
+	return err
+}
