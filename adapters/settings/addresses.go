@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fleet"
 )
 
@@ -24,16 +25,7 @@ var (
 	hostName     = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9._-]{0,252})$`)
 )
 
-// Address is one entry of DROVER_PEERS.
-type Address struct {
-	Cluster string
-	TLS     bool
-	// Host is an IP address, or a name that stands for all its addresses.
-	Host string
-	Port uint16
-}
-
-func addresses(into *[]Address) func(string) error {
+func addresses(into *[]peer.Address) func(string) error {
 	return func(text string) error {
 		// An env file hands its quotes over as part of the value.
 		text = spacedEquals.ReplaceAllString(strings.Trim(text, `"'`), "=")
@@ -46,7 +38,7 @@ func addresses(into *[]Address) func(string) error {
 			if err != nil {
 				return fmt.Errorf("entry %d%s: %w; a list looks like %s", i+1, quoteEntry(entry), err, examplePeers)
 			}
-			earlier := slices.IndexFunc(*into, func(a Address) bool { return a.Host == address.Host && a.Port == address.Port })
+			earlier := slices.IndexFunc(*into, func(a peer.Address) bool { return a.Host == address.Host && a.Port == address.Port })
 			if earlier < 0 {
 				*into = append(*into, address)
 			} else if (*into)[earlier] != address {
@@ -65,21 +57,21 @@ func quoteEntry(entry string) string {
 	return fmt.Sprintf(" (%.120q)", entry)
 }
 
-func parseAddress(entry string) (Address, error) {
+func parseAddress(entry string) (peer.Address, error) {
 	cluster, location, found := strings.Cut(entry, "=")
 	if !found || fleet.CheckName("cluster name", cluster) != nil {
-		return Address{}, errors.New("it must start with a cluster's name (letters, digits, dots, dashes, underscores) and =")
+		return peer.Address{}, errors.New("it must start with a cluster's name (letters, digits, dots, dashes, underscores) and =")
 	}
 	u, err := url.Parse(strings.TrimRight(location, "/"))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
-		return Address{}, errors.New("the name must be followed by http://host:port or https://host:port")
+		return peer.Address{}, errors.New("the name must be followed by http://host:port or https://host:port")
 	case u.User != nil || u.Path != "" || u.RawQuery != "" || u.Fragment != "":
-		return Address{}, errors.New("the URL must have no user, password, path or query")
+		return peer.Address{}, errors.New("the URL must have no user, password, path or query")
 	}
-	address := Address{Cluster: cluster, TLS: u.Scheme == "https", Host: strings.ToLower(u.Hostname()), Port: 80}
+	address := peer.Address{Cluster: cluster, TLS: u.Scheme == "https", Host: strings.ToLower(u.Hostname()), Port: 80}
 	if err := checkHost(address.Host); err != nil {
-		return Address{}, err
+		return peer.Address{}, err
 	}
 	if u.Port() != "" {
 		address.Port, err = parsePort(u.Port())
@@ -120,11 +112,11 @@ func listenAddress(into *string) func(string) error {
 
 // ownAddress is where a node with no list of peers reaches itself. listen has
 // passed listenAddress.
-func ownAddress(cluster, listen string, withTLS bool) Address {
+func ownAddress(cluster, listen string, withTLS bool) peer.Address {
 	host, portText, _ := net.SplitHostPort(listen)
 	port, _ := parsePort(portText)
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	return Address{Cluster: cluster, TLS: withTLS, Host: host, Port: port}
+	return peer.Address{Cluster: cluster, TLS: withTLS, Host: host, Port: port}
 }

@@ -8,6 +8,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/cluster/peer"
 )
 
 // Settings is everything that an operator can set. It is safe to print.
@@ -36,10 +40,15 @@ type Settings struct {
 type Peer struct {
 	// Listen is empty on a proxy, and on a node that only deletes.
 	Listen    string
-	Addresses []Address
+	Addresses []peer.Address
 	// Secrets is nil if there is neither a listener nor a list of peers.
 	Secrets *Secrets
-	TLS     TLS
+	TLS     peer.TLS
+}
+
+// Config returns all that a proxy's peer client needs. A node adds who it is.
+func (p Peer) Config(logger logrus.FieldLogger) peer.Config {
+	return peer.Config{Addresses: p.Addresses, Secrets: p.Secrets.Current, TLS: p.TLS, Logger: logger}
 }
 
 // Enabled reads DROVER_ENABLED alone, so that with the plugin off no other
@@ -146,8 +155,8 @@ func (d *draft) checkCluster() error {
 	case d.Cluster == "":
 		return fmt.Errorf("%s is set but %s is not: give this cluster a name, such as east", nameListen, nameCluster)
 	case len(d.Peer.Addresses) == 0:
-		d.Peer.Addresses = []Address{ownAddress(d.Cluster, d.Peer.Listen, d.certFile != "")}
-	case !slices.ContainsFunc(d.Peer.Addresses, func(a Address) bool { return a.Cluster == d.Cluster }):
+		d.Peer.Addresses = []peer.Address{ownAddress(d.Cluster, d.Peer.Listen, d.certFile != "")}
+	case !slices.ContainsFunc(d.Peer.Addresses, func(a peer.Address) bool { return a.Cluster == d.Cluster }):
 		return fmt.Errorf("%s has no entry for this cluster, which %s names %q: list the peer listeners of all nodes, this cluster's too",
 			namePeers, nameCluster, d.Cluster)
 	}

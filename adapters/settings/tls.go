@@ -6,18 +6,6 @@ import (
 	"fmt"
 )
 
-// TLS is what secures the traffic between peers.
-type TLS struct {
-	// Certificate is nil if none is set. It reads its files again at most once
-	// a second. If they have become unusable, it returns the last good
-	// certificate together with the reason.
-	Certificate func() (*tls.Certificate, error)
-	// Authorities sign the peers' certificates; nil means the system's.
-	Authorities *x509.CertPool
-	// Mutual makes the listener demand a certificate of every caller.
-	Mutual bool
-}
-
 func (d *draft) loadTLS() error {
 	switch {
 	case (d.certFile == "") != (d.keyFile == ""):
