@@ -46,8 +46,9 @@ type Record struct {
 type Tenure struct {
 	Incarnation string `json:"incarnation"`
 	Epoch       uint64 `json:"epoch"`
-	// Unconfirmed is the origin cluster, until it has promised never to reopen.
-	Unconfirmed string `json:"unconfirmed,omitempty"`
+	// Unconfirmed is the migration that brought it, until the origin has
+	// promised never to reopen.
+	Unconfirmed *migration.Migration `json:"unconfirmed,omitempty"`
 }
 
 // Incoming is a migration as its destination cluster knows it.
@@ -72,6 +73,18 @@ type Answer struct {
 
 // Moving reports whether a migration from or to this cluster is under way.
 func (r Record) Moving() bool { return r.Migration.Active() || r.Incoming != nil }
+
+// Arriving returns the migration to this cluster that its origin has not yet
+// finished with, or nil.
+func (r Record) Arriving() *migration.Migration {
+	if r.Incoming != nil {
+		return &r.Incoming.Migration
+	}
+	if r.Tenure != nil {
+		return r.Tenure.Unconfirmed
+	}
+	return nil
+}
 
 // Empty reports whether the record says nothing.
 func (r Record) Empty() bool {

@@ -102,11 +102,13 @@ func (m *Migration) settle(keep Side, now time.Time) error {
 	if m.Phase == OriginCleanup {
 		return fault.Conflict.Errorf("migration %s is %s: the destination has opened for good, and the origin's copy is superseded", m.Name, m.Phase)
 	}
-	if m.Phase == DestinationFinalize {
-		if err := m.Enter(Migrating, now); err != nil {
-			return err
-		}
-	}
 	m.Settled = keep
-	return m.TakeBack(Failed, "an operator declared the destination lost and kept the origin", now)
+	if m.Phase == DestinationFinalize {
+		// The controller reopens the origin, after it has tried to close the destination.
+		return nil
+	}
+	return m.TakeBack(Failed, DestinationLost, now)
 }
+
+// DestinationLost is the error of a migration that was settled for the origin.
+const DestinationLost = "an operator declared the destination lost and kept the origin"

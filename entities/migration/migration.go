@@ -111,6 +111,12 @@ type Handover struct {
 	Expiring []string `json:"expiring,omitempty"`
 	// Sources are the origin nodes that hold shards.
 	Sources []string `json:"sources,omitempty"`
+	// Elsewhere gives, by "collection/shard", the node of each shard that was not
+	// on the home node, so that a move between nodes can be switched back.
+	Elsewhere map[string]string `json:"elsewhere,omitempty"`
+	// Diverged says that an operator opened the destination while the origin was
+	// thought lost, so the origin may have writes that the destination lacks.
+	Diverged bool `json:"diverged,omitempty"`
 }
 
 // BetweenNodes reports whether the move stays inside one cluster.

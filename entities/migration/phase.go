@@ -25,8 +25,9 @@ func Phases() []Phase {
 }
 
 // CanBecome reports whether next may follow p. Cutover to DestinationFinalize
-// is the commit. The way back from DestinationFinalize is taken only when an
-// operator settles a move whose destination is lost.
+// is the commit. The way back from DestinationFinalize is taken when a move
+// between nodes cannot open under its fence, or when an operator settles a move
+// whose destination is lost.
 func (p Phase) CanBecome(next Phase) bool {
 	var allowed []Phase
 	switch p {

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package shardfiles
+
+import "os"
+
+// startWriteback has no call to make on this system, and leaves all to Sync.
+func startWriteback(*os.File, int64, int64) {}

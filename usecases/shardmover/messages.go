@@ -1,0 +1,129 @@
+package shardmover
+
+import (
+	"time"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/entities/shard"
+)
+
+// Job names the migration that a call belongs to.
+type Job struct {
+	UID       string `json:"uid"`
+	Namespace string `json:"namespace"`
+	// Index is the Raft index that the receiving node must have applied.
+	Index uint64 `json:"index,omitempty"`
+}
+
+// Order asks an origin node for one round.
+type Order struct {
+	Job
+	// Run is the controller's. An earlier controller's order is refused.
+	Run uint64 `json:"run"`
+	// DestinationIndex is the Raft index at which the destination's schema was
+	// level with Collections.
+	DestinationIndex uint64 `json:"destination_index"`
+	// Collections hold this node's shards only.
+	Collections []Assignment `json:"collections,omitempty"`
+	// Brake, if not zero, holds the writers of each changed shard for this long
+	// at a time while the round replays.
+	Brake time.Duration `json:"brake,omitempty"`
+}
+
+// Assignment is one collection's part of an order.
+type Assignment struct {
+	Name     string         `json:"name"`
+	Version  uint64         `json:"version"`
+	Layout   catalog.Layout `json:"layout"`
+	Expiring bool           `json:"expiring,omitempty"`
+	Active   []string       `json:"active,omitempty"`
+	Inactive []string       `json:"inactive,omitempty"`
+}
+
+// Report is how a round went.
+type Report struct {
+	// Level says that every shard of the order has a verified copy, with every
+	// write logged before the round's end.
+	Level bool `json:"level"`
+	// Complete says that every shard has a verified copy.
+	Complete bool `json:"complete"`
+	// Replayed counts this round's changes.
+	Replayed int64              `json:"replayed"`
+	Progress migration.Progress `json:"progress"`
+	// The rest is this node's part of the receipt.
+	Tally          shard.Tally `json:"tally"`
+	InactiveShards int64       `json:"inactive_shards"`
+	Changes        int64       `json:"changes"`
+	Mismatches     int64       `json:"mismatches"`
+}
+
+// Plus returns the report of two nodes together.
+func (r Report) Plus(o Report) Report {
+	return Report{
+		Level: r.Level && o.Level, Complete: r.Complete && o.Complete, Replayed: r.Replayed + o.Replayed,
+		Progress: r.Progress.Add(o.Progress), Tally: r.Tally.Plus(o.Tally),
+		InactiveShards: r.InactiveShards + o.InactiveShards, Changes: r.Changes + o.Changes, Mismatches: r.Mismatches + o.Mismatches,
+	}
+}
+
+// Offer asks what a receiver has of an image already.
+type Offer struct {
+	Job
+	Manifest shard.Manifest `json:"manifest"`
+}
+
+// Delivery heads the stream of an image's files.
+type Delivery struct {
+	Offer
+	// Serial rises with every delivery, and names the copy that it makes.
+	Serial int64 `json:"serial"`
+	// Offsets gives, for each file, the bytes that are not sent again.
+	Offsets []int64 `json:"offsets"`
+}
+
+// Batch is a part of a round's replay.
+type Batch struct {
+	Job
+	Stretches []Stretch `json:"stretches,omitempty"`
+	// Confirm lists, in a round's last batch, every copy that the sender counts on.
+	Confirm []Mark `json:"confirm,omitempty"`
+}
+
+// Mark is a copy at a position of its origin's log.
+type Mark struct {
+	Shard    shard.ID `json:"shard"`
+	Serial   int64    `json:"serial"`
+	Position uint64   `json:"position"`
+}
+
+// Stretch takes a copy from its mark to a later position.
+type Stretch struct {
+	From    Mark           `json:"from"`
+	To      uint64         `json:"to"`
+	Changes []shard.Change `json:"changes"`
+}
+
+// Ack answers a batch. A copy that it does not list is as the batch said.
+type Ack struct {
+	Copies []CopyState `json:"copies,omitempty"`
+}
+
+// CopyState is where a copy really stands.
+type CopyState struct {
+	Shard    shard.ID    `json:"shard"`
+	Position uint64      `json:"position"`
+	Tally    shard.Tally `json:"tally"`
+	// Broken says why the copy must be delivered again.
+	Broken string `json:"broken,omitempty"`
+	// Mismatch says that it is broken because it differs from the origin.
+	Mismatch bool `json:"mismatch,omitempty"`
+}
+
+// Terms are what the journal says about a job now.
+type Terms struct {
+	Origin, Destination fleet.Place
+	Run                 uint64
+	MaxBytesPerSecond   int64
+}

@@ -1,0 +1,107 @@
+package shardmover
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/shard"
+)
+
+var (
+	// ErrLost means that an image or a copy can no longer be followed, because
+	// its shard was closed, opened, dropped or replaced.
+	ErrLost = errors.New("the shard was closed, opened or replaced")
+	// ErrMismatch means that a copy differs from what was sent.
+	ErrMismatch = errors.New("the copy differs from the origin")
+)
+
+// Source is the storage of an origin node.
+type Source interface {
+	// AwaitApplied returns once this node has applied a Raft index.
+	AwaitApplied(ctx context.Context, index uint64) error
+	// Version returns the Raft index of the last change to a collection's
+	// definition, as this node has applied it.
+	Version(collection string) uint64
+	// Size estimates a shard's bytes.
+	Size(id shard.ID) int64
+	// Capture takes an image. It returns ErrLost if the shard is no longer here,
+	// or not as active as the caller thinks.
+	Capture(ctx context.Context, uid string, id shard.ID, active bool) (Image, error)
+}
+
+// Image is a shard at one moment, and the log of every write after it.
+type Image interface {
+	Manifest() shard.Manifest
+	// Tally stands for the objects in the files. It is zero if the shard is inactive.
+	Tally() shard.Tally
+	// Matching returns, for each file, how many bytes of a prefix are right: all or none.
+	Matching(ctx context.Context, prefixes []shard.Prefix) ([]int64, error)
+	// Stream writes each file from its offset, as Depot.Stage reads them.
+	Stream(ctx context.Context, to io.Writer, offsets []int64) error
+	// DropFiles frees the disk that the files pin. The log goes on.
+	DropFiles()
+
+	// Position returns how many writes have been logged, or ErrLost.
+	Position() (uint64, error)
+	// Changes returns the last state of each object written after one position,
+	// up to another or until a limit is passed, and the position reached.
+	Changes(ctx context.Context, after, upTo uint64, limit Limit) ([]shard.Change, uint64, error)
+	// FirstIndexed returns a gap that the live shard does not have, if any.
+	FirstIndexed(gaps []shard.Gap) (shard.Gap, bool, error)
+	// HoldWrites waits for the shard's writes in flight, and holds new ones until release.
+	HoldWrites() (release func())
+	// Close ends the log and drops the files.
+	Close()
+}
+
+// Limit bounds a batch. One object may pass it alone.
+type Limit struct {
+	Changes, Bytes int
+}
+
+// Link carries calls to a destination node's Receiver.
+type Link interface {
+	Offer(ctx context.Context, to fleet.Place, offer Offer) ([]shard.Prefix, error)
+	Deliver(ctx context.Context, to fleet.Place, delivery Delivery, stream func(io.Writer) error) (shard.Survey, error)
+	Replay(ctx context.Context, to fleet.Place, batch Batch) (Ack, error)
+}
+
+// Depot is the storage of a destination node.
+type Depot interface {
+	// AwaitApplied returns once this node has applied a Raft index.
+	AwaitApplied(ctx context.Context, index uint64) error
+	// Prefixes returns what is here of each file, staged or in an earlier copy.
+	Prefixes(ctx context.Context, uid string, manifest shard.Manifest) ([]shard.Prefix, error)
+	// Stage reads each file from its offset and checks it. On success exactly
+	// the manifest's files are staged, and synced with their folders. What
+	// arrived before an error is kept for the next try.
+	Stage(ctx context.Context, uid string, manifest shard.Manifest, offsets []int64, from io.Reader) error
+	// Install renames the staged files over any earlier copy, and loads an active
+	// shard. It never replaces a shard that this node serves: spare says that the
+	// schema must place the shard on another node, as in a move between nodes.
+	Install(ctx context.Context, uid string, manifest shard.Manifest, spare bool) (Copy, error)
+}
+
+// Copy is an installed shard that only Apply may change.
+type Copy interface {
+	// Survey reads every object, and looks for each in the indexes.
+	Survey(ctx context.Context) (shard.Survey, error)
+	// Apply writes the changes, reads each back, finds it in the indexes and
+	// flushes to the operating system. It returns the difference to the tally.
+	// After an error the copy is of no use.
+	Apply(ctx context.Context, changes []shard.Change) (shard.Tally, error)
+	// Check returns ErrLost, or ErrMismatch if somebody else has written.
+	Check() error
+	// Close stops watching the copy, and leaves it in place.
+	Close()
+}
+
+// Mandate says what the journal allows this node to do.
+type Mandate interface {
+	// Sending returns the terms of a job whose shards may leave this node now.
+	Sending(namespace, uid string) (Terms, bool)
+	// Receiving returns the terms of a job whose shards may arrive here now.
+	Receiving(namespace, uid string) (Terms, bool)
+}
