@@ -37,6 +37,7 @@ type Server struct {
 	unary   grpc.UnaryServerInterceptor
 	stream  grpc.StreamServerInterceptor
 	serving chan struct{}
+	cleanup hostCleanup
 }
 
 // NewServer parses the host's command line, with --drover added.
@@ -80,6 +81,9 @@ func (s *Server) Start() (*Host, error) {
 	if err != nil {
 		return nil, unsupported(err)
 	}
+	if err := s.cleanup.beforeStart(); err != nil {
+		return nil, err
+	}
 	s.server.ConfigureAPI()
 	st, err := stateOf(s.api)
 	if err != nil {
@@ -87,6 +91,9 @@ func (s *Server) Start() (*Host, error) {
 	}
 	if !st.ServerConfig.Config.Namespaces.Enabled {
 		return nil, errors.New("NAMESPACES_ENABLED is not true, and Drover works on namespaces: turn them on, or start without DROVER_ENABLED and --drover")
+	}
+	if err := s.cleanup.afterStart(st); err != nil {
+		return nil, unsupported(err)
 	}
 	return newHost(st), nil
 }

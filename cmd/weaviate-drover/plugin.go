@@ -16,6 +16,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/namespacecleanup"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 )
 
@@ -33,6 +34,8 @@ type plugin struct {
 	journal  *journal.Journal
 	records  *journal.Table[custody.Record]
 	registry *namespacemigration.Registry
+
+	deletions *namespacecleanup.Desk
 }
 
 type worker struct {
@@ -50,6 +53,7 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 	p := &plugin{settings: config, server: server, host: h, logger: h.Logger().WithField("plugin", "drover")}
 	for _, wire := range []func() error{
 		p.wireJournal,
+		p.wireDeletion,
 	} {
 		if err := wire(); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 )
 
@@ -148,7 +149,7 @@ func (c *cascade) deleteTenants(ctx context.Context, collection Collection) erro
 				return err
 			}
 			// The rest lets a client's next write find Raft idle.
-			return pause(ctx, min(took, chunkBudget)/4)
+			return event.Wait(ctx, nil, min(took, chunkBudget)/4)
 		})
 		if err != nil {
 			return doing(err, "delete tenants of", collection.Name)

@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 )
 
@@ -51,6 +52,11 @@ type Option func(*Coordinator)
 
 // WithLedger records every deletion before it starts, with its setbacks and its end.
 func WithLedger(ledger *Ledger) Option { return func(c *Coordinator) { c.ledger = ledger } }
+
+// WithWorkers sets how many namespaces work on a step at once.
+func WithWorkers(workers int) Option {
+	return func(c *Coordinator) { c.lanes.pool = newLane(int64(max(workers, 1))) }
+}
 
 // WithObserver reports to metrics.
 func WithObserver(observer Observer) Option { return func(c *Coordinator) { c.observer = observer } }
@@ -100,7 +106,7 @@ func (c *Coordinator) Run(ctx context.Context, interval func() time.Duration) {
 
 func (c *Coordinator) awaitWork(ctx context.Context, interval func() time.Duration) {
 	since := time.Now()
-	for wait := shortestWatch; pause(ctx, wait) == nil; {
+	for wait := shortestWatch; event.Wait(ctx, nil, wait) == nil; {
 		period := interval()
 		if period <= 0 {
 			period = idleInterval
@@ -256,7 +262,7 @@ func (c *Coordinator) keepLedger(ctx context.Context) (finish func()) {
 	waiting, stop := context.WithCancel(ctx)
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
-		for pause(waiting, settleGap) == nil {
+		for event.Wait(waiting, nil, settleGap) == nil {
 			settle()
 		}
 	})

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// poolSize is how many namespaces work on a step at once.
-	poolSize = 8
+	// defaultWorkers is how many namespaces work on a step at once.
+	defaultWorkers = 8
 	// lightWrites is how many cheap entries, of a millisecond or two, are in flight.
 	lightWrites = 8
 	// heavyWrites is how many collections are dropped at once. A chunk of tenants
@@ -49,7 +49,7 @@ type lanes struct {
 
 func newLanes() lanes {
 	return lanes{
-		pool: newLane(poolSize), chunks: newLane(1), removals: newLane(1),
+		pool: newLane(defaultWorkers), chunks: newLane(1), removals: newLane(1),
 		light: newLane(lightWrites), heavy: newLane(heavyWrites),
 	}
 }
@@ -67,16 +67,4 @@ const (
 func nextChunk(size int, took time.Duration) int {
 	fits := int(int64(size) * int64(chunkBudget) / max(int64(took), 1))
 	return max(1, min(fits, size+firstChunk, largestChunk))
-}
-
-// pause waits for a time, or for the context to end.
-func pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
 }

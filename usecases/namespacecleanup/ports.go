@@ -86,7 +86,8 @@ type Cluster interface {
 
 // Table is one kind of replicated record.
 type Table[T any] interface {
-	// List returns this node's applied view, sorted by key.
+	// List returns this node's applied view, sorted by key. That of the pages
+	// is no older than what Namespaces has returned before.
 	List() []T
 	// Update is a compare-and-set that may call change more than once, and
 	// writes nothing if nothing changed. An absent record starts as the zero T.

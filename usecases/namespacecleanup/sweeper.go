@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 )
 
@@ -57,7 +58,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 			if err := fault.Contain(func() error { return s.Pass(ctx) }); err != nil && ctx.Err() == nil {
 				s.logger.WithError(err).Warn("disk sweep put off")
 			}
-			_ = pause(ctx, settleGap) // The loop's condition sees a cancellation.
+			_ = event.Wait(ctx, nil, settleGap) // The loop's condition sees a cancellation.
 			continue
 		}
 		var retry <-chan time.Time

@@ -1,0 +1,154 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/weaviate/weaviate/cluster"
+	"github.com/weaviate/weaviate/cluster/proto/api"
+	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/usecases/auth/authorization/conv"
+	"github.com/weaviate/weaviate/usecases/auth/authorization/rbac"
+	"github.com/weaviate/weaviate/usecases/schema/namespacing"
+	"github.com/weaviate/weaviate/usecases/sharding"
+
+	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/usecases/namespacecleanup"
+)
+
+// DeletionSources lists what namespaces have, as this node has applied it.
+func (h *Host) DeletionSources() namespacecleanup.Sources {
+	view := deletionView{h}
+	sources := namespacecleanup.Sources{Namespaces: view, Schema: view, Users: view}
+	if h.state.RBAC != nil {
+		sources.RBAC = grantView{h.state.RBAC}
+	}
+	return sources
+}
+
+type deletionView struct{ host *Host }
+
+func (v deletionView) Deleting() []deletion.Mark {
+	var marks []deletion.Mark
+	for _, name := range v.host.state.NamespacesController.ListDeleting() {
+		if namespace, _ := v.Lookup(name); namespace.Mark != (deletion.Mark{}) {
+			marks = append(marks, namespace.Mark)
+		}
+	}
+	return marks
+}
+
+func (v deletionView) Lookup(name string) (namespacecleanup.Namespace, bool) {
+	entry, ok := v.host.state.NamespacesController.GetNamespace(name)
+	namespace := namespacecleanup.Namespace{Home: entry.Primary()}
+	if entry.State == api.NamespaceStateDeleting {
+		namespace.Mark = deletion.Mark{Namespace: name, Index: entry.StateChangeIndex}
+	}
+	return namespace, ok
+}
+
+// lister is the one by which Raft decides whether a namespace is empty.
+func (v deletionView) lister() *cluster.SchemaNamespaceLister {
+	return cluster.NewSchemaNamespaceLister(v.host.state.ClusterService.SchemaReader())
+}
+
+func (v deletionView) Aliases(namespace string) []string {
+	return v.lister().AliasesInNamespace(namespace)
+}
+
+func (v deletionView) Collections(namespace string) ([]namespacecleanup.Collection, error) {
+	names, err := v.lister().ClassesInNamespace(namespace)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	collections := make([]namespacecleanup.Collection, len(names))
+	for i, name := range names {
+		collections[i].Name = name
+		// A collection that has just gone, or whose shards cannot be read, is listed
+		// without tenants: dropping it does not depend on them.
+		_ = v.host.state.ClusterService.SchemaReader().Read(name, false, func(_ *models.Class, shards *sharding.State) error {
+			collections[i] = tenantsToDelete(name, shards)
+			return nil
+		})
+	}
+	return collections, nil
+}
+
+func tenantsToDelete(name string, shards *sharding.State) namespacecleanup.Collection {
+	collection := namespacecleanup.Collection{Name: name}
+	if !shards.PartitioningEnabled {
+		return collection
+	}
+	collection.Tenants = len(shards.Physical)
+	for tenant, shard := range shards.Physical {
+		switch shard.ActivityStatus() {
+		case models.TenantActivityStatusHOT:
+			collection.Active = append(collection.Active, tenant)
+		case models.TenantActivityStatusFROZEN, models.TenantActivityStatusFREEZING:
+			collection.Offloaded++
+		}
+	}
+	return collection
+}
+
+func (v deletionView) CountUsers(namespace string) int {
+	users := v.host.state.APIKey.Dynamic
+	if users == nil {
+		return 0
+	}
+	return len(users.UsersInNamespace(namespace))
+}
+
+// grantView reads RBAC's raw rows. The host's own listers expand every built-in
+// role's permissions on each call, which costs more than a whole small deletion.
+type grantView struct{ rbac *rbac.Manager }
+
+func (v grantView) Grants() (map[string]namespacecleanup.Grants, error) {
+	snapshot, err := v.rbac.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	var rows struct {
+		Permissions [][]string `json:"roles_policies"`
+		Assignments [][]string `json:"grouping_policies"`
+	}
+	if err := json.Unmarshal(snapshot, &rows); err != nil {
+		return nil, fmt.Errorf("read the host's RBAC rows: %w", err)
+	}
+	all := map[string]namespacecleanup.Grants{}
+	addRole := func(role string) {
+		namespace := namespacing.NamespaceFromQualified(role)
+		if grants := all[namespace]; namespace != "" && !slices.Contains(grants.Roles, role) {
+			grants.Roles = append(grants.Roles, role)
+			all[namespace] = grants
+		}
+	}
+	for _, row := range rows.Permissions {
+		if len(row) > 0 {
+			addRole(conv.TrimRoleNamePrefix(row[0]))
+		}
+	}
+	for _, row := range rows.Assignments {
+		if len(row) < 2 {
+			continue
+		}
+		subject, role := row[0], conv.TrimRoleNamePrefix(row[1])
+		addRole(role) // A role without permissions has only such rows.
+		_, _, namespace, err := conv.SubjectNamespace(subject)
+		if err != nil {
+			return nil, fmt.Errorf("read the role assignment of %q: %w", subject, err)
+		}
+		if namespace == "" {
+			continue
+		}
+		grants := all[namespace]
+		if grants.Assignments == nil {
+			grants.Assignments = map[string][]string{}
+		}
+		grants.Assignments[subject] = append(grants.Assignments[subject], role)
+		all[namespace] = grants
+	}
+	return all, nil
+}

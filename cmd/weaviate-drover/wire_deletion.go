@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/usecases/namespacecleanup"
+)
+
+// sweepPatience is how long a request to use a name again waits for the sweeps.
+const sweepPatience = 5 * time.Second
+
+func (p *plugin) wireDeletion() error {
+	backoff := namespacecleanup.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second}
+	sources := p.host.DeletionSources()
+	ledger := namespacecleanup.NewLedger(namespacecleanup.Journal{
+		Pages:         currentTable[deletion.Page]{journal.NewTable[deletion.Page](p.journal, "deletions"), p.journal},
+		Confirmations: journal.NewTable[deletion.Confirmation](p.journal, "sweeps"),
+		Changed:       p.journal.Changed,
+	}, p.host, p.settings.Retention, p.deletionReason)
+
+	coordinator := namespacecleanup.NewCoordinator(
+		sources.Namespaces, sources.Schema, sources.Users, p.host.DeletionRaft(), sources.RBAC, p.host.IsLeader, p.logger,
+		namespacecleanup.WithLedger(ledger),
+		namespacecleanup.WithBackoff(backoff),
+		namespacecleanup.WithWorkers(p.settings.DeletionWorkers),
+	)
+	p.lead("deletion", func(ctx context.Context) error {
+		coordinator.Run(ctx, p.server.CleanupInterval)
+		return nil
+	})
+
+	sweeper := namespacecleanup.NewSweeper(ledger, sources.Namespaces, p.host.DeletionDisk(), backoff, nil, p.logger)
+	p.run("disk sweep", func(ctx context.Context) error {
+		sweeper.Run(ctx)
+		return nil
+	})
+
+	p.deletions = namespacecleanup.NewDesk(sources, ledger, p.host.DeletionBackups())
+	return p.server.AdmitNamespaces(p.host, func(ctx context.Context, namespace string) error {
+		return p.deletions.Admit(ctx, namespace, sweepPatience)
+	})
+}
+
+func (p *plugin) deletionReason(namespace string) deletion.Reason {
+	record, _ := p.records.Get(namespace)
+	if record.Incoming != nil && record.Incoming.Claimed {
+		return deletion.MoveUndone
+	}
+	if _, moved := record.Superseded(); moved {
+		return deletion.Moved
+	}
+	return deletion.Deleted
+}
+
+// currentTable lists a view that is no older than the host's namespaces, which
+// the journal's own view trails by a moment.
+type currentTable[T any] struct {
+	*journal.Table[T]
+	journal *journal.Journal
+}
+
+func (t currentTable[T]) List() []T {
+	t.journal.Refresh()
+	return t.Table.List()
+}
