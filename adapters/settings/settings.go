@@ -51,17 +51,14 @@ func (p Peer) Config(logger logrus.FieldLogger) peer.Config {
 	return peer.Config{Addresses: p.Addresses, Secrets: p.Secrets.Current, TLS: p.TLS, Logger: logger}
 }
 
-// Enabled reads DROVER_ENABLED alone, so that with the plugin off no other
-// setting can stop the start.
-func Enabled(lookup func(string) (string, bool)) (bool, error) {
-	d, err := read(lookup, func(s setting) bool { return s.name == nameEnabled })
-	return d.Enabled, err
-}
-
-// Load reads a node's settings, and reports every bad one at once.
+// Load reads a node's settings, and reports every bad one at once. With the
+// plugin off it reads no other, so none can keep stock Weaviate from starting.
 func Load(lookup func(string) (string, bool)) (Settings, error) {
-	d, err := read(lookup, func(setting) bool { return true })
-	if err != nil {
+	d, err := read(lookup, func(s setting) bool { return s.name == nameEnabled })
+	if err != nil || !d.Enabled {
+		return Settings{}, err
+	}
+	if d, err = read(lookup, func(setting) bool { return true }); err != nil {
 		return Settings{}, err
 	}
 	if err := errors.Join(d.checkHold(), d.checkNode(), d.loadTLS()); err != nil {

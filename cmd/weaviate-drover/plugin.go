@@ -7,12 +7,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	"google.golang.org/grpc"
 
 	"github.com/droverdb/drover/adapters/host"
+	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/adapters/settings"
 	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
@@ -30,6 +33,11 @@ type plugin struct {
 	host     *host.Host
 	logger   logrus.FieldLogger
 	workers  []worker
+	panics   *metrics.Panics
+
+	// peers and peerServer are nil on a node with no peer listener.
+	peers      *peer.Client
+	peerServer *peer.Server
 
 	journal  *journal.Journal
 	records  *journal.Table[custody.Record]
@@ -51,13 +59,18 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		return err
 	}
 	p := &plugin{settings: config, server: server, host: h, logger: h.Logger().WithField("plugin", "drover")}
+	p.panics = metrics.NewPanics(prometheus.DefaultRegisterer)
 	for _, wire := range []func() error{
+		p.wirePeers,
 		p.wireJournal,
 		p.wireDeletion,
 	} {
 		if err := wire(); err != nil {
 			return err
 		}
+	}
+	if err := p.listenForPeers(); err != nil {
+		return err
 	}
 	p.startWorkers()
 	return nil
@@ -103,6 +116,7 @@ func (p *plugin) supervise(ctx context.Context, w worker) {
 		}
 		entry := p.logger.WithField("worker", w.name).WithError(err)
 		if contained, ok := errors.AsType[*fault.Panic](err); ok {
+			p.panics.Panicked()
 			entry = entry.WithField("stack", contained.Stack)
 		}
 		entry.Error("a worker failed and will be started again")

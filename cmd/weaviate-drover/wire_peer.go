@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/droverdb/drover/adapters/metrics"
+	"github.com/droverdb/drover/adapters/release"
+	"github.com/droverdb/drover/adapters/settings"
+	"github.com/droverdb/drover/cluster/peer"
+	"github.com/droverdb/drover/entities/fleet"
+)
+
+// wirePeers leaves p.peers and p.peerServer nil on a node with no listener.
+func (p *plugin) wirePeers() error {
+	for _, warning := range settings.Warnings(os.Environ()) {
+		p.logger.Warn(warning)
+	}
+	if p.settings.Peer.Listen == "" {
+		return nil
+	}
+	if err := fleet.CheckName("node name", p.host.Node()); err != nil {
+		return fmt.Errorf("CLUSTER_HOSTNAME: %w", err)
+	}
+	dialGRPC, err := p.host.GRPCDialer()
+	if err != nil {
+		return err
+	}
+	config := p.settings.Peer.Config(p.logger)
+	config.Self = fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()}
+	config.Versions = peer.Versions{Drover: release.Version(), Host: p.host.Version()}
+	config.Observer = metrics.NewPeer(prometheus.DefaultRegisterer, p.panics)
+	p.peers, p.peerServer = peer.NewClient(config), peer.NewServer(config, p.host)
+	p.peerServer.TunnelGRPC(dialGRPC)
+	return nil
+}
+
+// listenForPeers comes last, so that no peer meets a node with handlers missing.
+func (p *plugin) listenForPeers() error {
+	if p.peerServer == nil {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", p.settings.Peer.Listen)
+	if err != nil {
+		return fmt.Errorf("DROVER_PEER_LISTEN: %w", err)
+	}
+	p.run("peer listener", func(ctx context.Context) error {
+		// A server serves once, so this worker must not ask to be started again.
+		if err := p.peerServer.Serve(ctx, listener); err != nil {
+			p.logger.WithError(err).Error("the peer listener has failed: restart this node")
+		}
+		<-ctx.Done()
+		p.peers.Close()
+		return nil
+	})
+	return nil
+}
