@@ -172,11 +172,14 @@ func (c *container) awaitProcess(ctx context.Context) error {
 func (c *container) pid() int { return c.hostPID }
 
 func (c *container) signal(ctx context.Context, sig syscall.Signal) error {
-	args := []string{"kill", "--signal", strconv.Itoa(int(sig))}
-	if sig == syscall.SIGSTOP {
+	var args []string
+	switch sig {
+	case syscall.SIGSTOP:
 		args = []string{"pause"}
-	} else if sig == syscall.SIGCONT {
+	case syscall.SIGCONT:
 		args = []string{"unpause"}
+	default:
+		args = []string{"kill", "--signal", strconv.Itoa(int(sig))}
 	}
 	_, err := docker(ctx, append(args, c.id)...)
 	return err

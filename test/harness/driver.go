@@ -78,6 +78,22 @@ type instance interface {
 	exited() <-chan struct{}
 }
 
+// DefaultDriver returns the driver of a fleet whose Spec names none.
+func DefaultDriver(ctx context.Context) (Driver, error) {
+	name, opened, err := openDriver(ctx, "", os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	return name, opened.close()
+}
+
+func (d Driver) String() string {
+	if d == Docker {
+		return "Docker containers"
+	}
+	return "processes"
+}
+
 func openDriver(ctx context.Context, wanted Driver, dir string) (Driver, driver, error) {
 	switch wanted = cmp.Or(wanted, Driver(os.Getenv("DROVER_TEST_DRIVER"))); wanted {
 	case Processes:
@@ -95,7 +111,7 @@ func openDriver(ctx context.Context, wanted Driver, dir string) (Driver, driver,
 		}
 		return Processes, &processDriver{dir: dir}, nil
 	}
-	return "", nil, fmt.Errorf("DROVER_TEST_DRIVER is %q: use %q or %q", wanted, Docker, Processes)
+	return "", nil, fmt.Errorf("DROVER_TEST_DRIVER is %q: use %q or %q", string(wanted), string(Docker), string(Processes))
 }
 
 // dockerAnswers is false off Linux, where containers can neither run this

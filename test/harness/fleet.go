@@ -111,11 +111,7 @@ func (f *Fleet) String() string {
 	for _, cluster := range f.Clusters {
 		clusters = append(clusters, fmt.Sprintf("%s (%d-node)", cluster.Name, len(cluster.Nodes)))
 	}
-	as := "processes"
-	if f.Driver == Docker {
-		as = "Docker containers"
-	}
-	return strings.Join(clusters, ", ") + " as " + as
+	return strings.Join(clusters, ", ") + " as " + f.Driver.String()
 }
 
 // Cluster returns the cluster of that name, which must be in the Spec.

@@ -1,0 +1,61 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -X main.version=$(VERSION)
+LINT_VERSION := 2.12.2
+
+# Static binaries, which also run in an image built from scratch.
+export CGO_ENABLED := 0
+# Tests, the demo and the benchmarks run the programs that `build` wrote.
+export DROVER_TEST_BIN := $(CURDIR)/bin
+
+# Extra flags for `go test`, such as TESTFLAGS='-v -run TestCancel'.
+TESTFLAGS ?=
+# The acceptance packages to run, such as TOPICS=move.
+TOPICS ?= ...
+
+.PHONY: build test unit acceptance host-suite demo lint generate clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+test: unit acceptance
+
+# The race detector needs a C compiler, and compiles everything that a package
+# imports again. For the host's server that takes minutes, so packages that link
+# it run without.
+UNIT = $(shell go list ./... | grep -v -e /test/acceptance/ -e /test/hostsuite)
+HEAVY = $(sort $(shell go list -test -f '{{range .Deps}}{{if eq . "github.com/weaviate/weaviate/adapters/repos/db"}}{{$$.ImportPath}}{{"\n"}}{{end}}{{end}}' $(UNIT) | sed -n 's/\.test$$//p'))
+TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(UNIT))
+HAVE_CC = $(shell command -v "$$(go env CC)")
+
+unit:
+	@$(if $(HAVE_CC),echo 'unit tests, with the race detector',echo 'unit tests, without the race detector: no C compiler was found')
+	@$(if $(HAVE_CC),CGO_ENABLED=1 go test -race,go test) $(TESTFLAGS) $(filter-out $(HEAVY),$(TESTED))
+	@$(if $(HEAVY),go test $(TESTFLAGS) $(HEAVY))
+
+# One package at a time, because each runs whole clusters. Go's test cache cannot
+# see the servers, hence -count=1.
+acceptance: build
+	@go run ./tools/testdriver
+	go test -p 1 -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./test/acceptance/$(TOPICS)
+
+host-suite: build
+	go run ./tools/hostsuite $(TESTFLAGS)
+
+# Built and not run with `go run`, so that Ctrl-C waits for the clean-up.
+demo: build
+	@go build -o bin/demo ./tools/demo
+	@bin/demo -dataset "$$DATASET"
+
+LINT = $(if $(filter $(LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,bin/golangci-lint-$(LINT_VERSION)/golangci-lint)
+
+lint: $(filter bin/%,$(LINT))
+	$(LINT) run --allow-serial-runners
+
+bin/golangci-lint-$(LINT_VERSION)/golangci-lint:
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+generate:
+	tools/generate/openapi.sh
+
+clean:
+	rm -rf bin dist
