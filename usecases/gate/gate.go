@@ -15,7 +15,7 @@ type Registry interface {
 	// Trusted is false while the record may be out of date in a way that matters.
 	// For "" it says whether the node has started.
 	Trusted(namespace string) bool
-	// Changed is closed once Get or Trusted may answer otherwise.
+	// Changed is closed once Get may answer otherwise.
 	Changed() <-chan struct{}
 }
 

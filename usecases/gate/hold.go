@@ -8,6 +8,9 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 )
 
+// lookAgain is how soon a hold notices trust that came back unannounced.
+const lookAgain = 250 * time.Millisecond
+
 // Limits bound holds. Requests and Bytes count for each namespace on each node.
 type Limits struct {
 	Time     time.Duration
@@ -65,6 +68,8 @@ func (g *Gate) beginHold(namespace string, request Request) (*hold, error) {
 func (g *Gate) wait(ctx context.Context, held *hold, changed <-chan struct{}) error {
 	select {
 	case <-changed:
+		return nil
+	case <-time.After(lookAgain):
 		return nil
 	case <-held.expiry.C:
 		return g.refuse(BoundTime)

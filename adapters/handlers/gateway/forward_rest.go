@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"sync"
+	"sync/atomic"
+
+	"github.com/droverdb/drover/usecases/routing"
+)
+
+// The words that the observer hears.
+const (
+	protocolREST = "rest"
+	protocolGRPC = "grpc"
+
+	resultAnswered    = "answered"
+	resultUnreachable = "unreachable"
+	resultBroken      = "broken"
+)
+
+// forward sends the request to its owner, and copies the answer back.
+func (x *exchange) forward(outcome routing.Outcome) error {
+	ctx, cancel := context.WithCancel(x.r.Context())
+	defer cancel()
+	if x.call.Lasting {
+		defer context.AfterFunc(x.retiring, cancel)()
+	}
+	err := x.send(ctx, outcome)
+	if errors.Is(err, errUnreachable) {
+		if next, ok := x.options.Router.Reroute(ctx, x.call, outcome); ok {
+			err = x.send(ctx, next)
+		}
+	}
+	switch {
+	case err == nil:
+		x.options.Observer.Forwarded(protocolREST, resultAnswered)
+	case errors.Is(err, errUnreachable):
+		x.options.Observer.Forwarded(protocolREST, resultUnreachable)
+	case errors.Is(err, errBroken):
+		x.options.Observer.Forwarded(protocolREST, resultBroken)
+	}
+	return err
+}
+
+// send writes nothing to the client if it fails. With errUnreachable the request
+// has not left, and its body is unread.
+func (x *exchange) send(ctx context.Context, outcome routing.Outcome) error {
+	var (
+		left    atomic.Bool
+		failure error
+	)
+	proxy := httputil.ReverseProxy{
+		Transport:  x.options.Peers.RoundTripper(outcome.To),
+		BufferPool: &x.buffers,
+		ErrorLog:   log.New(io.Discard, "", 0),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", peerAuthority, p.In.URL.RawQuery
+			p.Out.Header["X-Forwarded-For"] = p.In.Header["X-Forwarded-For"]
+			p.SetXForwarded()
+			p.Out.Header[claimHeader] = encodeClaims(outcome.Claims)
+		},
+		ModifyResponse: func(response *http.Response) error {
+			if response.Header.Get(misdirectedHeader) != "" {
+				response.Header.Del(misdirectedHeader)
+				x.options.Router.Forget(x.call)
+			}
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
+	}
+	request := x.r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		WroteHeaderField: func(string, []string) { left.Store(true) },
+	}))
+	request.Body = io.NopCloser(request.Body) // A failed dial closes the body.
+	proxy.ServeHTTP(x.w, request)
+
+	switch {
+	case failure == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	x.options.Logger.WithError(failure).WithField("owner", outcome.To.String()).Debug("could not forward a REST request")
+	if left.Load() {
+		return errBroken
+	}
+	return errUnreachable
+}
+
+// bufferPool spares each forwarded answer a new copy buffer.
+type bufferPool struct{ pool sync.Pool }
+
+type copyBuffer = [32 << 10]byte
+
+func (p *bufferPool) Get() []byte {
+	if buffer, ok := p.pool.Get().(*copyBuffer); ok {
+		return buffer[:]
+	}
+	return new(copyBuffer)[:]
+}
+
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*copyBuffer)(buffer)) }

@@ -1,0 +1,102 @@
+// Package gateway is the front that clients' REST and gRPC requests pass, on a
+// node and in the proxy alike. It reads a request as the host would, asks a
+// router what to do with it, and hands it to the host, forwards it or refuses it.
+//
+// A forwarded request travels through the owner's peer listener with the claims
+// that sent it there. It is sent a second time only if no connection could be
+// made the first time.
+package gateway
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/routing"
+)
+
+// Router decides calls: see routing.Node and routing.Proxy.
+type Router interface {
+	// Route may wait. After an error nothing has been done.
+	Route(ctx context.Context, call routing.Call) (routing.Outcome, error)
+	// Reroute returns another owner, if there is one, after a failed dial.
+	Reroute(ctx context.Context, call routing.Call, failed routing.Outcome) (routing.Outcome, bool)
+	// Forget is told of a call whose receiver was not the owner.
+	Forget(call routing.Call)
+}
+
+// Observer hears of forwarded requests. It does not block.
+type Observer interface {
+	// Forwarded takes "rest" or "grpc", and "answered", "unreachable" or "broken".
+	Forwarded(protocol, result string)
+}
+
+// Options are what a gateway works with.
+type Options struct {
+	Router      Router
+	Credentials Credentials
+	Peers       Peers
+	Observer    Observer
+	Logger      logrus.FieldLogger
+	// Ready says whether requests can be routed.
+	Ready func() bool
+	// Collections lists the host's collections by qualified name. A proxy has none.
+	Collections func() []string
+	// MaxBody bounds a body that has to be read to find its namespaces, and
+	// MaxBodies all such bodies together.
+	MaxBody, MaxBodies int64
+}
+
+// Gateway is safe for concurrent use.
+type Gateway struct {
+	options Options
+	doors   doors
+	links   links
+	bodies  atomic.Int64
+	buffers bufferPool
+
+	retiring context.Context //nolint:containedctx // It stands for the gateway's own life.
+	retire   context.CancelFunc
+}
+
+// New returns a gateway. Close it when its servers have stopped.
+func New(options Options) *Gateway {
+	g := &Gateway{options: options, doors: newDoors(), links: newLinks(options.Peers)}
+	g.retiring, g.retire = context.WithCancel(context.Background())
+	return g
+}
+
+// Retire asks the clients of forwarded streams to connect anew, ahead of a shutdown.
+func (g *Gateway) Retire() { g.retire() }
+
+// Close ends the connections to other clusters.
+func (g *Gateway) Close() {
+	g.retire()
+	g.links.close()
+}
+
+// route explains a conflict only to a caller whose token is good. Any other is
+// sent where it gets the host's own 401, and learns nothing.
+func (g *Gateway) route(ctx context.Context, token string, call routing.Call) (routing.Outcome, error) {
+	outcome, err := g.options.Router.Route(ctx, call)
+	if fault.KindOf(err) != fault.Conflict {
+		return outcome, err
+	}
+	switch good, unknown := g.options.Credentials.Confirm(ctx, token); {
+	case unknown != nil:
+		return routing.Outcome{}, unknown
+	case good:
+		return routing.Outcome{}, err
+	}
+	return g.options.Router.Route(ctx, routing.Call{})
+}
+
+// absent is the error for a global principal whose namespace is not served here.
+func absent(outcome routing.Outcome, writes bool) error {
+	if writes {
+		return fault.Conflict.Errorf("namespace %s takes no writes in this cluster: it is still arriving, or has been deleted", outcome.Missing[0])
+	}
+	return fault.NotFound.Errorf("namespace %q not found", outcome.Missing[0])
+}

@@ -1,0 +1,58 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/weaviate/weaviate/entities/models"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/droverdb/drover/entities/fault"
+)
+
+// These name no cluster and no address, because anybody can provoke them.
+var (
+	errUnreachable = fault.Unavailable.Errorf("the cluster that serves this request cannot be reached; nothing was applied, so send it again")
+	errBroken      = errors.New("the connection to the cluster that serves this request broke; it may or may not have been applied")
+)
+
+// refuse answers with the host's error body.
+func refuse(w http.ResponseWriter, err error) {
+	code := http.StatusServiceUnavailable
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		code, err = http.StatusRequestEntityTooLarge, fmt.Errorf("the body must be read to route this request, and is larger than %d bytes: split it, or use a key of the namespace in the Authorization header", tooLarge.Limit)
+	}
+	switch kind := fault.KindOf(err); {
+	case kind == fault.Invalid:
+		code = http.StatusBadRequest
+	case kind == fault.NotFound:
+		code = http.StatusNotFound
+	case kind == fault.Conflict:
+		code = http.StatusConflict
+	case errors.Is(err, errBroken):
+		code = http.StatusBadGateway
+	case code == http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	// A client that has left cannot be told.
+	_ = json.NewEncoder(w).Encode(models.ErrorResponse{Error: []*models.ErrorResponseErrorItems0{{Message: err.Error()}}})
+}
+
+// refusal is refuse for gRPC.
+func refusal(err error) error {
+	switch kind := fault.KindOf(err); {
+	case kind == fault.NotFound:
+		return status.Error(codes.NotFound, err.Error())
+	case kind == fault.Conflict:
+		return status.Error(codes.FailedPrecondition, err.Error())
+	case kind == "" && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)):
+		return status.FromContextError(err).Err()
+	}
+	return status.Error(codes.Unavailable, err.Error())
+}

@@ -1,0 +1,166 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	pb "github.com/weaviate/weaviate/grpc/generated/protocol/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/routing"
+)
+
+// batchStream is one client's batch stream. It is served as a row of sessions,
+// each with the local host or with an owner elsewhere. A session is cut by giving
+// it EOF, upon which a host finishes and reports all that it took. The next begins
+// with the client's Start again, and then the first message that none has taken.
+type batchStream struct {
+	*Gateway
+	rpc
+	client grpc.ServerStream
+	host   func(grpc.ServerStream) error
+	outbox outbox
+
+	// inbox is closed once hangUp says why the client sends no more.
+	inbox  chan *pb.BatchStreamRequest
+	hangUp error
+
+	// These pass from session to session.
+	start, pending  *pb.BatchStreamRequest
+	evicted, marked bool
+}
+
+func (g *Gateway) serveBatchStream(client grpc.ServerStream, host func(grpc.ServerStream) error) error {
+	ctx, c := g.readRPC(client.Context(), pb.Weaviate_BatchStream_FullMethodName)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s := &batchStream{Gateway: g, rpc: c, client: client, host: host, inbox: make(chan *pb.BatchStreamRequest)}
+	s.call.Lasting = s.plausible
+
+	// Only this handler's return ends a RecvMsg, so it cannot wait for the reader.
+	go func() {
+		defer close(s.inbox)
+		s.hangUp = fault.Contain(func() error { return s.read(ctx) })
+	}()
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer s.outbox.close()
+	writer.Go(func() {
+		send := func(reply *pb.BatchStreamReply) error { return client.SendMsg(reply) }
+		if fault.Contain(func() error { return s.outbox.deliver(send) }) != nil {
+			cancel()
+		}
+	})
+
+	for {
+		if cut, err := s.runSession(ctx); err != nil || !cut || s.outbox.overloaded() {
+			return err
+		}
+	}
+}
+
+func (s *batchStream) read(ctx context.Context) error {
+	for {
+		message := new(pb.BatchStreamRequest)
+		if err := s.client.RecvMsg(message); err != nil {
+			return err
+		}
+		select {
+		case s.inbox <- message:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// runSession reports whether the session was cut, so that the stream goes on.
+func (s *batchStream) runSession(ctx context.Context) (cut bool, err error) {
+	pending := s.pending
+	s.call.Namespaces = s.names(pending)
+	s.call.Bytes = func() int64 { return int64(proto.Size(pending)) }
+	outcome, err := s.route(ctx, s.token, s.call)
+	if err != nil {
+		return false, refusal(err)
+	}
+	defer outcome.Ticket.Release()
+	if s.call.Claims != nil && outcome.Misdirected() {
+		s.markMisdirected()
+	}
+	switch outcome.Action {
+	case routing.Forward:
+		return s.relay(ctx, outcome)
+	case routing.Absent:
+		return false, refusal(absent(outcome, true))
+	case routing.Disown:
+		ctx = disowned(ctx)
+	case routing.Serve:
+	}
+	return s.serveLocally(ctx, outcome)
+}
+
+func (s *batchStream) markMisdirected() {
+	if s.marked {
+		return
+	}
+	s.marked = true
+	_ = s.client.SetHeader(misdirected()) // It is too late after the first reply.
+	s.client.SetTrailer(misdirected())
+}
+
+func (s *batchStream) serveLocally(ctx context.Context, outcome routing.Outcome) (cut bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	local := &localSession{ServerStream: s.client, ctx: ctx, session: session{stream: s, covers: func([]string) bool { return true }}}
+	if ticket := outcome.Ticket; ticket != nil {
+		local.evicted = ticket.Context().Done()
+		local.covers = func(names []string) bool { return ticket.Extend(names, s.call.Claims) }
+	}
+	err = s.host(local)
+	if cut = local.cut.Load(); cut && s.start == nil && ctx.Err() == nil {
+		return true, nil // The host complains that it got no Start.
+	}
+	return cut, err
+}
+
+func (s *batchStream) relay(ctx context.Context, outcome routing.Outcome) (cut bool, err error) {
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	upstream, err := s.open(ctx, s.rpc, outcome, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true})
+	if err != nil {
+		return false, err
+	}
+	if s.evicted {
+		s.outbox.warn()
+	}
+	defer context.AfterFunc(s.retiring, s.outbox.warn)()
+
+	relayed := &session{stream: s, covers: func(names []string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(s.call.Namespaces, name) })
+	}}
+	sender.Go(func() {
+		if fault.Contain(func() error { return relayed.sendAll(ctx, upstream) }) != nil {
+			cancel()
+		}
+	})
+	if header, err := upstream.Header(); err == nil {
+		s.unmark(s.rpc, header)
+	}
+	for err == nil {
+		reply := new(pb.BatchStreamReply)
+		if err = upstream.RecvMsg(reply); err == nil {
+			s.outbox.put(reply)
+		}
+	}
+	s.unmark(s.rpc, upstream.Trailer())
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return relayed.cut.Load(), s.concluded(err)
+}

@@ -1,0 +1,18 @@
+// Package locator finds the cluster that owns a namespace, by asking all of
+// them. It stores nothing durable.
+//
+// Each cluster's Witness answers from its custody record and the host's tables:
+// who owns what it has under the name or key, and where earlier holders of the
+// name went. The Locator weighs the answers:
+//
+//  1. Within one incarnation the highest epoch wins.
+//  2. A winner whose cluster answers, and has nothing of it, has been deleted.
+//  3. One winner left is the owner. Several are ambiguous. With none, the name
+//     or key is unknown, unless a cluster did not answer.
+//
+// "Unknown" is never cached, and is said only after a second round in which each
+// witness first catches up with its leader. So a key works as soon as it exists.
+//
+// A location is a hint. The gate of the node that gets the request has the last
+// word, so a stale one costs a hop and never reaches a superseded copy.
+package locator

@@ -1,0 +1,190 @@
+package locator
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+)
+
+const (
+	// maxCached bounds the locations kept, about 200 bytes each.
+	maxCached = 100_000
+	// maxLookups bounds the lookups that run at once.
+	maxLookups = 128
+	// A key stays with its namespace, and its location is checked only to learn
+	// of a new home node. A name can pass to another customer at any time.
+	keyLife  = time.Minute
+	nameLife = 5 * time.Second
+)
+
+// Subject is what is looked for: a key's public identifier, or else a name.
+type Subject struct {
+	Key       string
+	Namespace string
+}
+
+// Locator finds owners. It is safe for concurrent use.
+type Locator struct {
+	fleet    Fleet
+	now      func() time.Time
+	suspects map[string]*atomic.Bool
+	lookups  *semaphore.Weighted
+	flights  singleflight.Group
+
+	mu    sync.Mutex
+	cache map[query]entry
+}
+
+// query is a subject, narrowed to one incarnation by Follow.
+type query struct {
+	Subject
+	incarnation string
+}
+
+type entry struct {
+	location Location
+	due      time.Time
+}
+
+// New returns a locator that reads the time from now.
+func New(fleet Fleet, now func() time.Time) *Locator {
+	l := &Locator{
+		fleet: fleet, now: now, suspects: map[string]*atomic.Bool{},
+		lookups: semaphore.NewWeighted(maxLookups), cache: map[query]entry{},
+	}
+	for _, cluster := range fleet.Clusters() {
+		l.suspects[cluster] = new(atomic.Bool)
+	}
+	return l
+}
+
+// Locate returns the subject's owner. It fails with fault.NotFound if every
+// cluster denies it, fault.Conflict if several own one, and otherwise with
+// fault.Unavailable.
+func (l *Locator) Locate(ctx context.Context, subject Subject) (Location, error) {
+	q := query{Subject: subject}
+	cached, found, due := l.recall(q)
+	if found && !due {
+		return cached, nil
+	}
+	location, err := l.lookUp(ctx, q)
+	if found && fault.KindOf(err) == fault.Unavailable {
+		return cached, nil
+	}
+	return location, err
+}
+
+// Forget drops what is cached of the subject.
+func (l *Locator) Forget(subject Subject) { l.drop(query{Subject: subject}) }
+
+// Follow asks the clusters where an incarnation is by now, for when the owner
+// in a claim cannot be reached. It returns the claim if none knows better.
+func (l *Locator) Follow(ctx context.Context, namespace string, claim custody.Claim) custody.Claim {
+	if claim.Incarnation != "" {
+		// What a lookup finds is cached, and a failed one finds nothing newer.
+		_, _ = l.lookUp(ctx, query{Subject{Namespace: namespace}, claim.Incarnation})
+	}
+	return l.Newest(namespace, claim)
+}
+
+// Newest returns the claim, or a later one that Follow has found. It asks nobody.
+func (l *Locator) Newest(namespace string, claim custody.Claim) custody.Claim {
+	if claim.Incarnation == "" {
+		return claim
+	}
+	if cached, found, _ := l.recall(query{Subject{Namespace: namespace}, claim.Incarnation}); found && cached.Claim.Epoch > claim.Epoch {
+		return cached.Claim
+	}
+	return claim
+}
+
+// lookUp joins the lookup under way, if there is one. That one may have begun
+// before the subject was created, so its "unknown" is not taken on trust.
+func (l *Locator) lookUp(ctx context.Context, q query) (Location, error) {
+	for joined := 0; ; joined++ {
+		led := false
+		result, err, _ := l.flights.Do(fmt.Sprintf("%q", q), func() (any, error) {
+			led = true
+			return l.ask(context.WithoutCancel(ctx), q)
+		})
+		if led || joined > 0 || fault.KindOf(err) != fault.NotFound {
+			location, _ := result.(Location)
+			return location, err
+		}
+	}
+}
+
+func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
+	queued, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if l.lookups.Acquire(queued, 1) != nil {
+		return Location{}, fault.Unavailable.Errorf("too many namespaces are being looked up; nothing was applied, so send the request again")
+	}
+	defer l.lookups.Release(1)
+
+	question := Question{Namespace: q.Namespace, Key: q.Key}
+	first := l.poll(ctx, question)
+	if q.incarnation != "" {
+		location, found := first.winners()[identity{incarnation: q.incarnation}]
+		if found {
+			l.store(q, location)
+		}
+		return location, nil
+	}
+	location, err := first.owner()
+	if err != nil && len(first.answers) > 0 {
+		question.Fresh = true
+		location, err = l.poll(ctx, question).owner()
+	}
+	switch {
+	case err == nil:
+		l.store(q, location)
+	case fault.KindOf(err) != fault.Unavailable:
+		l.drop(q)
+	}
+	return location, err
+}
+
+// recall says "due" to one caller only. The others go on with what is cached.
+func (l *Locator) recall(q query) (location Location, found, due bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e, found := l.cache[q]
+	if due = found && l.now().After(e.due); due {
+		l.cache[q] = l.entry(q, e.location)
+	}
+	return e.location, found, due
+}
+
+func (l *Locator) store(q query, location Location) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for victim := range l.cache { // A map's order is random.
+		if len(l.cache) < maxCached {
+			break
+		}
+		delete(l.cache, victim)
+	}
+	l.cache[q] = l.entry(q, location)
+}
+
+func (l *Locator) drop(q query) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.cache, q)
+}
+
+func (l *Locator) entry(q query, location Location) entry {
+	if q.Key != "" {
+		return entry{location: location, due: l.now().Add(keyLife)}
+	}
+	return entry{location: location, due: l.now().Add(nameLife)}
+}

@@ -1,0 +1,66 @@
+package locator
+
+import (
+	"slices"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+)
+
+// Location is a namespace and the claim of its owner.
+type Location struct {
+	Namespace string
+	Claim     custody.Claim
+}
+
+// identity tells namespaces apart. One that has never moved has no incarnation,
+// and is known by its cluster.
+type identity struct{ incarnation, cluster string }
+
+func identify(claim custody.Claim) identity {
+	if claim.Incarnation == "" {
+		return identity{cluster: claim.Owner.Cluster}
+	}
+	return identity{incarnation: claim.Incarnation}
+}
+
+// winners returns the highest claim to each incarnation. Of equal claims the
+// owner's own wins, because it knows the present home node.
+func (r round) winners() map[identity]Location {
+	winners := map[identity]Location{}
+	for cluster, answer := range r.answers {
+		claims := slices.Clone(answer.Pointers)
+		if answer.Resident != nil {
+			claims = append(claims, *answer.Resident)
+		}
+		for _, claim := range claims {
+			best, seen := winners[identify(claim)]
+			if !seen || claim.Epoch > best.Claim.Epoch || claim.Epoch == best.Claim.Epoch && claim.Owner.Cluster == cluster {
+				winners[identify(claim)] = Location{Namespace: answer.Namespace, Claim: claim}
+			}
+		}
+	}
+	return winners
+}
+
+// owner weighs a round. Its errors name no cluster: a client may read them.
+func (r round) owner() (Location, error) {
+	var living, unheard []Location
+	for id, winner := range r.winners() {
+		switch answer, heard := r.answers[winner.Claim.Owner.Cluster]; {
+		case !heard:
+			unheard = append(unheard, winner)
+		case answer.Resident != nil && identify(*answer.Resident) == id:
+			living = append(living, winner)
+		}
+	}
+	switch all := slices.Concat(living, unheard); {
+	case len(living) > 1:
+		return Location{}, fault.Conflict.Errorf("%d clusters each have a namespace named %s: use one of its API keys, or send the request to its cluster", len(living), living[0].Namespace)
+	case len(all) == 1:
+		return all[0], nil
+	case len(all) == 0 && r.complete:
+		return Location{}, fault.NotFound.Errorf("no cluster knows the namespace")
+	}
+	return Location{}, fault.Unavailable.Errorf("a cluster that may own the namespace does not answer; nothing was applied, so send the request again")
+}

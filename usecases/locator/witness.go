@@ -1,0 +1,98 @@
+package locator
+
+import (
+	"context"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+)
+
+// Question asks about a namespace or a key. With neither, it asks only whether
+// the cluster answers.
+type Question struct {
+	Namespace string `json:"namespace,omitempty"`
+	// Key is an API key's public identifier.
+	Key string `json:"key,omitempty"`
+	// Fresh makes the witness catch up with its leader first.
+	Fresh bool `json:"fresh,omitempty"`
+}
+
+// Answer is what one cluster knows.
+type Answer struct {
+	// Namespace is empty for a key that belongs to none.
+	Namespace string `json:"namespace,omitempty"`
+	// Resident is the owner of what the host has under the name or key, if any.
+	Resident *custody.Claim `json:"resident,omitempty"`
+	// Pointers are given for a name only.
+	Pointers []custody.Claim `json:"pointers,omitempty"`
+	// NamespaceClaim is the OIDC claim that names a token's namespace, if any.
+	NamespaceClaim string `json:"namespace_claim,omitempty"`
+}
+
+// Registry is this node's view of its cluster's journal.
+type Registry interface {
+	// Get returns the zero record if there is none.
+	Get(namespace string) custody.Record
+	// Trusted("") says whether the node has read the journal since it started.
+	Trusted(namespace string) bool
+}
+
+// Host is what this node has applied of the host's own state.
+type Host interface {
+	Home(namespace string) (node string, present bool)
+	NamespaceOfKey(identifier string) (namespace string, known bool)
+	// NamespaceClaim is empty if OIDC is off.
+	NamespaceClaim() string
+	// Barrier returns once this node has applied all that was committed before.
+	Barrier(ctx context.Context) error
+}
+
+// Witness answers for one cluster, from one node of it.
+type Witness struct {
+	cluster  string
+	registry Registry
+	host     Host
+	barrier  sharedBarrier
+}
+
+// NewWitness returns the witness of a node of this cluster.
+func NewWitness(cluster string, registry Registry, host Host) *Witness {
+	return &Witness{cluster: cluster, registry: registry, host: host, barrier: newSharedBarrier(host.Barrier)}
+}
+
+// CatchUp returns once this node has applied all that was committed before the
+// call. Callers share the work, so made-up keys cannot flood Raft.
+func (w *Witness) CatchUp(ctx context.Context) error { return w.barrier.pass(ctx) }
+
+// Answer fails with fault.Unavailable if this node cannot know.
+func (w *Witness) Answer(ctx context.Context, question Question) (Answer, error) {
+	if !w.registry.Trusted("") {
+		return Answer{}, fault.Unavailable.Errorf("a node of cluster %s is still starting", w.cluster)
+	}
+	if question.Fresh {
+		if err := w.CatchUp(ctx); err != nil {
+			return Answer{}, fault.Unavailable.Errorf("catch up with the leader of cluster %s: %w", w.cluster, err)
+		}
+	}
+	answer := Answer{Namespace: question.Namespace, NamespaceClaim: w.host.NamespaceClaim()}
+	var known bool
+	if question.Key != "" {
+		if answer.Namespace, known = w.host.NamespaceOfKey(question.Key); !known {
+			return answer, nil
+		}
+	}
+	home, present := w.host.Home(answer.Namespace)
+	record := w.registry.Get(answer.Namespace)
+	if known || present {
+		resident := record.Resident(fleet.Place{Cluster: w.cluster, Node: home})
+		if resident.Incarnation == "" && record.Migration.Active() {
+			resident.Incarnation = record.Migration.Incarnation
+		}
+		answer.Resident = &resident
+	}
+	if question.Key == "" {
+		answer.Pointers = record.Pointers
+	}
+	return answer, nil
+}

@@ -1,0 +1,16 @@
+// Package routing turns what is known of a request into what to do with it. A
+// Node and a Proxy answer the same questions, so one front serves both.
+//
+// A request's namespaces come from its caller: an API key's public identifier,
+// or the claim in an OIDC token. Only for a global principal are they the ones
+// that the request names. Nothing here checks a credential; the owner does.
+//
+// A Node asks its gate. A key that it does not know may belong to a namespace
+// that has left, so if anything has, it asks the locator, and forwards only to
+// an incarnation that its own cluster points to. Any other unknown key is
+// disowned and never shown to the host, which might learn it a moment later
+// from a copy that is still barred.
+//
+// A Proxy asks the locator, and always forwards: to the owner, or to the default
+// cluster. It holds nothing, because the node that gets the request does.
+package routing

@@ -1,0 +1,214 @@
+package routing
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/gate"
+)
+
+// Registry is this node's view of its cluster's journal.
+type Registry interface {
+	// Get returns the zero record if there is none.
+	Get(namespace string) custody.Record
+	Records() []custody.Record
+	// Changed returns the same channel until the records change.
+	Changed() <-chan struct{}
+}
+
+// Keys is the host's table of API keys, as this node has applied it.
+type Keys interface {
+	// NamespaceOfKey returns "" for a key that belongs to no namespace.
+	NamespaceOfKey(identifier string) (namespace string, known bool)
+}
+
+// NodePorts are what a Node works with.
+type NodePorts struct {
+	Cluster  string
+	Gate     *gate.Gate
+	Registry Registry
+	Keys     Keys
+	Locator  Locator
+	// CatchUp returns once this node has applied all that was committed before.
+	CatchUp func(context.Context) error
+	// OldAddressUsed hears that a client came here for a namespace that has left.
+	OldAddressUsed func(namespace string)
+}
+
+// Node routes the calls that reach one node. It is safe for concurrent use.
+type Node struct {
+	ports    NodePorts
+	pointing atomic.Pointer[pointing]
+}
+
+// pointing says whether any namespace has left, as of one state of the registry.
+type pointing struct {
+	asOf <-chan struct{}
+	any  bool
+}
+
+// NewNode returns a node's router.
+func NewNode(ports NodePorts) *Node { return &Node{ports: ports} }
+
+// Route decides a call, and waits while it is held. Its errors are the gate's
+// and the locator's, and mean that nothing was done.
+func (n *Node) Route(ctx context.Context, call Call) (Outcome, error) {
+	switch {
+	case call.Caller.Key != "":
+		if namespace, known := n.ports.Keys.NamespaceOfKey(call.Caller.Key); known {
+			return n.admitUser(ctx, call, namespace)
+		}
+		return n.routeStranger(ctx, call)
+	case call.Caller.Namespace != "":
+		return n.admitUser(ctx, call, call.Caller.Namespace)
+	case call.Sweeping:
+		return n.admit(ctx, n.withMoving(call))
+	case len(call.Namespaces) == 0 && !call.Lasting:
+		return Outcome{Action: Serve}, nil
+	}
+	return n.admit(ctx, call)
+}
+
+// Reroute looks for a later owner, after the one in failed could not be dialled.
+func (n *Node) Reroute(ctx context.Context, _ Call, failed Outcome) (Outcome, bool) {
+	claims := gate.Claims{}
+	for namespace, claim := range failed.Claims {
+		claims[namespace] = n.ports.Locator.Follow(ctx, namespace, claim)
+	}
+	outcome, ok := forwardAll(claims)
+	return outcome, ok && outcome.To.Cluster != failed.To.Cluster
+}
+
+// Forget drops what was cached for a call that turned out misdirected.
+func (n *Node) Forget(call Call) {
+	if call.Caller.Key != "" {
+		n.ports.Locator.Forget(call.Caller)
+	}
+}
+
+func (n *Node) withMoving(call Call) Call {
+	call.Namespaces = slices.Clone(call.Namespaces)
+	for _, record := range n.ports.Registry.Records() {
+		if record.Moving() && !slices.Contains(call.Namespaces, record.Namespace) {
+			call.Namespaces = append(call.Namespaces, record.Namespace)
+		}
+	}
+	return call
+}
+
+func (n *Node) admitUser(ctx context.Context, call Call, namespace string) (Outcome, error) {
+	if namespace == "" {
+		// With namespaces on, the host refuses a DB user that has none.
+		return Outcome{Action: Serve}, nil
+	}
+	call.Namespaces = []string{namespace}
+	return n.admit(ctx, call)
+}
+
+func (n *Node) admit(ctx context.Context, call Call) (Outcome, error) {
+	decision, err := n.ports.Gate.Admit(ctx, call.Request)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if decision.Verdict == custody.Forward {
+		return n.forward(call, decision.Elsewhere...), nil
+	}
+	outcome := Outcome{Ticket: decision.Ticket}
+	for _, detour := range decision.Elsewhere {
+		if decision.Verdict == custody.Serve || detour.Route.Verdict == decision.Verdict {
+			outcome.Missing = append(outcome.Missing, detour.Namespace)
+		}
+	}
+	switch {
+	case decision.Verdict == custody.Serve:
+		outcome.Action = Serve
+	case call.Global():
+		outcome.Action = Absent
+	default:
+		outcome.Action = Disown
+	}
+	return outcome, nil
+}
+
+// forward sends a call after namespaces that have all gone to one cluster.
+func (n *Node) forward(call Call, detours ...gate.Detour) Outcome {
+	recorded, newest := gate.Claims{}, gate.Claims{}
+	for _, detour := range detours {
+		recorded[detour.Namespace] = detour.Route.To
+		newest[detour.Namespace] = n.ports.Locator.Newest(detour.Namespace, detour.Route.To)
+		if _, left := n.ports.Registry.Get(detour.Namespace).Pointer(detour.Route.To.Incarnation); left && call.Claims == nil {
+			n.ports.OldAddressUsed(detour.Namespace)
+		}
+	}
+	outcome, ok := forwardAll(newest)
+	if !ok {
+		outcome, _ = forwardAll(recorded)
+	}
+	return outcome
+}
+
+// routeStranger decides a call whose key this node does not know.
+func (n *Node) routeStranger(ctx context.Context, call Call) (Outcome, error) {
+	// Wait for the start, before which no key is known. A peer's claim to an
+	// epoch is waited for too, since the keys arrive before the tenure does.
+	wait := call
+	for namespace, claim := range call.Claims {
+		if claim.Epoch > 0 {
+			wait.Namespaces = []string{namespace}
+		}
+	}
+	outcome, err := n.admit(ctx, wait)
+	if err != nil || outcome.Action != Serve {
+		return outcome, err
+	}
+	outcome.Ticket.Release()
+
+	// A peer that relays with no claim has asked the locator already.
+	expected, relayedBlind := len(call.Claims) > 0, call.Claims != nil && len(call.Claims) == 0
+	if len(wait.Namespaces) > 0 || relayedBlind || !n.anyHasLeft() {
+		return n.lookAgain(ctx, call, expected)
+	}
+	location, err := n.ports.Locator.Locate(ctx, call.Caller)
+	if fault.KindOf(err) == fault.Unavailable {
+		return Outcome{}, err
+	} else if err != nil {
+		return n.lookAgain(ctx, call, false)
+	}
+	if pointer, left := n.ports.Registry.Get(location.Namespace).Pointer(location.Claim.Incarnation); left {
+		if location.Claim.Epoch >= pointer.Epoch {
+			pointer = location.Claim
+		}
+		return n.forward(call, gate.Detour{Namespace: location.Namespace, Route: custody.Route{To: pointer}}), nil
+	}
+	n.ports.Locator.Forget(call.Caller)
+	return n.lookAgain(ctx, call, location.Claim.Owner.Cluster == n.ports.Cluster)
+}
+
+// lookAgain is a stranger's last chance. If a node of this cluster has been seen
+// to know the key, this one may only be behind.
+func (n *Node) lookAgain(ctx context.Context, call Call, expected bool) (Outcome, error) {
+	namespace, known := n.ports.Keys.NamespaceOfKey(call.Caller.Key)
+	if !known && expected {
+		if n.ports.CatchUp(ctx) != nil {
+			return Outcome{}, fault.Unavailable.Errorf("the node is out of touch with its cluster; nothing was applied, so send the request again")
+		}
+		namespace, known = n.ports.Keys.NamespaceOfKey(call.Caller.Key)
+	}
+	if !known {
+		return Outcome{Action: Disown}, nil
+	}
+	return n.admitUser(ctx, call, namespace)
+}
+
+func (n *Node) anyHasLeft() bool {
+	asOf := n.ports.Registry.Changed()
+	if last := n.pointing.Load(); last != nil && last.asOf == asOf {
+		return last.any
+	}
+	left := slices.ContainsFunc(n.ports.Registry.Records(), func(r custody.Record) bool { return len(r.Pointers) > 0 })
+	n.pointing.Store(&pointing{asOf: asOf, any: left})
+	return left
+}

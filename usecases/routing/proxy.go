@@ -1,0 +1,77 @@
+package routing
+
+import (
+	"context"
+
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/usecases/gate"
+	"github.com/droverdb/drover/usecases/locator"
+)
+
+// maxNames bounds the lookups that one call can ask of a proxy.
+const maxNames = 64
+
+// Proxy routes the calls that reach a front proxy. It is safe for concurrent use.
+type Proxy struct {
+	locator        Locator
+	defaultCluster string
+}
+
+// NewProxy returns a router that sends calls of no known namespace to defaultCluster.
+func NewProxy(locator Locator, defaultCluster string) *Proxy {
+	return &Proxy{locator: locator, defaultCluster: defaultCluster}
+}
+
+// Route always forwards. It fails with fault.Conflict if the call has no single
+// owner, and with fault.Unavailable if that cannot be known.
+func (p *Proxy) Route(ctx context.Context, call Call) (Outcome, error) {
+	if len(call.Namespaces) > maxNames {
+		return Outcome{}, fault.Conflict.Errorf("the request names %d namespaces, and the proxy takes %d at most: split it, or send it to their cluster", len(call.Namespaces), maxNames)
+	}
+	if call.Rule == gate.Founding {
+		p.Forget(call)
+	}
+	claims := gate.Claims{}
+	for _, subject := range subjects(call) {
+		switch location, err := p.locator.Locate(ctx, subject); {
+		case err == nil:
+			claims[location.Namespace] = location.Claim
+		case fault.KindOf(err) != fault.NotFound:
+			return Outcome{}, err
+		}
+	}
+	if len(claims) == 0 {
+		return Outcome{Action: Forward, To: fleet.Place{Cluster: p.defaultCluster}, Claims: claims}, nil
+	}
+	outcome, ok := forwardAll(claims)
+	if !ok {
+		return Outcome{}, fault.Conflict.Errorf("the request names namespaces of several clusters: send one request for each namespace")
+	}
+	return outcome, nil
+}
+
+// Reroute locates again, after the owner in failed could not be dialled.
+func (p *Proxy) Reroute(ctx context.Context, call Call, failed Outcome) (Outcome, bool) {
+	p.Forget(call)
+	outcome, err := p.Route(ctx, call)
+	return outcome, err == nil && outcome.To.Cluster != failed.To.Cluster
+}
+
+// Forget drops what was cached for a call that turned out misdirected.
+func (p *Proxy) Forget(call Call) {
+	for _, subject := range subjects(call) {
+		p.locator.Forget(subject)
+	}
+}
+
+func subjects(call Call) []locator.Subject {
+	if !call.Global() {
+		return []locator.Subject{call.Caller}
+	}
+	subjects := make([]locator.Subject, len(call.Namespaces))
+	for i, namespace := range call.Namespaces {
+		subjects[i].Namespace = namespace
+	}
+	return subjects
+}
