@@ -1,0 +1,66 @@
+// Package survey describes a cluster as it was found: its nodes, their room,
+// and where each namespace really lies.
+package survey
+
+import "github.com/droverdb/drover/entities/fleet"
+
+// Cluster is one cluster at one moment.
+type Cluster struct {
+	Name string `json:"name"`
+	// Error says why the cluster did not answer. All below is then empty.
+	Error  string `json:"error,omitempty"`
+	Leader string `json:"leader,omitempty"`
+	// Drained says that the whole cluster takes no new namespace.
+	Drained bool `json:"drained,omitempty"`
+	// Nodes and Namespaces are sorted by name.
+	Nodes      []Node      `json:"nodes"`
+	Namespaces []Namespace `json:"namespaces"`
+}
+
+// Node is a member of a cluster.
+type Node struct {
+	Name string `json:"name"`
+	// Storage is false for a member that only votes.
+	Storage bool `json:"storage,omitempty"`
+	Drained bool `json:"drained,omitempty"`
+	// Error says why the node did not answer. Its stock is then unknown.
+	Error string `json:"error,omitempty"`
+	Stock
+}
+
+// Open reports whether the node can take a namespace now.
+func (n Node) Open() bool { return n.Storage && !n.Drained && n.Error == "" }
+
+// Stock is what a node says of itself.
+type Stock struct {
+	Version     string          `json:"version,omitempty"`
+	HostVersion string          `json:"host_version,omitempty"`
+	Room        fleet.Room      `json:"room"`
+	Holdings    []fleet.Holding `json:"holdings,omitempty"`
+}
+
+// Namespace is one cluster's copy of a namespace.
+type Namespace struct {
+	Name string `json:"name"`
+	Home string `json:"home,omitempty"`
+	// State is the host's: active, suspended, deleting and so on.
+	State string `json:"state,omitempty"`
+	// Migration names the running one, and Heading is where it leads.
+	Migration string      `json:"migration,omitempty"`
+	Heading   fleet.Place `json:"heading,omitzero"`
+	// Shadow marks a copy that does not serve: it is arriving, or superseded.
+	Shadow   bool            `json:"shadow,omitempty"`
+	Holdings []fleet.Holding `json:"holdings,omitempty"`
+}
+
+// Deleting reports whether the namespace is marked for deletion.
+func (n Namespace) Deleting() bool { return n.State == "deleting" }
+
+// Total adds up holdings.
+func Total(holdings []fleet.Holding) (shards int, bytes int64) {
+	for _, h := range holdings {
+		shards += h.Shards
+		bytes += h.Bytes
+	}
+	return shards, bytes
+}

@@ -1,0 +1,114 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/survey"
+)
+
+// Found is one cluster's answer.
+type Found[T any] struct {
+	Cluster string
+	Value   T
+}
+
+// Deletions lists the deletions of every cluster that answers, and names the others.
+func (i *Inventory) Deletions(ctx context.Context) (found []Found[deletion.Status], unreachable []string) {
+	replies := survey.Canvass(ctx, i.Clusters(), askLimit, func(ctx context.Context, cluster string) ([]deletion.Status, error) {
+		return i.fleet.At(fleet.Place{Cluster: cluster}).List(ctx)
+	})
+	for _, reply := range replies {
+		if reply.Err != nil {
+			unreachable = append(unreachable, reply.From)
+		}
+		for _, status := range reply.Value {
+			found = append(found, Found[deletion.Status]{Cluster: reply.From, Value: status})
+		}
+	}
+	return found, unreachable
+}
+
+// Deletion returns the deletion of a namespace. With no cluster named, a
+// customer's deletion comes before the purge that a move left, and one under
+// way before a finished one.
+func (i *Inventory) Deletion(ctx context.Context, cluster, namespace string) (Found[deletion.Status], error) {
+	found, err := search(ctx, i, cluster, "deletion of "+namespace,
+		func(ctx context.Context, w Witness) (deletion.Status, error) { return w.Get(ctx, namespace) },
+		func(s deletion.Status) bool { return rank(s) == 0 })
+	if err != nil {
+		return Found[deletion.Status]{}, err
+	}
+	return slices.MinFunc(found, func(a, b Found[deletion.Status]) int { return cmp.Compare(rank(a.Value), rank(b.Value)) }), nil
+}
+
+func rank(s deletion.Status) int {
+	switch {
+	case s.Reason != deletion.Deleted:
+		return 2
+	case s.Step == deletion.Done:
+		return 1
+	}
+	return 0
+}
+
+// Preview returns what deleting a namespace would remove. With no cluster
+// named, this cluster's own namespace is meant if there is one.
+func (i *Inventory) Preview(ctx context.Context, cluster, namespace string) (Found[deletion.Preview], error) {
+	found, err := search(ctx, i, cluster, "namespace "+namespace,
+		func(ctx context.Context, w Witness) (deletion.Preview, error) { return w.Preview(ctx, namespace) },
+		func(deletion.Preview) bool { return true })
+	if err != nil {
+		return Found[deletion.Preview]{}, err
+	}
+	if len(found) > 1 {
+		return Found[deletion.Preview]{}, fault.Conflict.Errorf("clusters %s and %s both have a namespace %s: name the cluster", found[0].Cluster, found[1].Cluster, namespace)
+	}
+	return found[0], nil
+}
+
+// search returns at least one answer, or an error. With no cluster named it asks
+// this one, and the others unless this one's answer is enough.
+func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask func(context.Context, Witness) (T, error), enough func(T) bool) ([]Found[T], error) {
+	clusters := i.Clusters()
+	if cluster != "" {
+		if err := i.check(cluster); err != nil {
+			return nil, err
+		}
+		clusters = []string{cluster}
+	}
+	var found []Found[T]
+	var silent []string
+	for round, asked := range [][]string{clusters[:1], clusters[1:]} {
+		replies := survey.Canvass(ctx, asked, lookLimit, func(ctx context.Context, cluster string) (T, error) {
+			return ask(ctx, i.fleet.At(fleet.Place{Cluster: cluster}))
+		})
+		for _, reply := range replies {
+			switch {
+			case reply.Err == nil:
+				found = append(found, Found[T]{Cluster: reply.From, Value: reply.Value})
+			case fault.KindOf(reply.Err) == fault.NotFound:
+			case round == 0:
+				// Another cluster's namespace must not stand in for the one meant.
+				return nil, reply.Err
+			default:
+				silent = append(silent, reply.From)
+			}
+		}
+		if len(found) > 0 && enough(found[0].Value) {
+			break
+		}
+	}
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case len(silent) > 0:
+		return nil, fault.Unavailable.Errorf("found no %s, but %s did not answer: try again, or name the cluster", what, strings.Join(silent, ", "))
+	}
+	return nil, fault.NotFound.Errorf("there is no %s", what)
+}
