@@ -1,0 +1,115 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/droverdb/drover/entities/fault"
+)
+
+const (
+	// maxRunning bounds the operations that one cluster runs at once.
+	maxRunning = 8
+	// maxEnded bounds those that it remembers, whatever their age.
+	maxEnded = 20
+)
+
+// Book is all that one cluster has journalled about placement.
+type Book struct {
+	ClusterDrained bool     `json:"cluster_drained,omitempty"`
+	DrainedNodes   []string `json:"drained_nodes,omitempty"`
+	// Operations are oldest first.
+	Operations []Operation `json:"operations,omitempty"`
+}
+
+func (b *Book) operation(name string) *Operation {
+	if i := slices.IndexFunc(b.Operations, func(o Operation) bool { return o.Name == name }); i >= 0 {
+		return &b.Operations[i]
+	}
+	return nil
+}
+
+// start adds an operation with its cordon, unless it is there already.
+func (b *Book) start(o Operation) error {
+	if known := b.operation(o.Name); known != nil {
+		if known.Request != o.Request {
+			return fault.Conflict.Errorf("the name %s belongs to another %s: choose a new name", o.Name, known.Kind)
+		}
+		return nil
+	}
+	running := 0
+	for _, other := range b.Operations {
+		if other.Phase.Ended() {
+			continue
+		}
+		running++
+		if covers(other.Subject, o.Subject) || covers(o.Subject, other.Subject) {
+			return fault.Conflict.Errorf("%s %s of %s is under way: follow it with `drover status %[2]s --watch`, or stop it with `drover cancel %[2]s`", other.Kind, other.Name, other.Subject)
+		}
+	}
+	if running >= maxRunning {
+		return fault.Conflict.Errorf("cluster %s runs %d drains, which is the limit: wait for one to end", o.Subject.Cluster, running)
+	}
+	switch {
+	case o.Kind != Drain:
+	case o.Subject.Node == "":
+		b.ClusterDrained = true
+	case !slices.Contains(b.DrainedNodes, o.Subject.Node):
+		b.DrainedNodes = append(b.DrainedNodes, o.Subject.Node)
+	}
+	b.Operations = append(b.Operations, o)
+	return nil
+}
+
+func (b *Book) cancel(name string) error {
+	o := b.operation(name)
+	switch {
+	case o == nil:
+		return fault.NotFound.Errorf("there is no drain or rebalance %s", name)
+	case o.Phase == Running:
+		o.Phase = Cancelling
+	case o.Phase == Completed || o.Phase == Failed:
+		return fault.Conflict.Errorf("%s %s has ended as %s", o.Kind, name, o.Phase)
+	}
+	return nil
+}
+
+func (b *Book) undo(node string) error {
+	switch {
+	case node == "":
+		b.ClusterDrained, b.DrainedNodes = false, nil
+	case b.ClusterDrained:
+		return fault.Conflict.Errorf("the whole cluster of node %s is drained: undo that with `drover drain --undo --cluster NAME`", node)
+	default:
+		b.DrainedNodes = slices.DeleteFunc(b.DrainedNodes, func(n string) bool { return n == node })
+	}
+	for i := range b.Operations {
+		if o := &b.Operations[i]; o.Kind == Drain && o.Phase == Running && (node == "" || o.Subject.Node == node) {
+			o.Phase = Cancelling
+		}
+	}
+	return nil
+}
+
+// expired names the ended operations that are no longer kept.
+func (b *Book) expired(endedBefore time.Time) (names []string) {
+	kept := 0
+	for _, o := range slices.Backward(b.Operations) {
+		if !o.Phase.Ended() {
+			continue
+		}
+		if kept++; kept > maxEnded || o.EndedAt.Before(endedBefore) {
+			names = append(names, o.Name)
+		}
+	}
+	return names
+}
+
+func generatedName(r Request, tag string) string {
+	subject := r.Subject.Node
+	if subject == "" {
+		subject = r.Subject.Cluster
+	}
+	return fmt.Sprintf("%s-%.100s-%s", r.Kind, subject, tag)
+}

@@ -1,0 +1,22 @@
+// Package placement decides which node a namespace lies on: it drains nodes and
+// clusters, rebalances, and keeps new namespaces off what has been drained.
+//
+// Each cluster journals one Book, which holds its cordons and its operations. A
+// drain writes its cordon and its operation in one compare-and-set. The cordon
+// stays until the drain is undone.
+//
+// The leader's Runner drives every operation. No plan is stored. Each pass:
+//
+//  1. settles the moves in flight. A move is an ordinary migration, created
+//     under the name that the Book holds for it, so creating it again after a
+//     change of leader starts nothing new;
+//  2. if a slot is free, surveys the cluster, plans from what it finds, and
+//     journals the plan's first moves before it creates them;
+//  3. ends the operation when nothing moves and nothing is left to plan.
+//
+// A namespace whose move fails is tried three times, and is then stuck: the
+// others go on, and the operation ends as Failed and names it.
+//
+// The planner is a pure function of a layout. Its plans never fill a disk, and a
+// rebalance never makes the fullest node fuller.
+package placement

@@ -1,0 +1,149 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/survey"
+)
+
+// movesPerNamespace ends a rebalance that chases sizes which keep changing.
+const movesPerNamespace = 2
+
+// outlook is what an operation has still to do, given the world as it is.
+type outlook struct {
+	plan Plan
+	// ready counts the plan's first moves that can run side by side now.
+	ready int
+	// waiting is why the operation cannot end even if the plan is empty, and
+	// deferred counts the namespaces that are left out of the plan until then.
+	waiting  string
+	deferred int
+}
+
+// look surveys what an operation touches.
+func look(ctx context.Context, surveyor Surveyor, r Request) ([]survey.Cluster, error) {
+	var clusters []survey.Cluster
+	for _, name := range slices.Compact([]string{r.Subject.Cluster, r.target().Cluster}) {
+		cluster, err := surveyor.Survey(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, cluster)
+	}
+	return clusters, nil
+}
+
+// target is where the operation's moves may lead.
+func (r Request) target() fleet.Place {
+	if r.Destination == (fleet.Place{}) {
+		return fleet.Place{Cluster: r.Subject.Cluster}
+	}
+	return r.Destination
+}
+
+// foresee plans the rest of an operation. The subject's cluster comes first.
+func foresee(o *Operation, clusters []survey.Cluster, now time.Time) outlook {
+	var view outlook
+	l := newLayout(clusters...)
+	for i := range l.nodes {
+		n := &l.nodes[i]
+		n.open = n.open && covers(o.target(), n.place) && (o.Kind != Drain || !covers(o.Subject, n.place))
+	}
+	// A silent node's shards are unknown, and it would block every cutover.
+	if silent := firstSilent(clusters[0]); silent != "" {
+		return outlook{waiting: silent, deferred: o.Planned}
+	}
+	concerned := o.concerned(&l, clusters[0])
+	for i, namespace := range clusters[0].Namespaces {
+		heading := namespace.Heading
+		if m := slices.IndexFunc(o.Moving, func(m Move) bool { return m.Namespace == namespace.Name }); m >= 0 {
+			heading, concerned[i] = o.Moving[m].Destination, false
+		}
+		if to := l.index(heading); to >= 0 {
+			l.expect(i, to)
+		}
+	}
+
+	var free []int
+	var stuck []Stuck
+	for i, d := range l.loads {
+		s := slices.IndexFunc(o.Setbacks, func(s Setback) bool { return s.Namespace == d.name })
+		switch {
+		case !concerned[i]:
+			continue
+		case d.pinned && o.Kind == Rebalance:
+		case d.pinned:
+			view.waiting = fmt.Sprintf("namespace %s is being moved or deleted", d.name)
+			view.deferred++
+		case s >= 0 && o.Setbacks[s].Attempts >= maxAttempts:
+			stuck = append(stuck, Stuck{Namespace: d.name, Reason: o.Setbacks[s].Reason})
+		case s >= 0 && now.Before(o.Setbacks[s].RetryAt):
+			view.waiting = fmt.Sprintf("namespace %s will be tried again: %s", d.name, o.Setbacks[s].Reason)
+			view.deferred++
+		default:
+			free = append(free, i)
+			continue
+		}
+		l.loads[i].pinned = true
+	}
+
+	view.plan = o.plan(l, free)
+	if silent := firstSilent(clusters[len(clusters)-1]); silent != "" && len(view.plan.Stuck) > 0 {
+		view.waiting, view.deferred, view.plan.Stuck = silent, view.deferred+len(view.plan.Stuck), nil
+	}
+	view.plan.Stuck = append(stuck, view.plan.Stuck...)
+	view.ready = sideBySide(l, view.plan.Moves[:min(len(view.plan.Moves), maxConcurrency)])
+	return view
+}
+
+// concerned marks the namespaces that the operation may have to move.
+func (o *Operation) concerned(l *layout, cluster survey.Cluster) []bool {
+	marks := make([]bool, len(l.loads))
+	node := l.index(o.Subject)
+	for i, d := range l.loads {
+		marks[i] = o.Subject.Node == "" || node >= 0 && d.touches(node) ||
+			cluster.Namespaces[i].Home == o.Subject.Node || cluster.Namespaces[i].Heading == o.Subject
+	}
+	return marks
+}
+
+func (o *Operation) plan(l layout, free []int) Plan {
+	if o.Kind == Drain {
+		return planDrain(l, free)
+	}
+	if o.Launched > movesPerNamespace*len(l.loads) {
+		return Plan{}
+	}
+	tolerance := o.TolerancePercent / 100
+	if o.Launched > 0 {
+		return evenOut(l, tolerance)
+	}
+	return planRebalance(l, tolerance)
+}
+
+// sideBySide counts the first moves that need neither the disk that an earlier
+// one frees, nor its namespace.
+func sideBySide(start layout, moves []Move) int {
+	l := start.clone()
+	for i, move := range moves {
+		namespace, to := l.find(move.Namespace), l.index(move.Destination)
+		if l.loads[namespace].pinned || !l.fits(l.loads[namespace], to) {
+			return i
+		}
+		l.expect(namespace, to)
+	}
+	return len(moves)
+}
+
+func firstSilent(cluster survey.Cluster) string {
+	for _, node := range cluster.Nodes {
+		if node.Error != "" {
+			return fmt.Sprintf("node %s does not answer: %s", fleet.Place{Cluster: cluster.Name, Node: node.Name}, node.Error)
+		}
+	}
+	return ""
+}
