@@ -16,7 +16,6 @@ securityDefinitions:
     in: header
     name: Authorization
 security:
-  - {}
   - bearer: []
 
 parameters:

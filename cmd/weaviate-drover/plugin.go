@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"google.golang.org/grpc"
 
+	"github.com/droverdb/drover/adapters/handlers/rest"
 	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/adapters/settings"
@@ -19,8 +20,10 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 	"github.com/droverdb/drover/usecases/namespacemigration"
+	"github.com/droverdb/drover/usecases/placement"
 )
 
 // restartDelay is the rest before a worker that failed is started again.
@@ -44,6 +47,12 @@ type plugin struct {
 	registry *namespacemigration.Registry
 
 	deletions *namespacecleanup.Desk
+
+	api       *rest.API
+	inventory *inventory.Inventory
+	cordons   *placement.Ledger
+	// desk is nil on a node with no peer listener.
+	desk rest.Migrations
 }
 
 type worker struct {
@@ -64,6 +73,8 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		p.wirePeers,
 		p.wireJournal,
 		p.wireDeletion,
+		p.wireAPI,
+		p.wirePlacement,
 	} {
 		if err := wire(); err != nil {
 			return err

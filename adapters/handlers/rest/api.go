@@ -1,0 +1,71 @@
+// Package rest serves Drover's routes on Weaviate's own port, and watches the
+// host's routes that create and delete namespaces.
+package rest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/go-openapi/loads"
+	"github.com/go-openapi/runtime"
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/adapters/generated/server/routes"
+	"github.com/droverdb/drover/entities/fault"
+	spec "github.com/droverdb/drover/openapi-specs"
+)
+
+const basePath = "/v1/drover"
+
+// API is what the routes are served from.
+type API struct {
+	Access    Access
+	Inventory Inventory
+	Doctor    Doctor
+	// Migrations and Operations are nil on a node that only deletes, and Unset
+	// then names the settings that it lacks.
+	Migrations Migrations
+	Operations Operations
+	Unset      []string
+	Logger     logrus.FieldLogger
+}
+
+// Middleware returns a middleware that serves all below /v1/drover, and passes on the rest.
+func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
+	document, err := loads.Analyzed(spec.Document(), "")
+	if err != nil {
+		return nil, fmt.Errorf("read Drover's OpenAPI file: %w", err)
+	}
+	api := routes.NewDroverAPI(document)
+	api.BearerAuth = bearer(a.Access)
+	api.JSONConsumer = runtime.ConsumerFunc(decodeStrictly)
+	api.ServeError = serveRouterError
+	a.routeMigrations(api)
+	a.routeOperations(api)
+	a.routeDeletions(api)
+	a.routeFleet(api)
+	api.Init()
+	router := api.Context().RoutesHandler(nil)
+
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != basePath && !strings.HasPrefix(r.URL.Path, basePath+"/") {
+				next.ServeHTTP(w, r)
+				return
+			}
+			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+			if err := fault.Contain(func() error { router.ServeHTTP(w, r); return nil }); err != nil {
+				a.refuse(err).WriteResponse(w, nil)
+			}
+		})
+	}, nil
+}
+
+// canMove refuses on a node that only deletes.
+func (a *API) canMove() error {
+	if a.Migrations != nil && a.Operations != nil {
+		return nil
+	}
+	return fault.Invalid.Errorf("this node deletes namespaces but cannot move them: set %s on every node, and restart", strings.Join(a.Unset, ", "))
+}

@@ -1,0 +1,133 @@
+package rest
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/go-openapi/runtime/middleware"
+	"github.com/sirupsen/logrus"
+	"github.com/weaviate/weaviate/entities/models"
+
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/adapters/generated/server/routes"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+func (a *API) routeMigrations(api *routes.DroverAPI) {
+	api.CreateMigrationHandler = routes.CreateMigrationHandlerFunc(a.createMigration)
+	api.ListMigrationsHandler = routes.ListMigrationsHandlerFunc(a.listMigrations)
+	api.GetMigrationHandler = routes.GetMigrationHandlerFunc(func(p routes.GetMigrationParams, who *models.Principal) middleware.Responder {
+		status, err := a.findMigration(caller{p.HTTPRequest, who}, verbRead, p.Name)
+		if err != nil {
+			return a.refuse(err)
+		}
+		return answer(http.StatusOK, migrationPayload(status))
+	})
+	api.LimitMigrationHandler = routes.LimitMigrationHandlerFunc(func(p routes.LimitMigrationParams, who *models.Principal) middleware.Responder {
+		if p.Body.MaxBytesPerSecond == nil {
+			return a.refuse(fault.Invalid.Errorf("max_bytes_per_second is required: use 0 for no limit"))
+		}
+		return a.amend(caller{p.HTTPRequest, who}, p.Name, migration.Amendment{Action: migration.Limit, MaxBytesPerSecond: *p.Body.MaxBytesPerSecond})
+	})
+	api.CutOverMigrationHandler = routes.CutOverMigrationHandlerFunc(func(p routes.CutOverMigrationParams, who *models.Principal) middleware.Responder {
+		return a.amend(caller{p.HTTPRequest, who}, p.Name, migration.Amendment{Action: migration.Release})
+	})
+	api.CancelMigrationHandler = routes.CancelMigrationHandlerFunc(func(p routes.CancelMigrationParams, who *models.Principal) middleware.Responder {
+		return a.amend(caller{p.HTTPRequest, who}, p.Name, migration.Amendment{Action: migration.Cancel})
+	})
+	api.DeclareNodeDownHandler = routes.DeclareNodeDownHandlerFunc(func(p routes.DeclareNodeDownParams, who *models.Principal) middleware.Responder {
+		return a.amend(caller{p.HTTPRequest, who}, p.Name, migration.Amendment{Action: migration.DeclareDown, Node: p.Body.Node})
+	})
+	api.SettleMigrationHandler = routes.SettleMigrationHandlerFunc(func(p routes.SettleMigrationParams, who *models.Principal) middleware.Responder {
+		return a.amend(caller{p.HTTPRequest, who}, p.Name, migration.Amendment{Action: migration.Settle, Keep: migration.Side(p.Body.Keep)})
+	})
+}
+
+func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Principal) middleware.Responder {
+	c := caller{p.HTTPRequest, who}
+	request := migration.Request{
+		Name: p.Body.Name, Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
+		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond,
+	}
+	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, request.Namespace), request.Check(), a.canMove())
+	if p.Body.DryRun {
+		if err != nil {
+			return a.refuse(err)
+		}
+		plan, err := a.Migrations.Plan(c.Context(), request)
+		if err != nil {
+			return a.refuse(err)
+		}
+		return answer(http.StatusOK, planPayload(plan))
+	}
+
+	var status migration.Status
+	if err == nil {
+		status, err = a.Migrations.Create(c.Context(), request)
+	}
+	c.audit(a.Logger, "move", logrus.Fields{
+		"namespace": request.Namespace, "destination": request.Destination.String(), "migration": cmp.Or(status.Name, request.Name),
+	}, statusAfter(err, http.StatusAccepted))
+	if err != nil {
+		return a.refuse(err)
+	}
+	return answer(http.StatusAccepted, migrationPayload(status))
+}
+
+func (a *API) listMigrations(p routes.ListMigrationsParams, who *models.Principal) middleware.Responder {
+	c, only := caller{p.HTTPRequest, who}, value(p.Namespace)
+	if err := cmp.Or(c.may(a.Access, verbRead, only), a.canMove()); err != nil {
+		return a.refuse(err)
+	}
+	statuses, unreachable, err := a.Migrations.List(c.Context())
+	if err != nil {
+		return a.refuse(err)
+	}
+	statuses = slices.DeleteFunc(slices.Clone(statuses), func(s migration.Status) bool { return only != "" && s.Namespace != only })
+	statuses, next, err := page(statuses, func(s migration.Status) string { return newestFirst(s.CreatedAt(), s.UID) }, p.Limit, p.Cursor)
+	if err != nil {
+		return a.refuse(err)
+	}
+	return answer(http.StatusOK, payload.MigrationPage{Migrations: each(statuses, migrationPayload), NextCursor: next, UnreachableClusters: list(unreachable)})
+}
+
+// findMigration returns a migration whose namespace the caller manages.
+func (a *API) findMigration(c caller, verb, name string) (migration.Status, error) {
+	if err := cmp.Or(c.isOperator(), fleet.CheckName("migration", name), a.canMove()); err != nil {
+		return migration.Status{}, err
+	}
+	status, err := a.Migrations.Get(c.Context(), name)
+	if fault.KindOf(err) == fault.NotFound {
+		// Only whoever manages every namespace may learn which names are free.
+		return status, cmp.Or(c.may(a.Access, verb, allNamespaces), err)
+	} else if err != nil {
+		return status, err
+	}
+	return status, c.may(a.Access, verb, status.Namespace)
+}
+
+func (a *API) amend(c caller, name string, amendment migration.Amendment) middleware.Responder {
+	success := http.StatusAccepted
+	fields := logrus.Fields{"migration": name, "node": amendment.Node, "keep": string(amendment.Keep)}
+	if amendment.Action == migration.Limit {
+		success, fields["max_bytes_per_second"] = http.StatusOK, amendment.MaxBytesPerSecond
+	}
+	// Whoever manages every namespace needs no look-up, which could only add a way to fail.
+	var status migration.Status
+	err := cmp.Or(c.isOperator(), fleet.CheckName("migration", name), amendment.Check(), a.canMove())
+	if err == nil && c.may(a.Access, verbUpdate, allNamespaces) != nil {
+		_, err = a.findMigration(c, verbUpdate, name)
+	}
+	if err == nil {
+		status, err = a.Migrations.Amend(c.Context(), name, amendment)
+	}
+	fields["namespace"] = status.Namespace
+	c.audit(a.Logger, string(amendment.Action), fields, statusAfter(err, success))
+	if err != nil {
+		return a.refuse(err)
+	}
+	return answer(success, migrationPayload(status))
+}

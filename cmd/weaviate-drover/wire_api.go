@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/droverdb/drover/adapters/handlers/rest"
+	"github.com/droverdb/drover/adapters/release"
+	"github.com/droverdb/drover/cluster/inventorycalls"
+	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/cluster/peer"
+	"github.com/droverdb/drover/cluster/placementcalls"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/usecases/inventory"
+	"github.com/droverdb/drover/usecases/placement"
+)
+
+// wireAPI comes before the gate, so that forwarded requests reach its routes too.
+func (p *plugin) wireAPI() error {
+	p.cordons = placement.NewLedger(journal.NewTable[placement.Book](p.journal, "placement"))
+	clerk := &inventory.Clerk{
+		Deletions: p.deletions, Host: p.host, Custody: p.registry, Cordons: p.cordons, Version: release.Version(),
+		Probe: func(ctx context.Context) []survey.Link { return inventorycalls.Probe(ctx, p.peers) },
+		Barrier: func(ctx context.Context) error {
+			defer p.journal.Refresh()
+			return p.host.Barrier(ctx)
+		},
+	}
+	if p.peerServer != nil {
+		inventorycalls.Serve(p.peerServer, clerk)
+	}
+	p.inventory = inventory.New(inventorycalls.Fleet{Self: fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()}, Local: clerk, Client: p.peers})
+
+	namespaces := &rest.Namespaces{
+		Access: p.host, Cordons: p.cordons, Candidates: p.host.HomeCandidates, Clusters: p.inventory.Clusters(), Logger: p.logger,
+		Relay: func(cluster string) http.RoundTripper {
+			return p.peers.RoundTripper(peer.Any(fleet.Place{Cluster: cluster}))
+		},
+	}
+	p.wrapREST(namespaces.KeepOffDrained)
+	p.wrapREST(namespaces.AuditDeletes)
+
+	p.api = &rest.API{
+		Access: p.host, Inventory: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},
+		Unset: p.settings.UnsetForMoves(), Logger: p.logger,
+	}
+	routes, err := p.api.Middleware()
+	if err != nil {
+		return err
+	}
+	p.wrapREST(routes)
+	return nil
+}
+
+// wirePlacement comes after the desk. It opens the routes that move namespaces.
+func (p *plugin) wirePlacement() error {
+	if p.desk == nil {
+		return nil
+	}
+	placementcalls.Serve(p.peerServer, p.cordons)
+	operations := placement.NewService(p.inventory, placementcalls.Branches(p.peers, p.settings.Cluster, p.cordons))
+	p.api.Migrations, p.api.Operations = p.desk, operations
+	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.desk, Operations: operations}
+
+	runner := &placement.Runner{
+		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.desk, Custody: p.registry,
+		Changed: p.journal.Changed, Retention: p.settings.Retention, Logger: p.logger,
+	}
+	p.lead("placement", runner.Run)
+	return nil
+}
