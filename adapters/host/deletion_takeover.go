@@ -36,7 +36,7 @@ func (c *hostCleanup) beforeStart() error {
 	if text := os.Getenv(cleanupIntervalSetting); text != "" {
 		interval, err := time.ParseDuration(text)
 		if err != nil || interval < 0 {
-			return nil //nolint:nilerr // See above.
+			return nil
 		}
 		c.configured = interval
 	}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
@@ -14,6 +17,7 @@ const sweepPatience = 5 * time.Second
 
 func (p *plugin) wireDeletion() error {
 	backoff := namespacecleanup.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second}
+	observer := metrics.NewDeletion(prometheus.DefaultRegisterer)
 	sources := p.host.DeletionSources()
 	ledger := namespacecleanup.NewLedger(namespacecleanup.Journal{
 		Pages:         currentTable[deletion.Page]{journal.NewTable[deletion.Page](p.journal, "deletions"), p.journal},
@@ -23,6 +27,7 @@ func (p *plugin) wireDeletion() error {
 
 	coordinator := namespacecleanup.NewCoordinator(
 		sources.Namespaces, sources.Schema, sources.Users, p.host.DeletionRaft(), sources.RBAC, p.host.IsLeader, p.logger,
+		namespacecleanup.WithObserver(observer),
 		namespacecleanup.WithLedger(ledger),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithWorkers(p.settings.DeletionWorkers),
@@ -32,7 +37,7 @@ func (p *plugin) wireDeletion() error {
 		return nil
 	})
 
-	sweeper := namespacecleanup.NewSweeper(ledger, sources.Namespaces, p.host.DeletionDisk(), backoff, nil, p.logger)
+	sweeper := namespacecleanup.NewSweeper(ledger, sources.Namespaces, p.host.DeletionDisk(), backoff, observer, p.logger)
 	p.run("disk sweep", func(ctx context.Context) error {
 		sweeper.Run(ctx)
 		return nil

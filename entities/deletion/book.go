@@ -58,7 +58,7 @@ func (p *Page) Add(line Line, nodes []string) {
 		}
 	}
 	p.Used++
-	line.ID = p.Number*PageSize + uint64(p.Used) //nolint:gosec // Used is 1 to PageSize.
+	line.ID = p.Number*PageSize + uint64(p.Used)
 	line.Nodes = len(p.Nodes)
 	p.Lines = append(slices.Clip(p.Lines), line)
 }

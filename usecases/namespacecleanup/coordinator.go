@@ -159,7 +159,7 @@ func (c *Coordinator) Tick(ctx context.Context) error {
 	ctx, c.endTick = context.WithCancel(ctx)
 	defer c.endTick()
 	if c.leading(ctx) != nil {
-		return nil //nolint:nilerr // Not leading is no failure.
+		return nil
 	}
 	if c.ledger != nil {
 		defer c.keepLedger(ctx)()
