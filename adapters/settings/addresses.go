@@ -82,7 +82,7 @@ func parseAddress(entry string) (peer.Address, error) {
 }
 
 func checkHost(host string) error {
-	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+	if ip, err := netip.ParseAddr(host); (err != nil || ip.Zone() != "") && !hostName.MatchString(host) {
 		return errors.New("the host must be an IP address or a DNS name")
 	}
 	return nil

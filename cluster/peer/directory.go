@@ -139,6 +139,9 @@ func (d *directory) explore(s search) (wait time.Duration) {
 			wait = max(wait, d.run(&e.lookup, s, func(ctx context.Context) error { return d.resolve(ctx, e) }))
 		}
 		for _, l := range e.listeners {
+			if l.dial.err == nil && !l.dial.running && l.link.fellSilent() {
+				l.dial = probe{ended: l.link.pingDue(), err: errSilent, silent: true}
+			}
 			if !l.link.live() {
 				wait = max(wait, d.run(&l.dial, s, func(ctx context.Context) error { return d.connect(ctx, e.address, l) }))
 			}
@@ -208,7 +211,7 @@ func (d *directory) resolve(ctx context.Context, e *entry) error {
 }
 
 func (d *directory) connect(ctx context.Context, address Address, l *listener) error {
-	made, g, err := newLink(ctx, d.client, address, l.at, func() { d.fellSilent(l) })
+	made, g, err := newLink(ctx, d.client, address, l.at)
 	if err != nil {
 		return err
 	}
@@ -217,12 +220,6 @@ func (d *directory) connect(ctx context.Context, address Address, l *listener) e
 	l.link.retire()
 	l.link, d.leader = made, cmp.Or(d.leader, g.Leader)
 	return nil
-}
-
-func (d *directory) fellSilent(l *listener) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	l.dial.ended, l.dial.err, l.dial.silent = time.Now(), errSilent, true
 }
 
 func (d *directory) setLeader(node string) {

@@ -1,9 +1,7 @@
 package peer
 
 import (
-	"bufio"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,14 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 )
 
-// lostPing is what net/http counts when a ping goes unanswered.
-const lostPing = "conn_close_lost_ping"
-
-var errSilent = errors.New("it does not answer: it may be paused, overloaded or cut off")
+var (
+	errSilent    = errors.New("it does not answer: it may be paused, overloaded or cut off")
+	errHandshake = errors.New("the TLS handshake failed")
+)
 
 // link is the connections to one process. They use net/http's transports
 // directly, which follow no redirect and, with no Proxy set, use no proxy.
@@ -35,6 +32,8 @@ type link struct {
 	streams *http.Transport
 	dials   chan struct{}
 	retired atomic.Bool
+	// heard is when the control connection last delivered anything.
+	heard atomic.Pointer[time.Time]
 
 	// life ends when the process falls silent, and closes every connection.
 	life context.Context
@@ -43,11 +42,12 @@ type link struct {
 	users atomic.Int64
 }
 
-func newLink(ctx context.Context, c *Client, address Address, at netip.AddrPort, fellSilent func()) (*link, greeting, error) {
+func newLink(ctx context.Context, c *Client, address Address, at netip.AddrPort) (*link, greeting, error) {
 	waits := c.config.waits
 	l := &link{client: c, address: address, at: at, dials: make(chan struct{}, maxDials)}
 	l.life, l.end = context.WithCancelCause(ctx)
 	l.users.Store(1)
+	l.heard.Store(new(time.Now()))
 	l.streams = &http.Transport{
 		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return l.dialStream(ctx) },
 		DisableCompression:     true,
@@ -66,12 +66,6 @@ func newLink(ctx context.Context, c *Client, address Address, at netip.AddrPort,
 	}
 	// dial has done the TLS handshake, so the transport must not.
 	control.Protocols.SetUnencryptedHTTP2(true)
-	control.HTTP2.CountError = func(kind string) {
-		if kind == lostPing {
-			fellSilent()
-			l.end(errSilent)
-		}
-	}
 
 	var g greeting
 	var err error
@@ -90,10 +84,15 @@ func newLink(ctx context.Context, c *Client, address Address, at netip.AddrPort,
 func hint(address Address, err error) error {
 	dialErr, isNet := errors.AsType[*net.OpError](err)
 	_, answered := errors.AsType[*failure](err)
-	if address.TLS || answered || isNet && dialErr.Op == "dial" || errors.Is(err, errSilent) {
+	switch {
+	case answered, isNet && dialErr.Op == "dial", errors.Is(err, errSilent), errors.Is(err, errHandshake):
 		return err
+	case address.TLS:
+		// In TLS 1.3 a refusal of our certificate comes after the handshake.
+		return fmt.Errorf("%w (is this a Drover peer listener, and does it accept this process's certificate?)", err)
+	default:
+		return fmt.Errorf("%w (is this a Drover peer listener, and one without TLS?)", err)
 	}
-	return fmt.Errorf("%w (is this a Drover peer listener, and one without TLS?)", err)
 }
 
 func (l *link) live() bool {
@@ -122,9 +121,16 @@ func (l *link) release() {
 	}
 }
 
+// pingDue is when net/http gives up the control connection if it stays quiet.
+func (l *link) pingDue() time.Time {
+	return l.heard.Load().Add(l.client.config.waits.pingAfter + l.client.config.waits.pingAnswer)
+}
+
+func (l *link) fellSilent() bool { return l != nil && errors.Is(context.Cause(l.life), errSilent) }
+
 // explain replaces "use of closed connection" with why it was closed.
 func (l *link) explain(err error) error {
-	if errors.Is(context.Cause(l.life), errSilent) {
+	if l.fellSilent() || !l.retired.Load() && time.Now().After(l.pingDue()) {
 		return errSilent
 	}
 	return err
@@ -149,98 +155,6 @@ func (l *link) greet(ctx context.Context, header http.Header) (greeting, error) 
 		return greeting{}, broken(ctx, err)
 	}
 	return readGreeting(response)
-}
-
-// dial makes a connection that ends with the link.
-func (l *link) dial(ctx context.Context, protocol string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: l.client.config.waits.dial}
-	raw, err := dialer.DialContext(ctx, "tcp", l.at.String())
-	if err != nil {
-		return nil, err
-	}
-	l.users.Add(1)
-	conn := &linkConn{Conn: raw, link: l, detach: context.AfterFunc(l.life, func() { _ = raw.Close() })}
-	if !l.address.TLS {
-		return conn, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, l.client.config.waits.dial)
-	defer cancel()
-	secured := tls.Client(conn, l.client.credentials.clientTLS(l.address.Host, protocol))
-	if err := secured.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
-		return nil, fmt.Errorf("TLS handshake: %w", err)
-	}
-	return secured, nil
-}
-
-type linkConn struct {
-	net.Conn
-	link   *link
-	detach func() bool
-}
-
-func (c *linkConn) Close() error {
-	err := c.Conn.Close()
-	if c.detach() {
-		c.link.release()
-	}
-	return err
-}
-
-// dialStream makes a connection for the pool. Its greeting proves that the
-// right node is there and awake, while the request can still go elsewhere.
-func (l *link) dialStream(ctx context.Context) (net.Conn, error) {
-	conn, _, err := l.open(ctx, pathGreeting, l.client.header(l.place))
-	return conn, err
-}
-
-// open makes an HTTP/1.1 connection and has one bodiless request accepted on
-// it. The reader holds whatever followed the answer. Every error is a notSent.
-func (l *link) open(ctx context.Context, path string, header http.Header) (net.Conn, *bufio.Reader, error) {
-	wait := l.client.config.waits.dial
-	select {
-	case l.dials <- struct{}{}:
-		defer func() { <-l.dials }()
-	case <-time.After(wait):
-		return nil, nil, notSent{errSilent}
-	case <-ctx.Done():
-		return nil, nil, notSent{context.Cause(ctx)}
-	}
-	conn, err := l.dial(ctx, alpnHTTP1)
-	if err != nil {
-		return nil, nil, notSent{err}
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, wait, errSilent)
-	defer cancel()
-	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	reader, err := converse(conn, l.request(ctx, path, header, nil, 0))
-	if !keep() {
-		err = context.Cause(ctx)
-	}
-	if err != nil {
-		_ = conn.Close()
-		return nil, nil, notSent{l.explain(err)}
-	}
-	return conn, reader, nil
-}
-
-func converse(conn net.Conn, request *http.Request) (*bufio.Reader, error) {
-	if err := request.Write(conn); err != nil {
-		return nil, err
-	}
-	reader := bufio.NewReader(io.LimitReader(conn, maxHeaderBytes))
-	response, err := http.ReadResponse(reader, request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if err := checkAnswer(response); err != nil {
-		return nil, err
-	}
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
-		return nil, fault.Unavailable.Errorf("reading the greeting: %w", err)
-	}
-	return reader, nil
 }
 
 // stream sends a request over the pool. A failed dial leaves its body unread.
