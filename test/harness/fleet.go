@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,6 +36,9 @@ type Fleet struct {
 	driver driver
 	links  map[[2]string]*Link
 	files  memo[Binary]
+
+	mocks   []io.Closer
+	serving sync.WaitGroup
 }
 
 // Start runs every cluster and proxy, and returns when all are ready. The
@@ -129,6 +134,18 @@ func (f *Fleet) Listen(ctx context.Context) (net.Listener, error) {
 	return listen(ctx, f.driver.hostIP(), 0)
 }
 
+// Serve runs a mock that the nodes can reach until the fleet closes, and returns its URL.
+func (f *Fleet) Serve(ctx context.Context, mock http.Handler) (string, error) {
+	listener, err := f.Listen(ctx)
+	if err != nil {
+		return "", err
+	}
+	server := &http.Server{Handler: mock, ReadHeaderTimeout: time.Minute}
+	f.mocks = append(f.mocks, server)
+	f.serving.Go(func() { _ = server.Serve(listener) })
+	return "http://" + listener.Addr().String(), nil
+}
+
 // Peers is DROVER_PEERS with the listeners' own addresses.
 func (f *Fleet) Peers() string { return f.peersSeenFrom("") }
 
@@ -198,6 +215,10 @@ func (f *Fleet) Close() error {
 	for _, link := range f.links {
 		link.close()
 	}
+	for _, mock := range f.mocks {
+		err = errors.Join(err, mock.Close())
+	}
+	f.serving.Wait()
 	err = errors.Join(err, f.driver.close())
 	if os.Getenv("DROVER_TEST_KEEP") != "" {
 		fmt.Fprintln(os.Stderr, "data folders and logs are kept in", f.Dir)

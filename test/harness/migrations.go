@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -52,6 +53,16 @@ func (m Migration) Has(condition migration.ConditionType) bool {
 	return slices.ContainsFunc(m.Conditions, func(c migration.Condition) bool { return c.Type == condition })
 }
 
+// Entered is when the migration entered a phase, or zero.
+func (m Migration) Entered(phase migration.Phase) time.Time {
+	return (&migration.Migration{Timeline: m.Timeline}).Entered(phase)
+}
+
+// CopyTime is the time from the first file to the start of the cutover that committed.
+func (m Migration) CopyTime() time.Duration {
+	return m.Entered(migration.Cutover).Sub(m.Entered(migration.Migrating))
+}
+
 func (m Migration) String() string {
 	return fmt.Sprintf("%s is %s (error %q, conditions %v, progress %+v)", m.Name, m.Phase, m.Error, m.Conditions, m.Progress)
 }
@@ -86,6 +97,13 @@ func (c *Client) Cutover(ctx context.Context, name string) error {
 // Cancel asks to undo a migration.
 func (c *Client) Cancel(ctx context.Context, name string) error {
 	return c.Do(ctx, http.MethodPost, MigrationsPath+"/"+name+"/cancel", nil, nil)
+}
+
+// Limit changes the rate of a migration's copy; 0 lifts the limit.
+func (c *Client) Limit(ctx context.Context, name string, bytesPerSecond int64) error {
+	return c.Do(ctx, http.MethodPatch, MigrationsPath+"/"+name, struct {
+		Rate int64 `json:"max_bytes_per_second"`
+	}{bytesPerSecond}, nil)
 }
 
 func (c *Client) migrationCall(ctx context.Context, method, path string, in any) (Migration, error) {
