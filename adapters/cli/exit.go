@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/droverdb/drover/adapters/clients"
+)
+
+// The exit codes. Scripts rely on them.
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitRefused     = 3
+	exitDenied      = 4
+	exitUnreachable = 5
+	exitInterrupted = 130
+)
+
+func exitCodeHelp() string {
+	return fmt.Sprintf(`Exit codes:
+  %-3d  done, or started with --detach
+  %-3d  the work failed or was cancelled, or the doctor found problems
+  %-3d  wrong arguments or a bad file; nothing was started
+  %-3d  refused: not found, a conflict, blockers, or not confirmed
+  %-3d  the API key is missing, wrong or lacks the permission
+  %-3d  the server cannot be reached or is unavailable
+  %-3d  interrupted; the work goes on`,
+		exitOK, exitFailed, exitUsage, exitRefused, exitDenied, exitUnreachable, exitInterrupted)
+}
+
+// exitError is an error with its exit code. Each of its lines is printed as one.
+type exitError struct {
+	code  int
+	lines []string
+}
+
+func (e *exitError) Error() string { return strings.Join(e.lines, "\n") }
+
+// exitf makes an error of one line, whatever its arguments hold.
+func exitf(code int, format string, args ...any) *exitError {
+	return &exitError{code: code, lines: []string{fmt.Sprintf(format, args...)}}
+}
+
+// usagef is for the user's own text, which may have several lines.
+func usagef(format string, args ...any) error {
+	return &exitError{code: exitUsage, lines: strings.Split(fmt.Errorf(format, args...).Error(), "\n")}
+}
+
+// and adds lines that say what the reader can do.
+func (e *exitError) and(lines ...string) *exitError {
+	return &exitError{code: e.code, lines: append(e.lines[:len(e.lines):len(e.lines)], lines...)}
+}
+
+// classify gives any error its exit code.
+func classify(ctx context.Context, err error) *exitError {
+	if known, ok := errors.AsType[*exitError](err); ok {
+		return known
+	}
+	refusal, refused := errors.AsType[*clients.Refusal](err)
+	switch {
+	case ctx.Err() != nil && !refused:
+		return exitf(exitInterrupted, "interrupted").and("What had reached the server goes on. See: drover status")
+	case clients.Passing(err) && !refused:
+		return exitf(exitUnreachable, "%v", err).and("Check --url or WEAVIATE_URL.")
+	case clients.Passing(err):
+		return exitf(exitUnreachable, "%v", err)
+	case !refused || refusal.Status == http.StatusInternalServerError:
+		return exitf(exitFailed, "%v", err)
+	case refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden:
+		return exitf(exitDenied, "%v", err).and("Give an operator's key with --api-key or WEAVIATE_API_KEY.")
+	case len(refusal.Blockers) > 0:
+		return exitf(exitRefused, "the move is blocked:").and(blockerLines(refusal.Blockers)...)
+	}
+	return exitf(exitRefused, "%v", err)
+}
+
+func (s *session) finish(ctx context.Context, err error) int {
+	if err == nil {
+		return exitOK
+	}
+	exit := classify(ctx, err)
+	for i, line := range exit.lines {
+		if i == 0 && exit.code != exitInterrupted {
+			line = "Error: " + line
+		}
+		s.errs.line("%s", strings.ReplaceAll(line, "\t", "  "))
+	}
+	return exit.code
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/droverdb/drover/adapters/clients"
+	"github.com/droverdb/drover/entities/event"
+)
+
+const (
+	// Polls start quickly, for work that is soon over, and then slow down.
+	firstPoll, slowestPoll = 50 * time.Millisecond, 500 * time.Millisecond
+	// outagePatience is how long following outlasts a server that does not answer.
+	outagePatience = 3 * time.Minute
+	// lagPatience is how long a node may deny work that is known to exist.
+	lagPatience = 10 * time.Second
+)
+
+// followed is work on the servers that can be followed.
+type followed[T any] struct {
+	// name is what `drover status` takes, and cancellable whether `drover cancel` does too.
+	name        string
+	cancellable bool
+	fetch       func(context.Context) (T, error)
+	frame       func(T) frame
+	over        func(T) bool
+}
+
+// follow shows progress until the work is over. Its error says how to go on.
+func follow[T any](ctx context.Context, s *session, work followed[T]) (T, error) {
+	bar := s.newProgress()
+	defer bar.erase()
+	var failingSince time.Time
+	for pause := firstPoll; ; pause = min(pause*3/2, slowestPoll) {
+		state, err := work.fetch(ctx)
+		switch now := time.Now(); {
+		case err == nil && work.over(state):
+			return state, nil
+		case err == nil:
+			failingSince = time.Time{}
+			bar.show(work.frame(state), now)
+		case ctx.Err() != nil:
+		case failingSince.IsZero() && patience(err) > 0:
+			if failingSince = now; patience(err) == outagePatience {
+				bar.note("no answer, still trying: " + err.Error())
+			}
+		case failingSince.IsZero() || now.Sub(failingSince) > patience(err):
+			return state, classify(ctx, err).and(work.hints()...)
+		}
+		if event.Wait(ctx, nil, pause) != nil {
+			return state, exitf(exitInterrupted, "Detached. The work goes on.").and(work.hints()...)
+		}
+	}
+}
+
+func patience(err error) time.Duration {
+	switch status := clients.StatusOf(err); {
+	case clients.Passing(err) || status == http.StatusInternalServerError:
+		return outagePatience
+	case status == http.StatusNotFound || status == http.StatusUnauthorized:
+		return lagPatience
+	}
+	return 0
+}
+
+func (w followed[T]) hints() []string {
+	if w.name == "" {
+		return []string{"See it with:    drover status", "Cancel it with: drover cancel NAME"}
+	}
+	hints := []string{"Follow it with: drover status " + w.name + " --watch"}
+	if w.cancellable {
+		hints = append(hints, "Cancel it with: drover cancel "+w.name)
+	}
+	return hints
+}

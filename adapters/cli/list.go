@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/droverdb/drover/adapters/generated/payload"
+)
+
+func (s *session) listCommand() *cobra.Command {
+	var namespace string
+	kinds := []string{"migrations", "namespaces", "clusters", "deletions", "operations"}
+	command := &cobra.Command{
+		Use: "list [KIND]", Short: "List migrations, namespaces, clusters, deletions or operations",
+		Long:    "KIND is migrations (the default), namespaces, clusters (with their nodes), deletions,\nor operations (drains and rebalances).",
+		Example: "  drover list\n  drover list namespaces\n  drover list clusters --output json",
+		Args:    optional("KIND"), ValidArgs: kinds,
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			kind := kinds[0]
+			if len(args) > 0 {
+				kind = strings.TrimSuffix(args[0], "s") + "s"
+			}
+			if namespace != "" && kind != "migrations" && kind != "namespaces" {
+				return usagef("--namespace goes with migrations and namespaces only")
+			}
+			switch kind {
+			case "migrations":
+				page, err := s.migrations(ctx, namespace)
+				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printMigrations(p, page.Migrations) })
+			case "namespaces":
+				page, err := s.namespaces(ctx, namespace)
+				silent := page.UnreachableClusters
+				for _, node := range page.UnreachableNodes {
+					silent = concat(silent, []string{place(node)})
+				}
+				return listed(s, page, silent, err, func(p printer) { printNamespaces(p, page.Namespaces) })
+			case "clusters", "nodes":
+				page, err := s.clusters(ctx)
+				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printClusters(p, page.Clusters) })
+			case "deletions":
+				page, err := s.deletions(ctx)
+				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printDeletions(p, page.Deletions) })
+			case "operations":
+				page, err := s.operations(ctx)
+				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printOperations(p, page.Operations) })
+			}
+			return usagef("cannot list %.40q: use %s", args[0], strings.Join(kinds, ", "))
+		}),
+	}
+	command.Flags().StringVar(&namespace, "namespace", "", "keep only this namespace's")
+	completeFlag(command, "namespace", s.offer(s.namespaceNames))
+	return command
+}
+
+func listed[P any](s *session, page P, silent []string, err error, table func(printer)) error {
+	if err != nil {
+		return err
+	}
+	s.warnOfSilent(silent)
+	return present(s, page, func(p printer, _ P) { table(p) })
+}
+
+func printNamespaces(p printer, namespaces []payload.Namespace) {
+	rows := [][]string{{"NAMESPACE", "CLUSTER", "HOME", "STATE", "SHARDS", "SIZE", "STORED ON", "MIGRATION"}}
+	for _, n := range namespaces {
+		var nodes []string
+		for _, holding := range n.Nodes {
+			nodes = append(nodes, holding.Node)
+		}
+		rows = append(rows, []string{n.Name, n.Cluster, n.HomeNode, n.State, number(n.Shards), size(n.Bytes), strings.Join(nodes, ","), n.Migration})
+	}
+	p.table(rows...)
+}
+
+func printClusters(p printer, clusters []payload.Cluster) {
+	rows := [][]string{{"CLUSTER", "NODE", "STATE", "NAMESPACES", "STORED", "FREE DISK", "FREE MEMORY", "VERSION"}}
+	for _, c := range clusters {
+		if !c.Reachable {
+			rows = append(rows, []string{c.Name, "", "unreachable", "", "", "", "", ""})
+		}
+		for _, n := range c.Nodes {
+			state := "up"
+			if !n.Reachable {
+				state = "unreachable"
+			}
+			state += when(n.Name == c.Leader, ",leader") + when(n.Drained, ",drained")
+			known := func(bytes int64) string { return when(n.Reachable, size(bytes)) }
+			rows = append(rows, []string{c.Name, n.Name, state, number(n.Namespaces), known(n.Bytes), known(n.FreeDiskBytes), known(n.FreeMemoryBytes), n.Version})
+		}
+	}
+	p.table(rows...)
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+func phaseOf(m *payload.Migration) migration.Phase { return migration.Phase(m.Phase) }
+
+// resting reports whether a migration has ended, or waits for an operator's cutover.
+func resting(m *payload.Migration) bool {
+	return phaseOf(m).Ended() || phaseOf(m) == migration.Ready && m.Hold && m.Error == ""
+}
+
+func (s *session) followedMigration(name string, over func(*payload.Migration) bool) followed[*payload.Migration] {
+	return followed[*payload.Migration]{
+		name: name, cancellable: true, frame: migrationFrame, over: over,
+		fetch: func(ctx context.Context) (*payload.Migration, error) { return s.client.GetMigration(ctx, name) },
+	}
+}
+
+// followMigration follows until over says so, and fails unless the migration is
+// held or has ended as wanted.
+func (s *session) followMigration(ctx context.Context, name string, over func(*payload.Migration) bool, wanted ...migration.Phase) error {
+	m, err := follow(ctx, s, s.followedMigration(name, over))
+	if err != nil {
+		return err
+	}
+	if phaseOf(m).Ended() && !slices.Contains(wanted, phaseOf(m)) {
+		if err := present(s, m, func(printer, *payload.Migration) {}); err != nil {
+			return err
+		}
+		return exitf(exitFailed, "migration %s ended as %s: %s", m.Name, m.Phase, outcome(m))
+	}
+	return present(s, m, func(p printer, m *payload.Migration) { p.marked(green, m.Phase+":", "%s", outcome(m)) })
+}
+
+func migrationFrame(m *payload.Migration) frame {
+	f := frame{phase: m.Phase, done: m.Progress.BytesDone, total: m.Progress.BytesTotal}
+	f.detail = when(m.Progress.Backlog > 0, "backlog "+number(m.Progress.Backlog))
+	for _, c := range m.Conditions {
+		f.notices = append(f.notices, c.Type+": "+c.Message)
+	}
+	return f
+}
+
+// outcome is one sentence on a migration that rests.
+func outcome(m *payload.Migration) string {
+	switch phaseOf(m) {
+	case migration.Completed:
+		text := fmt.Sprintf("%s is on %s. Copied %s in %s; requests were held for %s.", m.Namespace, place(m.Destination), size(m.Progress.BytesDone), took(m), seconds(m.PauseMs/1000))
+		if m.Receipt != nil {
+			text += fmt.Sprintf(" Verified %s in %s.", count(m.Receipt.Objects, "object"), count(m.Receipt.Shards, "shard"))
+		}
+		return text
+	case migration.Ready:
+		return fmt.Sprintf("%s is copied to %s and is kept up to date. Finish with: drover cutover %s", m.Namespace, place(m.Destination), m.Name)
+	default:
+		return fmt.Sprintf("%s did not leave %s: %s", m.Namespace, place(m.Origin), m.Error)
+	}
+}
+
+func took(m *payload.Migration) string {
+	if m.EndedAt == nil {
+		return ""
+	}
+	return duration(time.Time(*m.EndedAt).Sub(time.Time(m.CreatedAt)))
+}
+
+func printMigration(p printer, m *payload.Migration) {
+	progress := m.Progress
+	var timeline []string
+	for _, step := range m.Timeline {
+		timeline = append(timeline, fmt.Sprintf("%s +%s", step.Phase, duration(time.Time(step.At).Sub(time.Time(m.CreatedAt)))))
+	}
+	fields := [][2]string{
+		{"Migration", m.Name},
+		{"Namespace", m.Namespace},
+		{"From", place(m.Origin)},
+		{"To", place(m.Destination)},
+		{"Phase", m.Phase + when(m.Hold && m.EndedAt == nil, " (stops at Ready until a cutover)")},
+		{"Copied", fmt.Sprintf("%s of %s, %d of %s, %d of %s", size(progress.BytesDone), size(progress.BytesTotal),
+			progress.ShardsDone, count(progress.ShardsTotal, "shard"), progress.ObjectsDone, count(progress.ObjectsTotal, "object"))},
+		{"Backlog", when(progress.Backlog > 0, count(progress.Backlog, "write"))},
+		{"Limit", when(m.MaxBytesPerSecond > 0, size(m.MaxBytesPerSecond)+"/s")},
+		{"Pause", when(m.PauseMs > 0, seconds(m.PauseMs/1000))},
+		{"Cutovers", when(m.Attempts > 0, number(m.Attempts))},
+		{"Declared down", strings.Join(m.DownNodes, ", ")},
+		{"Started", clock(m.CreatedAt)},
+		{"Timeline", strings.Join(timeline, ", ")},
+		{"Error", m.Error},
+	}
+	if r := m.Receipt; r != nil {
+		fields = append(fields,
+			[2]string{"Verified", fmt.Sprintf("%s in %s (%d inactive), %s, %d copied again", count(r.Objects, "object"), count(r.Shards, "shard"), r.InactiveShards, count(r.Changes, "change"), r.Mismatches)},
+			[2]string{"Digests", "objects " + r.ObjectDigest + ", metadata " + r.MetadataDigest})
+	}
+	for _, c := range m.Conditions {
+		fields = append(fields, [2]string{c.Type, c.Message})
+	}
+	p.fields(fields...)
+}
+
+func printMigrations(p printer, migrations []payload.Migration) {
+	rows := [][]string{{"MIGRATION", "NAMESPACE", "FROM", "TO", "PHASE", "COPIED", "STARTED", "NOTE"}}
+	for _, m := range migrations {
+		note := m.Error
+		if len(m.Conditions) > 0 {
+			note = m.Conditions[0].Message
+		}
+		rows = append(rows, []string{
+			m.Name, m.Namespace, place(m.Origin), place(m.Destination), m.Phase,
+			size(m.Progress.BytesDone) + "/" + size(m.Progress.BytesTotal), clock(m.CreatedAt), note,
+		})
+	}
+	p.table(rows...)
+}
+
+func printPlan(p printer, plan *payload.MigrationPlan) {
+	p.fields(
+		[2]string{"Namespace", plan.Namespace},
+		[2]string{"From", place(plan.Origin)},
+		[2]string{"To", place(plan.Destination)},
+		[2]string{"Size", size(plan.Bytes) + " in " + count(plan.Shards, "shard")},
+		[2]string{"Free there", size(plan.FreeDiskBytes) + " of disk, " + size(plan.FreeMemoryBytes) + " of memory"},
+		[2]string{"Estimate", seconds(plan.EstimatedSeconds)},
+	)
+	if len(plan.Blockers) == 0 {
+		p.line("No blockers. Nothing was changed.")
+	}
+}

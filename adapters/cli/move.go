@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+type moveFlags struct {
+	to, name, file       string
+	dryRun, hold, detach bool
+	rate                 byteRate
+}
+
+func (f *moveFlags) request(namespace string, destination payload.Place) payload.MigrationRequest {
+	return payload.MigrationRequest{Namespace: namespace, Destination: destination, Name: f.name, DryRun: f.dryRun, Hold: f.hold, MaxBytesPerSecond: int64(f.rate)}
+}
+
+func (s *session) moveCommand() *cobra.Command {
+	var f moveFlags
+	command := &cobra.Command{
+		Use:   "move NAMESPACE --to PLACE",
+		Short: "Move a live namespace to another cluster or node",
+		Long: "Copies a namespace while it serves, verifies the copy, holds requests for a moment and switches.\n" +
+			"PLACE is CLUSTER, CLUSTER/NODE, or a NODE of the namespace's own cluster.",
+		Example: `  drover move acme --to west --dry-run
+  drover move acme --to west/w2
+  drover move acme --to west --hold --max-bytes-per-second 50MB
+  drover move --from-file moves.csv`,
+		Args: optional("NAMESPACE"), ValidArgsFunction: s.offerFirst(s.namespaceNames),
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			switch {
+			case f.file != "" && len(args) > 0:
+				return usagef("give a NAMESPACE or --from-file, not both")
+			case f.file != "":
+				return s.moveFromFile(ctx, &f)
+			case len(args) == 0 || f.to == "":
+				return usagef("move needs a NAMESPACE and --to, such as: drover move acme --to west")
+			}
+			return s.move(ctx, args[0], &f)
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.to, "to", "", "the `place` to move to; with --from-file, for rows that name none")
+	flags.StringVar(&f.name, "name", "", "the migration's name, which makes the command safe to repeat; with --from-file, a prefix")
+	flags.StringVar(&f.file, "from-file", "", "a CSV `file` of namespaces and destinations, or - for standard input")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and its blockers, and change nothing")
+	flags.BoolVar(&f.hold, "hold", false, "copy and keep up, but wait for 'drover cutover'")
+	addRateFlag(command, &f.rate)
+	addDetachFlag(command, &f.detach)
+	completeFlag(command, "to", s.offer(s.clusterNames, s.nodeNames))
+	return command
+}
+
+func addRateFlag(command *cobra.Command, rate *byteRate) {
+	command.Flags().Var(rate, "max-bytes-per-second", "limit each copy, such as 50MB or 1GiB; 0 is no limit")
+}
+
+func addDetachFlag(command *cobra.Command, detach *bool) {
+	command.Flags().BoolVar(detach, "detach", false, "return once the request is durable, without following it")
+}
+
+func (s *session) move(ctx context.Context, namespace string, f *moveFlags) error {
+	destination, err := s.destination(ctx, f.to)
+	if err != nil {
+		return err
+	}
+	plan, m, err := s.client.CreateMigration(ctx, f.request(namespace, destination))
+	if err != nil {
+		return err
+	}
+	if plan != nil {
+		if err := present(s, plan, printPlan); err != nil || len(plan.Blockers) == 0 {
+			return err
+		}
+		return exitf(exitRefused, "the move is blocked:").and(blockerLines(plan.Blockers)...)
+	}
+	s.notes().line("Moving %s from %s to %s as migration %s.", m.Namespace, place(m.Origin), place(m.Destination), m.Name)
+	if f.detach {
+		return detach(s, m, s.followedMigration(m.Name, resting))
+	}
+	return s.followMigration(ctx, m.Name, resting, migration.Completed)
+}
+
+// detach presents work that has been started and is not followed.
+func detach[T, S any](s *session, started T, work followed[S]) error {
+	return present(s, started, func(p printer, _ T) {
+		for _, hint := range work.hints() {
+			p.line("%s", hint)
+		}
+	})
+}

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/droverdb/drover/adapters/clients"
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/adapters/movelist"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// The JSON results of a move from a file.
+type (
+	manyPlans struct {
+		Plans []payload.MigrationPlan `json:"plans"`
+	}
+	manyMigrations struct {
+		Migrations []payload.Migration `json:"migrations"`
+	}
+)
+
+// moveFromFile starts nothing unless every row has passed its dry run.
+func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
+	rows, err := s.readMoves(f)
+	if err != nil {
+		return err
+	}
+	requests, plans, err := s.checkMoves(ctx, rows, f)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		return present(s, manyPlans{plans}, printPlans)
+	}
+	var started manyMigrations
+	for i, request := range requests {
+		_, m, err := s.client.CreateMigration(ctx, request)
+		if err != nil {
+			return classify(ctx, err).and(fmt.Sprintf("That was line %d. The %s before it go on, and the rows after it were not started.", rows[i].Line, count(i, "move")))
+		}
+		started.Migrations = append(started.Migrations, *m)
+		s.notes().line("Moving %s from %s to %s as migration %s.", m.Namespace, place(m.Origin), place(m.Destination), m.Name)
+	}
+	work := s.followedMigrations(started)
+	if f.detach {
+		return detach(s, started, work)
+	}
+	ended, err := follow(ctx, s, work)
+	if err != nil {
+		return err
+	}
+	if err := present(s, ended, func(p printer, all manyMigrations) { printMigrations(p, all.Migrations) }); err != nil {
+		return err
+	}
+	failed := slices.DeleteFunc(ended.Migrations, func(m payload.Migration) bool {
+		return phaseOf(&m) == migration.Completed || phaseOf(&m) == migration.Ready
+	})
+	if len(failed) > 0 {
+		return exitf(exitFailed, "%d of %s did not complete", len(failed), count(len(requests), "move"))
+	}
+	return nil
+}
+
+func (s *session) readMoves(f *moveFlags) ([]movelist.Row, error) {
+	input := s.env.Stdin
+	if f.file != "-" {
+		file, err := os.Open(f.file)
+		if err != nil {
+			return nil, usagef("--from-file: %w", err)
+		}
+		defer file.Close()
+		input = file
+	}
+	rows, err := movelist.Read(input, f.to)
+	if err != nil {
+		return nil, usagef("%s cannot be used, and nothing was started:\n%w", f.file, err)
+	}
+	return rows, nil
+}
+
+// checkMoves reports every row that would be refused.
+func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFlags) (requests []payload.MigrationRequest, plans []payload.MigrationPlan, err error) {
+	known, err := s.atlas(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var problems []string
+	plans = []payload.MigrationPlan{}
+	for _, row := range rows {
+		report := func(text string) { problems = append(problems, fmt.Sprintf("line %d (%s): %s", row.Line, row.Namespace, text)) }
+		destination, err := known.resolve(row.Destination)
+		if err != nil {
+			report(err.Error())
+			continue
+		}
+		request := f.request(row.Namespace, destination)
+		request.Name = when(f.name != "", f.name+"-"+row.Namespace)
+		requests = append(requests, request)
+		if s.alreadyAsked(ctx, request) {
+			continue
+		}
+		request.DryRun = true
+		plan, _, err := s.client.CreateMigration(ctx, request)
+		if refusal, ok := errors.AsType[*clients.Refusal](err); ok && slices.Contains([]int{http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity}, refusal.Status) {
+			report(refusal.Error())
+			continue
+		} else if err != nil {
+			return nil, nil, err
+		}
+		plans = append(plans, *plan)
+		for _, b := range plan.Blockers {
+			report(b.Message + ": " + b.Remedy)
+		}
+	}
+	if len(problems) > 0 {
+		return nil, nil, exitf(exitRefused, "%s has rows that cannot be moved, and nothing was started:", f.file).and(problems...)
+	}
+	return requests, plans, nil
+}
+
+// alreadyAsked reports a row that an earlier run under the same --name started.
+func (s *session) alreadyAsked(ctx context.Context, request payload.MigrationRequest) bool {
+	if request.Name == "" {
+		return false
+	}
+	m, err := s.client.GetMigration(ctx, request.Name)
+	if err != nil {
+		return false
+	}
+	asked, going := request.Destination, m.Destination
+	return m.Namespace == request.Namespace && cmp.Or(asked.Cluster, going.Cluster) == going.Cluster && cmp.Or(asked.Node, going.Node) == going.Node
+}
+
+func (s *session) followedMigrations(started manyMigrations) followed[manyMigrations] {
+	current := manyMigrations{slices.Clone(started.Migrations)}
+	return followed[manyMigrations]{
+		fetch: func(ctx context.Context) (manyMigrations, error) {
+			for i := range current.Migrations {
+				known := &current.Migrations[i]
+				if phaseOf(known).Ended() {
+					continue
+				}
+				m, err := s.client.GetMigration(ctx, known.Name)
+				if err != nil {
+					return current, err
+				}
+				// The rows after a queued one are seldom further, so they can wait for their turn.
+				if *known = *m; phaseOf(m) == migration.Pending {
+					break
+				}
+			}
+			return current, nil
+		},
+		frame: manyFrame,
+		over: func(all manyMigrations) bool {
+			return !slices.ContainsFunc(all.Migrations, func(m payload.Migration) bool { return !resting(&m) })
+		},
+	}
+}
+
+func manyFrame(all manyMigrations) (f frame) {
+	over := 0
+	for _, m := range all.Migrations {
+		f.done, f.total = f.done+m.Progress.BytesDone, f.total+m.Progress.BytesTotal
+		if resting(&m) {
+			over++
+		}
+		for _, notice := range migrationFrame(&m).notices {
+			f.notices = append(f.notices, m.Namespace+": "+notice)
+		}
+	}
+	f.phase = fmt.Sprintf("%d of %s over", over, count(len(all.Migrations), "move"))
+	return f
+}
+
+func printPlans(p printer, all manyPlans) {
+	rows := [][]string{{"NAMESPACE", "FROM", "TO", "SHARDS", "SIZE", "ESTIMATE"}}
+	for _, plan := range all.Plans {
+		rows = append(rows, []string{plan.Namespace, place(plan.Origin), place(plan.Destination), number(plan.Shards), size(plan.Bytes), seconds(plan.EstimatedSeconds)})
+	}
+	p.table(rows...)
+	p.line("No blockers. Nothing was changed.")
+}

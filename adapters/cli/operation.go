@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/usecases/placement"
+)
+
+// startedOperation goes on from the server's answer: a dry run's plan, or an operation.
+func (s *session) startedOperation(ctx context.Context, plan *payload.OperationPlan, o *payload.Operation, detached bool) error {
+	if plan != nil {
+		if err := present(s, plan, printOperationPlan); err != nil || len(plan.Stuck) == 0 {
+			return err
+		}
+		return exitf(exitRefused, "%s cannot be moved:", count(len(plan.Stuck), "namespace")).and(stuckLines(plan.Stuck)...)
+	}
+	s.notes().line("Started the %s of %s as %s.", o.Kind, place(o.Subject), o.Name)
+	if detached {
+		return detach(s, o, followed[work]{name: o.Name, cancellable: true})
+	}
+	return s.followOperation(ctx, o.Name, placement.Completed)
+}
+
+func (s *session) cancelOperation(ctx context.Context, name string, detached bool) error {
+	o, err := s.client.CancelOperation(ctx, name)
+	if err != nil {
+		return err
+	}
+	if detached {
+		return detach(s, o, followed[work]{name: name})
+	}
+	return s.followOperation(ctx, name, placement.Cancelled)
+}
+
+func (s *session) followOperation(ctx context.Context, name string, wanted placement.Phase) error {
+	var copying []payload.Migration
+	o, err := follow(ctx, s, followed[*payload.Operation]{
+		name: name, cancellable: true,
+		fetch: func(ctx context.Context) (*payload.Operation, error) {
+			o, err := s.client.GetOperation(ctx, name)
+			if err == nil {
+				copying = s.migrationsOf(ctx, o)
+			}
+			return o, err
+		},
+		frame: func(o *payload.Operation) frame { return operationFrame(o, copying) },
+		over:  func(o *payload.Operation) bool { return o.EndedAt != nil },
+	})
+	if err != nil {
+		return err
+	}
+	moved := fmt.Sprintf("moved %s (%s)", count(o.Moved, "namespace"), size(o.MovedBytes))
+	if o.Phase != string(wanted) {
+		if err := present(s, o, func(printer, *payload.Operation) {}); err != nil {
+			return err
+		}
+		return exitf(exitFailed, "%s %s %s and ended as %s%s", o.Kind, o.Name, moved, o.Phase, when(o.Error != "", ": "+o.Error)).and(stuckLines(o.Stuck)...)
+	}
+	return present(s, o, func(p printer, o *payload.Operation) {
+		p.marked(green, o.Phase+":", "the %s of %s %s.", o.Kind, place(o.Subject), moved)
+		if o.Kind == string(placement.Drain) {
+			p.line("It takes no new namespace until: drover drain --undo %s%s", when(o.Subject.Node == "", "--cluster "), place(o.Subject))
+		}
+	})
+}
+
+// migrationsOf leaves out a move whose migration is yet to be created.
+func (s *session) migrationsOf(ctx context.Context, o *payload.Operation) (migrations []payload.Migration) {
+	for _, move := range o.Moving {
+		if m, err := s.client.GetMigration(ctx, move.Migration); err == nil {
+			migrations = append(migrations, *m)
+		}
+	}
+	return migrations
+}
+
+func operationFrame(o *payload.Operation, copying []payload.Migration) frame {
+	f := manyFrame(manyMigrations{copying})
+	f.phase = fmt.Sprintf("%s %d/%d", o.Phase, o.Moved, o.Moved+o.Remaining)
+	f.total = o.MovedBytes + o.RemainingBytes
+	f.done = min(o.MovedBytes+f.done, f.total)
+	for i, move := range o.Moving {
+		f.detail += when(i > 0, ", ") + move.Namespace
+	}
+	if o.Waiting != "" {
+		f.notices = append(f.notices, "Waiting: "+o.Waiting)
+	}
+	for _, stuck := range o.Stuck {
+		f.notices = append(f.notices, "Stuck: "+stuck.Namespace+": "+stuck.Reason)
+	}
+	return f
+}
+
+func stuckLines(stuck []payload.Stuck) (lines []string) {
+	for _, s := range stuck {
+		lines = append(lines, "  - "+s.Namespace+": "+s.Reason)
+	}
+	return lines
+}
+
+func printOperationPlan(p printer, plan *payload.OperationPlan) {
+	var total int64
+	moves := [][]string{{"NAMESPACE", "FROM", "TO", "SIZE"}}
+	for _, m := range plan.Moves {
+		total += m.Bytes
+		moves = append(moves, []string{m.Namespace, place(m.Origin), place(m.Destination), size(m.Bytes)})
+	}
+	if len(plan.Moves) > 0 {
+		p.table(moves...)
+		p.line("")
+	}
+	nodes := [][]string{{"NODE", "NOW", "AFTER"}}
+	for _, n := range plan.Nodes {
+		nodes = append(nodes, []string{n.Cluster + "/" + n.Node, size(n.BytesBefore), size(n.BytesAfter)})
+	}
+	p.table(nodes...)
+	p.line("")
+	p.line("The plan has %s (%s). Nothing was changed.", count(len(plan.Moves), "move"), size(total))
+}
+
+func printOperation(p printer, o *payload.Operation) {
+	fields := [][2]string{
+		{"Operation", o.Name},
+		{"Kind", o.Kind + " of " + place(o.Subject)},
+		{"To", place(o.Destination)},
+		{"Phase", o.Phase},
+		{"Moved", fmt.Sprintf("%s (%s)", count(o.Moved, "namespace"), size(o.MovedBytes))},
+		{"Remaining", when(o.Remaining > 0, fmt.Sprintf("%s (%s)", count(o.Remaining, "namespace"), size(o.RemainingBytes)))},
+		{"Started", clock(o.CreatedAt)},
+		{"Ended", optionalClock(o.EndedAt)},
+		{"Waiting", o.Waiting},
+		{"Error", o.Error},
+	}
+	for _, m := range o.Moving {
+		fields = append(fields, [2]string{"Moving", fmt.Sprintf("%s to %s, as migration %s", m.Namespace, place(m.Destination), m.Migration)})
+	}
+	for _, stuck := range o.Stuck {
+		fields = append(fields, [2]string{"Stuck", stuck.Namespace + ": " + stuck.Reason})
+	}
+	p.fields(fields...)
+}
+
+func printOperations(p printer, operations []payload.Operation) {
+	rows := [][]string{{"OPERATION", "KIND", "OF", "PHASE", "MOVED", "REMAINING", "STARTED", "NOTE"}}
+	for _, o := range operations {
+		rows = append(rows, []string{o.Name, o.Kind, place(o.Subject), o.Phase, number(o.Moved), number(o.Remaining), clock(o.CreatedAt), o.Error + o.Waiting})
+	}
+	p.table(rows...)
+}

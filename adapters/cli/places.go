@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/droverdb/drover/adapters/clients"
+	"github.com/droverdb/drover/adapters/generated/payload"
+)
+
+// atlas is the clusters and nodes that a name can stand for. It is empty for an
+// operator who may not list them; the server then judges the name.
+type atlas []payload.Cluster
+
+func (s *session) atlas(ctx context.Context) (atlas, error) {
+	page, err := s.clusters(ctx)
+	if clients.StatusOf(err) == http.StatusForbidden {
+		return nil, nil
+	}
+	// A cluster with no name only deletes, and the server says so better.
+	return slices.DeleteFunc(page.Clusters, func(c payload.Cluster) bool { return c.Name == "" }), err
+}
+
+// resolve reads CLUSTER, CLUSTER/NODE or NODE. A cluster's name wins over a node's.
+func (a atlas) resolve(text string) (payload.Place, error) {
+	first, node, both := strings.Cut(text, "/")
+	if first == "" || both && (node == "" || strings.Contains(node, "/")) {
+		return payload.Place{}, fmt.Errorf("%.140q is no place: write CLUSTER, CLUSTER/NODE or NODE", text)
+	}
+	i := slices.IndexFunc(a, func(c payload.Cluster) bool { return c.Name == first })
+	switch {
+	case len(a) == 0 || i >= 0 && (!both || !a[i].Reachable || hasNode(a[i], node)):
+		return payload.Place{Cluster: first, Node: node}, nil
+	case i >= 0:
+		return payload.Place{}, fmt.Errorf("cluster %s has no node %.140q: its nodes are %s", first, node, strings.Join(atlas{a[i]}.nodes(), ", "))
+	case both:
+		return payload.Place{}, fmt.Errorf("there is no cluster %.140q: the clusters are %s", first, strings.Join(a.clusters(), ", "))
+	case slices.ContainsFunc(a, func(c payload.Cluster) bool { return hasNode(c, first) }):
+		return payload.Place{Node: first}, nil
+	}
+	return payload.Place{}, fmt.Errorf("there is no cluster or node %.140q: the clusters are %s, and the nodes %s", first, strings.Join(a.clusters(), ", "), strings.Join(a.nodes(), ", "))
+}
+
+func hasNode(c payload.Cluster, name string) bool {
+	return slices.ContainsFunc(c.Nodes, func(n payload.Node) bool { return n.Name == name })
+}
+
+func (a atlas) clusters() (names []string) {
+	for _, c := range a {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func (a atlas) nodes() (names []string) {
+	for _, c := range a {
+		for _, n := range c.Nodes {
+			names = append(names, c.Name+"/"+n.Name)
+		}
+	}
+	return names
+}
+
+// destination resolves one name against the fleet.
+func (s *session) destination(ctx context.Context, text string) (payload.Place, error) {
+	known, err := s.atlas(ctx)
+	if err != nil {
+		return payload.Place{}, err
+	}
+	resolved, err := known.resolve(text)
+	if err != nil {
+		return resolved, exitf(exitRefused, "%v", err)
+	}
+	return resolved, nil
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/droverdb/drover/adapters/clients"
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/placement"
+)
+
+// recent is how much finished work of each kind the overview shows.
+const recent = 5
+
+// overview is the JSON result of a status with no name.
+type overview struct {
+	Migrations          []payload.Migration `json:"migrations"`
+	Operations          []payload.Operation `json:"operations"`
+	Deletions           []payload.Deletion  `json:"deletions"`
+	UnreachableClusters []string            `json:"unreachable_clusters"`
+}
+
+func (s *session) statusCommand() *cobra.Command {
+	var watch bool
+	command := &cobra.Command{
+		Use: "status [NAME]", Short: "Show what is under way, or one piece of work",
+		Long: "With no NAME, shows all that is under way and the last that finished.\n" +
+			"NAME is a migration, a drain or a rebalance, or a namespace for its latest move or deletion.",
+		Example: "  drover status\n  drover status acme\n  drover status acme --watch",
+		Args:    optional("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations, s.namespaceNames),
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			if len(args) > 0 {
+				return s.status(ctx, args[0], watch)
+			} else if watch {
+				return usagef("--watch needs a NAME")
+			}
+			return s.overview(ctx)
+		}),
+	}
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "follow it to the end, and exit as the command that started it would")
+	return command
+}
+
+func (s *session) status(ctx context.Context, name string, watch bool) error {
+	switch found, err := s.find(ctx, name); {
+	case err != nil:
+		return err
+	case found.migration != nil && watch:
+		return s.followMigration(ctx, found.migration.Name, resting, migration.Completed)
+	case found.migration != nil:
+		return present(s, found.migration, printMigration)
+	case found.operation != nil && watch:
+		return s.followOperation(ctx, name, placement.Completed)
+	case found.operation != nil:
+		return present(s, found.operation, printOperation)
+	case watch:
+		return s.followDeletion(ctx, name, found.deletion.Cluster)
+	default:
+		return present(s, found.deletion, printDeletion)
+	}
+}
+
+func (s *session) overview(ctx context.Context) error {
+	deletions, err := s.deletions(ctx)
+	if err != nil {
+		return err
+	}
+	// A node that only deletes refuses the other two lists.
+	migrations, err := s.migrations(ctx, "")
+	if err != nil && clients.StatusOf(err) != http.StatusUnprocessableEntity {
+		return err
+	}
+	operations, err := s.operations(ctx)
+	if err != nil && clients.StatusOf(err) != http.StatusUnprocessableEntity {
+		return err
+	}
+	// A move's finished purge is not news: the move is shown.
+	deleted := slices.DeleteFunc(deletions.Deletions, func(d payload.Deletion) bool {
+		return d.Step == string(deletion.Done) && d.Reason != string(deletion.Deleted)
+	})
+	slices.SortStableFunc(deleted, func(a, b payload.Deletion) int { return finishedAt(b).Compare(finishedAt(a)) })
+	all := overview{
+		Migrations:          current(migrations.Migrations, func(m payload.Migration) bool { return m.EndedAt != nil }),
+		Operations:          current(operations.Operations, func(o payload.Operation) bool { return o.EndedAt != nil }),
+		Deletions:           current(deleted, func(d payload.Deletion) bool { return d.Step == string(deletion.Done) }),
+		UnreachableClusters: union(union(deletions.UnreachableClusters, migrations.UnreachableClusters), operations.UnreachableClusters),
+	}
+	s.warnOfSilent(all.UnreachableClusters)
+	return present(s, all, printOverview)
+}
+
+func finishedAt(d payload.Deletion) time.Time {
+	if d.Receipt == nil {
+		return time.Time{}
+	}
+	return time.Time(d.Receipt.FinishedAt)
+}
+
+// current returns all that runs, and then the first few that have finished.
+func current[T any](newestFirst []T, finished func(T) bool) []T {
+	running, over := []T{}, []T{}
+	for _, item := range newestFirst {
+		if !finished(item) {
+			running = append(running, item)
+		} else if len(over) < recent {
+			over = append(over, item)
+		}
+	}
+	return append(running, over...)
+}
+
+func printOverview(p printer, all overview) {
+	sections := 0
+	section := func(rows int, show func()) {
+		if rows == 0 {
+			return
+		}
+		if sections++; sections > 1 {
+			p.line("")
+		}
+		show()
+	}
+	section(len(all.Operations), func() { printOperations(p, all.Operations) })
+	section(len(all.Migrations), func() { printMigrations(p, all.Migrations) })
+	section(len(all.Deletions), func() { printDeletions(p, all.Deletions) })
+	if sections == 0 {
+		p.line("Nothing is being moved or deleted.")
+	}
+}
+
+func (s *session) warnOfSilent(names []string) {
+	if len(names) > 0 {
+		s.errs.line("Warning: this is incomplete, because %s did not answer. See: drover doctor", strings.Join(names, ", "))
+	}
+}

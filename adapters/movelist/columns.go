@@ -1,0 +1,105 @@
+package movelist
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/droverdb/drover/entities/fleet"
+)
+
+// columns says which cell holds what; -1 is none.
+type columns struct {
+	namespace, destination, node int
+	width                        int
+	header                       []string
+}
+
+// meaning is what a header's cell says of its column.
+type meaning int
+
+const (
+	unknown meaning = iota
+	namespace
+	destination
+	destinationNode
+	// A bare "cluster" or "node" is the destination, unless another column says so too.
+	bareCluster
+	bareNode
+)
+
+func meaningOf(cell string) meaning {
+	letters := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, cell)
+	switch letters {
+	case "namespace", "namespaces", "namespacename":
+		return namespace
+	case "cluster":
+		return bareCluster
+	case "node":
+		return bareNode
+	}
+	for _, word := range []string{"destination", "dest", "target", "moveto", "to", "new"} {
+		switch letters {
+		case word + "cluster":
+			return destination
+		case word + "node":
+			return destinationNode
+		case word:
+			if word != "new" {
+				return destination
+			}
+		}
+	}
+	return unknown
+}
+
+func isHeader(r record) bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return meaningOf(cell) == namespace })
+}
+
+// isMove reports a record that may be meant as a move, and so must not be passed over.
+func isMove(r record) bool {
+	if fleet.CheckNamespace(r.cell(0)) == nil {
+		return true
+	}
+	cluster, _, _ := strings.Cut(r.cell(1), "/")
+	return fleet.CheckName("", r.cell(0)) == nil && fleet.CheckName("", cluster) == nil && unicode.IsLetter(rune(cluster[0]))
+}
+
+// findColumns returns the records below the header. A title above it is passed over.
+func findColumns(records []record) (columns, []record, error) {
+	h := slices.IndexFunc(records, isHeader)
+	if h < 0 || slices.ContainsFunc(records[:h], isMove) {
+		return columns{namespace: 0, destination: 1, node: 2, width: 3}, records, nil
+	}
+	header := records[h]
+	at := map[meaning]int{}
+	for i, cell := range header.cells {
+		m := meaningOf(cell)
+		if first, twice := at[m]; twice && m != unknown {
+			return columns{}, nil, fmt.Errorf("line %d: the columns %.40q and %.40q mean the same: keep one", header.line, header.cells[first], cell)
+		}
+		at[m] = i
+	}
+	find := func(meanings ...meaning) int {
+		for _, m := range meanings {
+			if i, ok := at[m]; ok {
+				return i
+			}
+		}
+		return -1
+	}
+	c := columns{namespace: at[namespace], destination: find(destination), node: find(destinationNode), width: len(header.cells), header: header.cells}
+	if c.destination < 0 && c.node < 0 {
+		c.destination, c.node = find(bareCluster), find(bareNode)
+	} else if bare := find(bareNode); bare >= 0 && c.node < 0 {
+		return c, nil, fmt.Errorf("line %d: the column %.40q may be where the namespace is or where it goes: call it \"destination node\" or \"current node\"", header.line, header.cells[bare])
+	}
+	return c, records[h+1:], nil
+}

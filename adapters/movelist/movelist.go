@@ -1,0 +1,106 @@
+// Package movelist reads a list of namespaces and destinations as people save
+// one: from a spreadsheet or an editor, with or without a header.
+package movelist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/droverdb/drover/entities/fleet"
+)
+
+const (
+	maxRows = 1000
+	// maxProblems bounds the bad rows that one error names.
+	maxProblems = 20
+)
+
+// Row is one move.
+type Row struct {
+	// Line counts from 1.
+	Line      int
+	Namespace string
+	// Destination is CLUSTER, CLUSTER/NODE or NODE.
+	Destination string
+}
+
+// Read returns every row, or an error with a line for each bad one. Rows that
+// name no destination get the fallback.
+func Read(r io.Reader, fallback string) ([]Row, error) {
+	text, err := decode(r)
+	if err != nil {
+		return nil, err
+	}
+	records, err := split(text)
+	if err != nil {
+		return nil, err
+	}
+	layout, records, err := findColumns(records)
+	if err != nil {
+		return nil, err
+	}
+	if layout.destination < 0 && layout.node < 0 && fallback == "" {
+		return nil, errors.New(`the header has no column "destination": add one, or give --to`)
+	}
+	var rows []Row
+	var problems []error
+	lines := map[string]int{}
+	for _, record := range records {
+		if layout.header != nil && slices.Equal(record.cells, layout.header) {
+			continue // Two files were joined.
+		}
+		row, err := layout.row(record, fallback)
+		if first, twice := lines[row.Namespace]; err == nil && twice {
+			err = fmt.Errorf("namespace %s is on line %d too: keep one", row.Namespace, first)
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("line %d: %w", record.line, err))
+			continue
+		}
+		rows, lines[row.Namespace] = append(rows, row), row.Line
+	}
+	switch {
+	case len(problems) > maxProblems:
+		return nil, errors.Join(append(problems[:maxProblems], fmt.Errorf("and %d more", len(problems)-maxProblems))...)
+	case len(problems) > 0:
+		return nil, errors.Join(problems...)
+	case len(rows) == 0:
+		return nil, errors.New("it has no rows: write one move on each line, such as acme,west")
+	case len(rows) > maxRows:
+		return nil, fmt.Errorf("it has %d rows, and the limit is %d: split it, or drain the node or cluster", len(rows), maxRows)
+	}
+	return rows, nil
+}
+
+func (c columns) row(r record, fallback string) (Row, error) {
+	if len(r.cells) > c.width {
+		return Row{}, fmt.Errorf("%.140q is in a column that has no meaning: write NAMESPACE,DESTINATION, or name the columns in a header", r.cells[len(r.cells)-1])
+	}
+	row := Row{Line: r.line, Namespace: r.cell(c.namespace)}
+	if row.Namespace == "" {
+		return row, errors.New("the namespace is missing")
+	}
+	if err := fleet.CheckNamespace(row.Namespace); err != nil {
+		return row, err
+	}
+	destination, node := r.cell(c.destination), r.cell(c.node)
+	if destination != "" && node != "" {
+		destination += "/" + node
+	}
+	if row.Destination = cmp.Or(destination, node, fallback); row.Destination == "" {
+		return row, fmt.Errorf("namespace %s has no destination: add one, or give --to", row.Namespace)
+	}
+	parts := strings.SplitN(row.Destination, "/", 2)
+	for i := range parts {
+		parts[i] = strings.TrimSpace(parts[i])
+		if err := fleet.CheckName("destination", parts[i]); err != nil {
+			return row, err
+		}
+	}
+	row.Destination = strings.Join(parts, "/")
+	return row, nil
+}
