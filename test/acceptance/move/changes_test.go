@@ -12,10 +12,10 @@ import (
 	"github.com/droverdb/drover/test/harness"
 )
 
-// statusFor reads an object with a key, and returns the status.
+// statusFor reads Doc's definition with a key, and returns the status.
 func (c *customer) statusFor(key string) int {
 	c.t.Helper()
-	answer, err := c.node.Client(key).Send(c.ctx, http.MethodGet, "/v1/objects/Doc/"+harness.ID(0), nil)
+	answer, err := c.node.Client(key).Send(c.ctx, http.MethodGet, "/v1/schema/Doc", nil)
 	c.must(err)
 	return answer.Status
 }

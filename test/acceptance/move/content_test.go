@@ -16,6 +16,7 @@ import (
 	protocol "github.com/weaviate/weaviate/grpc/generated/protocol/v1"
 
 	"github.com/droverdb/drover/test/harness"
+	"github.com/droverdb/drover/test/workload"
 )
 
 // Most tests here write once before the move, which travels in files, and once
@@ -58,7 +59,7 @@ func TestCreationAndUpdateTimesAreKept(t *testing.T) {
 	created := c.objects("Doc", "")
 	update(0, 1)
 
-	updatedLater := equalText(fmt.Sprint(created[9].Updated))
+	updatedLater := equalText(time.UnixMilli(created[9].Updated).Format(time.RFC3339Nano))
 	updatedLater.Operator = protocol.Filters_OPERATOR_GREATER_THAN
 	c.movesUnchanged(func() { update(2, 3) }, searches{"by update time": where("Doc", "", "_lastUpdateTimeUnix", updatedLater)})
 
@@ -156,7 +157,7 @@ func TestEveryKindOfVectorIsKeptAndNothingIsVectorizedAgain(t *testing.T) {
 		c.put(harness.Object{Collection: "Legacy", ID: harness.ID(first + 50), Vector: append([]float32{1e-45, -1e18, 1.0000001}, vectors[first][3:]...)})
 		c.put(harness.Object{Collection: "Legacy", ID: harness.ID(first + 51)}, harness.Object{Collection: "Named", ID: harness.ID(first + 51)})
 		for n := first; n < first+8; n++ {
-			single, multi := json.RawMessage(c.encode(vectors[n])), json.RawMessage(c.encode(vectors[n:n+2+n%3]))
+			single, multi := json.RawMessage(c.encode(vectors[n])), json.RawMessage(c.encode(workload.Seeded(uint64(2+n), 2+n%3, dimensions)))
 			named := map[string]json.RawMessage{"graph": single, "list": single, "tokens": multi, "muvera": multi}
 			if n%4 == 3 {
 				named = map[string]json.RawMessage{"list": single}
@@ -359,13 +360,11 @@ func TestOIDCSubjectsKeepTheirRoles(t *testing.T) {
 		change("dan", "assign", "reader")
 	}, nil)
 
-	for subject, want := range map[string]int{"ann@example.com": 0, "bob": 0, "cat": http.StatusForbidden, "dan": 0, "eve": http.StatusForbidden} {
+	for subject, want := range map[string]int{
+		"ann@example.com": http.StatusOK, "bob": http.StatusOK, "cat": http.StatusForbidden, "dan": http.StatusOK, "eve": http.StatusForbidden,
+	} {
 		token, err := issuer.Token(c.name, subject)
 		require.NoError(t, err)
-		_, err = c.node.Client(token).Object(c.ctx, "Doc", "", harness.ID(0))
-		if want == 0 {
-			assert.NoError(t, err, subject)
-		}
-		assert.Equal(t, want, harness.StatusOf(err), subject)
+		assert.Equal(t, want, c.statusFor(token), subject)
 	}
 }

@@ -162,7 +162,9 @@ func mayOnData(actions ...string) []*models.Permission {
 
 func (c *customer) createRole(name string, actions ...string) {
 	c.t.Helper()
-	c.do(http.MethodPost, "/v1/authz/roles", models.Role{Name: &name, Permissions: mayOnData(actions...)})
+	// The host lets nobody read an object who may not read its collection.
+	schema := &models.Permission{Action: new("read_collections"), Collections: &models.PermissionCollections{Collection: new("*")}}
+	c.do(http.MethodPost, "/v1/authz/roles", models.Role{Name: &name, Permissions: append(mayOnData(actions...), schema)})
 }
 
 // changeRole adds or removes, as verb says, a role's permission.

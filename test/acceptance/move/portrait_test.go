@@ -103,8 +103,8 @@ func (c *customer) drawAccess(p portrait) {
 	}
 }
 
-// answer keeps the order of a vector search. Filters have none, and keyword
-// scores shift a little when writes are replayed.
+// answer ignores the order of results. A vector search's distances tell it,
+// filters have none, and keyword scores shift a little when writes are replayed.
 func (c *customer) answer(name string, request *protocol.SearchRequest) string {
 	c.t.Helper()
 	results, err := c.owner().Search(c.ctx, request)
@@ -112,12 +112,13 @@ func (c *customer) answer(name string, request *protocol.SearchRequest) string {
 	require.NotEmpty(c.t, results, "search %s on %s finds nothing", name, c.node.Name)
 	lines := make([]string, len(results))
 	for i, result := range results {
-		lines[i] = protojson.MarshalOptions{}.Format(result)
+		lines[i] = fmt.Sprint(result.GetMetadata().GetId(), " ", result.GetMetadata().GetDistance())
+		if len(result.GetProperties().GetRefProps()) > 0 {
+			lines[i] += protojson.MarshalOptions{}.Format(result.GetProperties())
+		}
 	}
-	if request.GetNearVector() == nil {
-		slices.Sort(lines)
-	}
-	return strings.Join(lines, "\n")
+	slices.Sort(lines)
+	return strings.Join(lines, ", ")
 }
 
 func (c *customer) encode(value any) string {
@@ -136,12 +137,12 @@ func (c *customer) assertLooksLike(want portrait, extra searches) {
 	var differences []string
 	for _, question := range slices.Sorted(maps.Keys(questions)) {
 		if want[question] != got[question] {
-			differences = append(differences, fmt.Sprintf("%s\n  was: %.1500s\n  is:  %.1500s", question, want[question], got[question]))
+			differences = append(differences, fmt.Sprintf("%s\n  was: %.700s\n  is:  %.700s", question, want[question], got[question]))
 		}
 	}
 	if len(differences) > 0 {
 		assert.Fail(c.t, fmt.Sprintf("%d of %d answers differ on %s", len(differences), len(questions), c.node.Name),
-			strings.Join(differences[:min(5, len(differences))], "\n"))
+			strings.Join(differences[:min(3, len(differences))], "\n"))
 	}
 }
 

@@ -165,7 +165,7 @@ func (w *world) changeRoleOf(name string) {
 	switch actions := w.roles[name]; {
 	case actions == nil:
 		w.createRole(name, "read_data")
-		w.roles[name] = map[string]bool{"read_data": true}
+		w.roles[name] = map[string]bool{"read_data": true, "read_collections": true}
 	case w.oneIn(4):
 		w.do(http.MethodDelete, "/v1/authz/roles/"+name, nil)
 		delete(w.roles, name)

@@ -38,7 +38,7 @@ func TestWithThePluginOffTheServerIsStock(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	// Every other setting is there, and must have no effect.
-	off := harness.Env{"DROVER_ENABLED": "", "NAMESPACE_CLEANUP_INTERVAL": "200ms"}
+	off := harness.Env{"DROVER_ENABLED": "", "NAMESPACE_CLEANUP_INTERVAL": "1s"}
 	cluster := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{{Name: "alone", Nodes: 1, Env: off}}}).Cluster("alone")
 	node := cluster.Nodes[0]
 
