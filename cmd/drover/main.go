@@ -12,7 +12,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := cli.Run(ctx, cli.Process())
+	code := cli.Run(ctx, cli.Process(), proxyCommand())
 	stop()
 	os.Exit(code)
 }

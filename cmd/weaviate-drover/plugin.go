@@ -20,6 +20,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 	"github.com/droverdb/drover/usecases/namespacemigration"
@@ -45,6 +46,7 @@ type plugin struct {
 	journal  *journal.Journal
 	records  *journal.Table[custody.Record]
 	registry *namespacemigration.Registry
+	gate     *gate.Gate
 
 	deletions *namespacecleanup.Desk
 
@@ -75,6 +77,7 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		p.wireDeletion,
 		p.wireAPI,
 		p.wirePlacement,
+		p.wireGate,
 	} {
 		if err := wire(); err != nil {
 			return err

@@ -21,7 +21,7 @@ type tickets struct {
 // Ticket says that the host may be working on a request.
 type Ticket struct {
 	gate  *Gate
-	ctx   context.Context //nolint:containedctx // The ticket's lifetime is this context's.
+	ctx   context.Context // The ticket's lifetime is this context's.
 	evict context.CancelFunc
 
 	// Guarded by tickets.mu. Only a drain makes released, so that a request that

@@ -13,6 +13,9 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 )
 
+// MaxBody bounds a global principal's body that is read to find its namespaces.
+const MaxBody = 256 << 20
+
 // maxForm bounds a form that is read for its access_token. The host has no
 // operation that takes one.
 const maxForm = 64 << 10

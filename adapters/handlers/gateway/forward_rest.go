@@ -6,11 +6,10 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptrace"
 	"net/http/httputil"
 	"sync"
-	"sync/atomic"
 
+	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
@@ -51,10 +50,7 @@ func (x *exchange) forward(outcome routing.Outcome) error {
 // send writes nothing to the client if it fails. With errUnreachable the request
 // has not left, and its body is unread.
 func (x *exchange) send(ctx context.Context, outcome routing.Outcome) error {
-	var (
-		left    atomic.Bool
-		failure error
-	)
+	var failure error
 	proxy := httputil.ReverseProxy{
 		Transport:  x.options.Peers.RoundTripper(outcome.To),
 		BufferPool: &x.buffers,
@@ -74,10 +70,8 @@ func (x *exchange) send(ctx context.Context, outcome routing.Outcome) error {
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
 	}
-	request := x.r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		WroteHeaderField: func(string, []string) { left.Store(true) },
-	}))
-	request.Body = io.NopCloser(request.Body) // A failed dial closes the body.
+	request := x.r.WithContext(ctx)
+	request.Body = io.NopCloser(request.Body) // ReverseProxy closes it, sent or not.
 	proxy.ServeHTTP(x.w, request)
 
 	switch {
@@ -87,10 +81,10 @@ func (x *exchange) send(ctx context.Context, outcome routing.Outcome) error {
 		return ctx.Err()
 	}
 	x.options.Logger.WithError(failure).WithField("owner", outcome.To.String()).Debug("could not forward a REST request")
-	if left.Load() {
-		return errBroken
+	if errors.Is(failure, peer.ErrNotSent) {
+		return errUnreachable
 	}
-	return errUnreachable
+	return errBroken
 }
 
 // bufferPool spares each forwarded answer a new copy buffer.

@@ -44,9 +44,9 @@ type Options struct {
 	Ready func() bool
 	// Collections lists the host's collections by qualified name. A proxy has none.
 	Collections func() []string
-	// MaxBody bounds a body that has to be read to find its namespaces, and
-	// MaxBodies all such bodies together.
-	MaxBody, MaxBodies int64
+	// MaxBodies bounds the bytes of all the bodies that are in memory because
+	// their namespaces had to be found.
+	MaxBodies int64
 }
 
 // Gateway is safe for concurrent use.
@@ -57,7 +57,7 @@ type Gateway struct {
 	bodies  atomic.Int64
 	buffers bufferPool
 
-	retiring context.Context //nolint:containedctx // It stands for the gateway's own life.
+	retiring context.Context // It stands for the gateway's own life.
 	retire   context.CancelFunc
 }
 

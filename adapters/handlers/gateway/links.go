@@ -26,7 +26,8 @@ const (
 
 // Peers carries clients' traffic to any node of a cluster, the named one first.
 type Peers interface {
-	// RoundTripper delivers requests to a handler wrapped in Relayed.
+	// RoundTripper delivers requests to a handler wrapped in Relayed. An error
+	// matches peer.ErrNotSent only if the request has not left.
 	RoundTripper(to fleet.Place) http.RoundTripper
 	// DialGRPC returns a private stream of bytes to a node's gRPC server.
 	DialGRPC(ctx context.Context, to fleet.Place) (net.Conn, error)

@@ -103,7 +103,7 @@ func (x *exchange) read() (err error) {
 	var segments []string
 	x.door, segments = x.doors.find(x.r)
 	if x.door.is(readiness) && !x.options.Ready() {
-		return fault.Unavailable.Errorf("Drover has not read its journal yet") //nolint:staticcheck // A name.
+		return fault.Unavailable.Errorf("requests cannot be routed yet")
 	}
 	if x.door.is(public) {
 		return nil
@@ -128,7 +128,7 @@ func (x *exchange) read() (err error) {
 func (x *exchange) readScope(segments []string) error {
 	x.scope.addURL(x.r, x.door, segments)
 	if x.door.body != nil {
-		content, err := x.readBody(x.options.MaxBody)
+		content, err := x.readBody(MaxBody)
 		if err != nil {
 			return err
 		}

@@ -112,7 +112,7 @@ func (s *session) sendAll(ctx context.Context, upstream grpc.ClientStream) error
 type localSession struct {
 	grpc.ServerStream
 	session
-	ctx context.Context //nolint:containedctx // grpc.ServerStream has one.
+	ctx context.Context // grpc.ServerStream has one.
 }
 
 func (l *localSession) Context() context.Context { return l.ctx }

@@ -1,0 +1,132 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/usecases/locator"
+)
+
+const (
+	surveyEvery   = 2 * time.Second
+	surveyTimeout = 3 * time.Second
+)
+
+// survey is what the proxy learns by asking the clusters now and then: whether
+// they answer, and how their OIDC tokens name a namespace.
+type survey struct {
+	fleet          Fleet
+	defaultCluster string
+	logger         logrus.FieldLogger
+
+	// clusters belongs to take, which runs once at a time.
+	clusters []surveyed
+	answers  atomic.Bool
+	claims   atomic.Pointer[[]string]
+}
+
+type surveyed struct {
+	name   string
+	silent bool
+	// claim outlasts an outage, so that the cluster's users get 503 and not 401.
+	claim string
+}
+
+func newSurvey(config Config) *survey {
+	s := &survey{fleet: config.Fleet, defaultCluster: config.DefaultCluster, logger: config.Logger}
+	for _, name := range config.Fleet.Clusters() {
+		s.clusters = append(s.clusters, surveyed{name: name})
+	}
+	s.claims.Store(new([]string))
+	return s
+}
+
+func (s *survey) take(ctx context.Context) {
+	var asking sync.WaitGroup
+	for i := range s.clusters {
+		asking.Go(func() { s.ask(ctx, &s.clusters[i]) })
+	}
+	asking.Wait()
+	var claims []string
+	for _, cluster := range s.clusters {
+		if cluster.claim != "" && !slices.Contains(claims, cluster.claim) {
+			claims = append(claims, cluster.claim)
+		}
+	}
+	s.claims.Store(&claims)
+	s.answers.Store(slices.ContainsFunc(s.clusters, func(c surveyed) bool { return !c.silent }))
+}
+
+func (s *survey) ask(ctx context.Context, cluster *surveyed) {
+	err := fault.Contain(func() error {
+		ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+		defer cancel()
+		answer, err := s.fleet.Ask(ctx, cluster.name, locator.Question{})
+		if err == nil {
+			cluster.claim = answer.NamespaceClaim
+		}
+		return err
+	})
+	switch logger := s.logger.WithField("cluster", cluster.name); {
+	case ctx.Err() != nil:
+	case err != nil && !cluster.silent:
+		logger.WithError(err).Warn("a cluster does not answer")
+	case err == nil && cluster.silent:
+		logger.Info("a cluster answers again")
+	}
+	cluster.silent = err != nil
+}
+
+func (s *survey) anyAnswers() bool { return s.answers.Load() }
+
+// IssuesKeys is true, because a key that no cluster knows still reaches the
+// default one.
+func (*survey) IssuesKeys() bool { return true }
+
+// NamespaceClaims returns the claims of all clusters.
+func (s *survey) NamespaceClaims() []string { return *s.claims.Load() }
+
+// Screen passes every token but the empty one: the owner checks them.
+func (*survey) Screen(token string) (namespace string, ok bool) { return "", token != "" }
+
+// Confirm asks the clusters whether they accept the token.
+func (s *survey) Confirm(ctx context.Context, token string) (bool, error) {
+	refusedByDefault := false
+	for _, cluster := range s.fleet.Clusters() {
+		switch s.ownInfo(ctx, cluster, token) {
+		case http.StatusOK:
+			return true, nil
+		case http.StatusUnauthorized:
+			refusedByDefault = refusedByDefault || cluster == s.defaultCluster
+		}
+	}
+	if !refusedByDefault {
+		return false, fault.Unavailable.Errorf("the cluster that serves this request cannot be reached; nothing was applied, so send it again")
+	}
+	return false, nil
+}
+
+// ownInfo returns the status of the host's "who am I", or 0 for no answer.
+func (s *survey) ownInfo(ctx context.Context, cluster, token string) int {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://drover.invalid/v1/users/own-info", nil)
+	if err != nil {
+		return 0
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := s.fleet.RoundTripper(fleet.Place{Cluster: cluster}).RoundTrip(request)
+	if err != nil {
+		return 0
+	}
+	defer response.Body.Close()
+	return response.StatusCode
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/droverdb/drover/adapters/discovery"
+	"github.com/droverdb/drover/adapters/handlers/gateway"
+	"github.com/droverdb/drover/adapters/metrics"
+	"github.com/droverdb/drover/usecases/gate"
+	"github.com/droverdb/drover/usecases/locator"
+	"github.com/droverdb/drover/usecases/routing"
+)
+
+// wireGate puts the gateway in front of REST and gRPC, and of what peers relay.
+func (p *plugin) wireGate() error {
+	observer := metrics.NewGate(prometheus.DefaultRegisterer)
+	limits := gate.Limits{Time: p.settings.HoldTimeout, Requests: p.settings.HoldMaxRequests, Bytes: p.settings.HoldMaxBytes}
+	p.gate = gate.New(p.registry, p.host, limits, observer)
+
+	fleet := discovery.NewFleet(p.peers, p.peerServer)
+	witness := locator.NewWitness(p.settings.Cluster, p.registry, p.host)
+	front := gateway.New(gateway.Options{
+		Router: routing.NewNode(routing.NodePorts{
+			Cluster: p.settings.Cluster, Gate: p.gate, Registry: p.registry, Keys: p.host,
+			Locator: locator.New(fleet, time.Now), CatchUp: witness.CatchUp, OldAddressUsed: observer.OldAddressUsed,
+		}),
+		Credentials: p.host.Credentials(),
+		Peers:       fleet,
+		Observer:    metrics.NewForwarding(prometheus.DefaultRegisterer),
+		Logger:      p.logger,
+		Ready:       func() bool { return p.registry.Trusted("") },
+		Collections: p.host.CollectionNames,
+		// A node reads bodies only of principals that it has authenticated.
+		MaxBodies: math.MaxInt64,
+	})
+	p.wrapREST(front.REST)
+	p.interceptGRPC(front.Unary, front.Stream)
+	if p.peerServer != nil {
+		discovery.Testify(p.peerServer, witness)
+		p.peerServer.ServeClients(gateway.Relayed(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			p.server.Handler().ServeHTTP(w, r)
+		})))
+	}
+	p.run("gateway", func(ctx context.Context) error {
+		front.KeepWarm(ctx, p.registry)
+		front.Close()
+		return nil
+	})
+	return nil
+}
