@@ -90,6 +90,22 @@ func TestANameIsHeldUntilTheLastNodeHasSwept(t *testing.T) {
 	})
 }
 
+func TestANodeThatStartsSweepsOnceItKnowsItsCluster(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.marked("acme", small)
+		workers := newWorkers(t)
+		workers.lead(w.node("n1"))
+		time.Sleep(time.Second)
+		members := w.node("n3").Nodes()
+		w.locked(func() { w.members = nil })
+		workers.sweep(w, "n3")
+		time.Sleep(time.Second)
+		w.locked(func() { w.members = members })
+		time.Sleep(2 * time.Second)
+		assert.Empty(t, w.files("n3", "acme"))
+	})
+}
+
 func TestOnlyNodesThatWereAndStillAreMembersOweASweep(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.marked("acme", small)

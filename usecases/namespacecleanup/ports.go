@@ -77,7 +77,8 @@ type Raft interface {
 // Cluster is this node's place in its cluster.
 type Cluster interface {
 	Node() string
-	// Nodes lists the members, whether they are up or not.
+	// Nodes lists the members, whether they are up or not. It is empty while
+	// this node starts.
 	Nodes() []string
 	// Barrier returns once this node has applied everything that a leader with
 	// its quorum had committed when it was called.

@@ -15,8 +15,12 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 )
 
-// reportedSetbacks bounds the setbacks in one node's confirmation.
-const reportedSetbacks = 32
+const (
+	// reportedSetbacks bounds the setbacks in one node's confirmation.
+	reportedSetbacks = 32
+	// sweepRecheck is how often a node looks at the ledger unprompted.
+	sweepRecheck = time.Second
+)
 
 var errNameInUse = errors.New("the name is in use again, so its old files cannot be told from the new ones: they go when it is next deleted")
 
@@ -61,15 +65,9 @@ func (s *Sweeper) Run(ctx context.Context) {
 			_ = event.Wait(ctx, nil, settleGap) // The loop's condition sees a cancellation.
 			continue
 		}
-		var retry <-chan time.Time
-		if len(owed) > 0 {
-			retry = time.After(settleGap)
-		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-retry:
-		}
+		// Neither a back-off's end nor a change of members is announced, and a node
+		// that is starting knows no members.
+		_ = event.Wait(ctx, changed, sweepRecheck)
 	}
 }
 
