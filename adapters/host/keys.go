@@ -1,9 +1,14 @@
 package host
 
 import (
+	"crypto/sha256"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/weaviate/weaviate/usecases/auth/authentication/apikey"
+
+	"github.com/droverdb/drover/entities/catalog"
 )
 
 // keyTable is the host's table of DB users. The maps are read under lock, and
@@ -65,6 +70,61 @@ func (h *Host) ForgetDeletedUsers() {
 		if id, _ := key.(string); (*t.users)[id] == nil {
 			t.verified.Delete(id)
 			t.verifiedFor.Delete(id)
+		}
+	}
+}
+
+// usersOf returns a namespace's DB users, sorted.
+func (t *keyTable) usersOf(namespace string) []catalog.User {
+	t.lock.RLock()
+	defer t.lock.RUnlock()
+	var users []catalog.User
+	for id, user := range *t.users {
+		if user == nil || user.Namespace != namespace {
+			continue
+		}
+		_, revoked := (*t.revoked)[id]
+		users = append(users, catalog.User{
+			ID: id, Identifier: user.InternalIdentifier, Hash: (*t.hashes)[id], KeyPrefix: user.ApiKeyFirstLetters,
+			CreatedAt: user.CreatedAt.UTC(), Active: user.Active, Revoked: revoked,
+		})
+	}
+	slices.SortFunc(users, func(a, b catalog.User) int { return strings.Compare(a.ID, b.ID) })
+	return users
+}
+
+// holderOf returns the user whose key has this identifier, or "".
+func (t *keyTable) holderOf(identifier string) string {
+	t.lock.RLock()
+	defer t.lock.RUnlock()
+	return (*t.byIdentifier)[identifier]
+}
+
+func (t *keyTable) verifiersOf(namespace string) []catalog.Verifier {
+	t.lock.RLock()
+	defer t.lock.RUnlock()
+	var verifiers []catalog.Verifier
+	for id, user := range *t.users {
+		if user == nil || user.Namespace != namespace {
+			continue
+		}
+		cached, _ := t.verified.Load(id)
+		if proof, ok := cached.([sha256.Size]byte); ok && t.cacheIsFor(id, (*t.hashes)[id]) {
+			verifiers = append(verifiers, catalog.Verifier{User: id, Hash: (*t.hashes)[id], Proof: proof[:]})
+		}
+	}
+	return verifiers
+}
+
+// adopt fills the cache as argon2id would have, for the same key and the same
+// hash. The lock keeps a rotation from coming between the check and the store.
+func (t *keyTable) adopt(namespace string, verifiers []catalog.Verifier) {
+	t.lock.RLock()
+	defer t.lock.RUnlock()
+	for _, v := range verifiers {
+		if user := (*t.users)[v.User]; user != nil && user.Namespace == namespace && (*t.hashes)[v.User] == v.Hash && len(v.Proof) == sha256.Size {
+			t.verified.Store(v.User, [sha256.Size]byte(v.Proof))
+			t.verifiedFor.Store(v.User, v.Hash)
 		}
 	}
 }

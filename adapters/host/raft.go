@@ -76,13 +76,12 @@ func (h *Host) WhileLeading(ctx context.Context, work func(context.Context)) {
 // can land after another leader's. It fails with fault.NotLeader.
 func (h *Host) Lead(ctx context.Context) (context.Context, error) { return h.leadership.Bind(ctx) }
 
-// Silence is how long this node has not heard from a leader.
-func (h *Host) Silence() time.Duration {
+// InTouch reports whether this node leads, or has heard from a leader within
+// the time that a few elections take.
+func (h *Host) InTouch() bool {
+	const elections = 3
 	r := h.raft.Load()
-	if r == nil || r.State() == raft.Leader {
-		return 0
-	}
-	return time.Since(r.LastContact())
+	return r != nil && (r.State() == raft.Leader || time.Since(r.LastContact()) < elections*r.ReloadableConfig().HeartbeatTimeout)
 }
 
 // apply is a leader's Raft write. Unlike the host's own Execute it is never

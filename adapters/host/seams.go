@@ -19,6 +19,7 @@ import (
 	schemaops "github.com/weaviate/weaviate/adapters/handlers/rest/operations/schema"
 	"github.com/weaviate/weaviate/adapters/handlers/rest/state"
 	"github.com/weaviate/weaviate/adapters/repos/db"
+	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
 	"github.com/weaviate/weaviate/cluster"
 	"github.com/weaviate/weaviate/cluster/distributedtask"
 	esync "github.com/weaviate/weaviate/entities/sync"
@@ -76,6 +77,8 @@ const (
 
 	// Holding one shard's writes, whichever node they came through.
 	indexWriteLocks field[db.Index, *esync.KeyRWLocker] = "backupLock"
+	// Keeping a memtable from being flushed while its log is linked.
+	bucketFlushLock field[lsmkv.Bucket, sync.Mutex] = "flushAndSwitchMu"
 	// Seeing that a backup is under way.
 	indexBackup field[db.Index, atomic.Pointer[db.BackupState]] = "lastBackup"
 	// Swapping a shard's folder while Raft neither adds nor drops that tenant.
@@ -96,7 +99,7 @@ const (
 func checkSeams() error {
 	return errors.Join(
 		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTasks.check(),
-		indexWriteLocks.check(), indexBackup.check(), migratorClassLocks.check(), queueIndex.check(),
+		indexWriteLocks.check(), bucketFlushLock.check(), indexBackup.check(), migratorClassLocks.check(), queueIndex.check(),
 		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),
 	)
 }

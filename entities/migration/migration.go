@@ -3,6 +3,7 @@
 package migration
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -111,12 +112,26 @@ type Handover struct {
 	Expiring []string `json:"expiring,omitempty"`
 	// Sources are the origin nodes that hold shards.
 	Sources []string `json:"sources,omitempty"`
-	// Elsewhere gives, by "collection/shard", the node of each shard that was not
-	// on the home node, so that a move between nodes can be switched back.
-	Elsewhere map[string]string `json:"elsewhere,omitempty"`
+	// Before is where the shards lay, so that a move between nodes can be
+	// switched back.
+	Before Placement `json:"before,omitzero"`
 	// Diverged says that an operator opened the destination while the origin was
 	// thought lost, so the origin may have writes that the destination lacks.
 	Diverged bool `json:"diverged,omitempty"`
+}
+
+// Placement says on which node each shard of a namespace lies.
+type Placement struct {
+	Home string `json:"home"`
+	// Usual is the node of every shard that Others does not name.
+	Usual string `json:"usual"`
+	// Others is keyed by "collection/shard".
+	Others map[string]string `json:"others,omitempty"`
+}
+
+// Node returns the node of one shard.
+func (p Placement) Node(collection, shard string) string {
+	return cmp.Or(p.Others[collection+"/"+shard], p.Usual)
 }
 
 // BetweenNodes reports whether the move stays inside one cluster.

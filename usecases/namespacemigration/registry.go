@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
@@ -16,22 +17,23 @@ type Registry struct {
 	state   atomic.Pointer[registryState]
 	changed event.Signal
 	writing sync.Mutex
-	inTouch func() bool
+	// lease is the time until which this node is known to follow a leader.
+	lease atomic.Pointer[time.Time]
 }
 
 // registryState is never changed once it is published.
 type registryState struct {
 	records map[string]custody.Record
 	started bool
-	// doubted namespaces were moving when this node started or lost its leader,
-	// and may have changed hands since.
+	// doubted namespaces were between two clusters when this node started, and an
+	// operator may have given them to the other one since.
 	doubted map[string]bool
 }
 
-// NewRegistry returns an empty registry. inTouch reports whether this node has
-// heard from a leader lately; it is asked only for namespaces that are moving.
-func NewRegistry(inTouch func() bool) *Registry {
-	r := &Registry{inTouch: inTouch}
+// NewRegistry returns an empty registry, for a Follower to fill.
+func NewRegistry() *Registry {
+	r := &Registry{}
+	r.lease.Store(&time.Time{})
 	r.state.Store(&registryState{records: map[string]custody.Record{}, doubted: map[string]bool{}})
 	return r
 }
@@ -51,8 +53,10 @@ func (r *Registry) Records() []custody.Record {
 // reports whether the node has read the journal since it started.
 func (r *Registry) Trusted(namespace string) bool {
 	s := r.state.Load()
-	return s.started && !s.doubted[namespace] && (!s.records[namespace].Migration.Active() || r.inTouch())
+	return s.started && !s.doubted[namespace] && (!s.records[namespace].Migration.Active() || r.leased())
 }
+
+func (r *Registry) leased() bool { return time.Now().Before(*r.lease.Load()) }
 
 // Changed returns a channel that is closed at the next change.
 func (r *Registry) Changed() <-chan struct{} { return r.changed.Next() }

@@ -1,0 +1,184 @@
+package host
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weaviate/weaviate/cluster/proto/api"
+	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/usecases/schema/namespacing"
+	"github.com/weaviate/weaviate/usecases/sharding"
+	"github.com/zeebo/xxh3"
+
+	"github.com/droverdb/drover/entities/catalog"
+)
+
+// Catalogs implements namespacemigration.Catalogs.
+type Catalogs struct {
+	host *Host
+}
+
+// Catalogs returns the namespaces' schemas, users and roles.
+func (h *Host) Catalogs() Catalogs { return Catalogs{host: h} }
+
+// State returns a namespace's state, as this node has applied it.
+func (c Catalogs) State(namespace string) catalog.State {
+	ns, present := c.host.state.NamespacesController.GetNamespace(namespace)
+	switch {
+	case !present:
+		return catalog.Absent
+	case ns.State == api.NamespaceStateDeleting:
+		return catalog.Deleting
+	case ns.State == api.NamespaceStateSuspended:
+		return catalog.Suspended
+	default:
+		return catalog.Active
+	}
+}
+
+// Read returns a namespace's catalog. It is of one moment only if nothing
+// changes meanwhile, as under a fence.
+func (c Catalogs) Read(namespace string) (catalog.Catalog, error) {
+	out := catalog.Catalog{Namespace: namespace, State: c.State(namespace), Users: c.host.keys.usersOf(namespace), Aliases: c.aliases(namespace)}
+	out.Home, _ = c.host.Home(namespace)
+	for _, name := range c.host.classesOf(namespace) {
+		collection, found, err := c.collection(name)
+		if err != nil {
+			return out, err
+		}
+		if found {
+			out.Collections = append(out.Collections, collection)
+		}
+	}
+	table, err := c.host.readRoles()
+	if err != nil {
+		return out, err
+	}
+	return out, table.fill(&out)
+}
+
+func (c Catalogs) aliases(namespace string) map[string]string {
+	aliases := maps.Clone(c.host.state.ClusterService.SchemaReader().Aliases())
+	maps.DeleteFunc(aliases, func(alias, _ string) bool { return namespacing.NamespaceFromQualified(alias) != namespace })
+	return aliases
+}
+
+func (c Catalogs) collection(name string) (out catalog.Collection, found bool, err error) {
+	schema := c.host.state.ClusterService.SchemaReader()
+	// The definition's version is read first and the shards' last: a node may
+	// then only be told to wait for more than it needs.
+	out = catalog.Collection{Name: name, Version: schema.ClassInfo(name).ClassVersion}
+	readErr := schema.Read(name, false, func(class *models.Class, state *sharding.State) error {
+		found = true
+		err = describe(&out, class, state)
+		return nil
+	})
+	if found {
+		err = cmp.Or(err, readErr)
+	}
+	out.ShardsVersion = schema.ClassInfo(name).ShardVersion
+	if err != nil {
+		err = fmt.Errorf("read collection %s: %w", name, err)
+	}
+	return out, found, err
+}
+
+func describe(out *catalog.Collection, class *models.Class, state *sharding.State) (err error) {
+	out.Expiring = class.ObjectTTLConfig != nil && class.ObjectTTLConfig.Enabled
+	if out.Definition, err = json.Marshal(withExpiry(*class, false)); err != nil {
+		return err
+	}
+	if out.Layout, err = layoutOf(class); err != nil {
+		return err
+	}
+	if out.Modules, err = modulesOf(out.Definition); err != nil {
+		return err
+	}
+	if !state.PartitioningEnabled {
+		if out.Sharding, err = json.Marshal(state); err != nil {
+			return err
+		}
+	}
+	for name, physical := range state.Physical {
+		shard := catalog.Shard{Name: name, Activity: activityOf(physical), Replicated: len(physical.BelongsToNodes) > 1}
+		if len(physical.BelongsToNodes) > 0 {
+			shard.Node = physical.BelongsToNodes[0]
+		}
+		out.Shards = append(out.Shards, shard)
+	}
+	slices.SortFunc(out.Shards, func(a, b catalog.Shard) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+// withExpiry switches a class's TTL, if it has one. A barred copy has it off:
+// its own deletions would make it differ from the origin.
+func withExpiry(class models.Class, enabled bool) *models.Class {
+	if class.ObjectTTLConfig != nil {
+		ttl := *class.ObjectTTLConfig
+		ttl.Enabled, class.ObjectTTLConfig = enabled, &ttl
+	}
+	return &class
+}
+
+func activityOf(physical sharding.Physical) catalog.Activity {
+	switch physical.ActivityStatus() {
+	case models.TenantActivityStatusHOT:
+		return catalog.Open
+	case models.TenantActivityStatusCOLD:
+		return catalog.Closed
+	default:
+		return catalog.Offloaded
+	}
+}
+
+// layoutOf fingerprints the settings that shape each index's files. It leaves
+// out what changes freely, such as descriptions and BM25's parameters.
+func layoutOf(class *models.Class) (catalog.Layout, error) {
+	settings := map[string]models.Class{"vector": {VectorIndexType: class.VectorIndexType, VectorIndexConfig: class.VectorIndexConfig}}
+	for name, vector := range class.VectorConfig {
+		settings["vector/"+name] = models.Class{VectorIndexType: vector.VectorIndexType, VectorIndexConfig: vector.VectorIndexConfig}
+	}
+	for _, property := range class.Properties {
+		shaping := *property
+		shaping.Description, shaping.ModuleConfig, shaping.NestedProperties = "", nil, nil
+		settings["property/"+property.Name] = models.Class{Properties: []*models.Property{&shaping}}
+	}
+	if class.InvertedIndexConfig != nil {
+		shaping := *class.InvertedIndexConfig
+		shaping.Bm25, shaping.Stopwords, shaping.StopwordPresets, shaping.CleanupIntervalSeconds = nil, nil, nil, 0
+		settings["inverted"] = models.Class{InvertedIndexConfig: &shaping}
+	}
+	layout := make(catalog.Layout, len(settings))
+	for index, part := range settings {
+		encoded, err := json.Marshal(part)
+		if err != nil {
+			return nil, err
+		}
+		layout[index] = fmt.Sprintf("%016x", xxh3.Hash(encoded))
+	}
+	return layout, nil
+}
+
+func modulesOf(definition json.RawMessage) ([]string, error) {
+	type byModule = map[string]json.RawMessage
+	var class struct {
+		Vectorizer   string   `json:"vectorizer"`
+		ModuleConfig byModule `json:"moduleConfig"`
+		VectorConfig map[string]struct {
+			Vectorizer byModule `json:"vectorizer"`
+		} `json:"vectorConfig"`
+	}
+	if err := json.Unmarshal(definition, &class); err != nil {
+		return nil, err
+	}
+	modules := slices.AppendSeq([]string{class.Vectorizer}, maps.Keys(class.ModuleConfig))
+	for _, vector := range class.VectorConfig {
+		modules = slices.AppendSeq(modules, maps.Keys(vector.Vectorizer))
+	}
+	slices.Sort(modules)
+	return slices.DeleteFunc(slices.Compact(modules), func(module string) bool { return module == "" || module == "none" }), nil
+}

@@ -1,0 +1,121 @@
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weaviate/weaviate/cluster/proto/api"
+	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/usecases/sharding"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// Create adds a namespace, unless it exists.
+func (c Catalogs) Create(ctx context.Context, namespace, home string) error {
+	if c.State(namespace) != catalog.Absent {
+		return nil
+	}
+	return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_ADD_NAMESPACE, "", &api.AddNamespaceRequest{
+		Namespace: api.Namespace{Name: namespace, HomeNodes: []string{home}}, Version: api.NamespaceLatestCommandPolicyVersion,
+	})
+}
+
+// MarkDeleting hands a namespace to the deletion cascade.
+func (c Catalogs) MarkDeleting(ctx context.Context, namespace string) error {
+	return c.setState(ctx, namespace, api.NamespaceStateDeleting)
+}
+
+func (c Catalogs) setState(ctx context.Context, namespace string, state api.NamespaceState) error {
+	return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_CHANGE_NAMESPACE_STATE, "", &api.ChangeNamespaceStateRequest{
+		Name: namespace, TargetState: state, Version: api.NamespaceLatestCommandPolicyVersion,
+	})
+}
+
+// Level makes a namespace's catalog the same as want, with its shards on node.
+func (c Catalogs) Level(ctx context.Context, want catalog.Catalog, node string) error {
+	have, err := c.Read(want.Namespace)
+	if err != nil {
+		return err
+	}
+	if err := c.levelSchema(ctx, have, want, node); err != nil {
+		return err
+	}
+	if err := c.levelUsers(ctx, have, want); err != nil {
+		return err
+	}
+	return c.levelRoles(ctx, have, want)
+}
+
+// Finish turns on TTL and suspends, which Level leaves for the last moment.
+func (c Catalogs) Finish(ctx context.Context, namespace string, handover migration.Handover) error {
+	for _, name := range handover.Expiring {
+		class := c.host.state.ClusterService.SchemaReader().ReadOnlyClass(name)
+		if class == nil || class.ObjectTTLConfig == nil || class.ObjectTTLConfig.Enabled {
+			continue
+		}
+		if err := c.updateClass(ctx, withExpiry(*class, true), nil); err != nil {
+			return fmt.Errorf("turn on the TTL of %s: %w", name, err)
+		}
+	}
+	if handover.Suspended && c.State(namespace) == catalog.Active {
+		return c.setState(ctx, namespace, api.NamespaceStateSuspended)
+	}
+	return nil
+}
+
+// updateClass succeeds if the schema has changed. The leader's own shards may
+// refuse the unchanged index settings after that, for being read-only.
+func (c Catalogs) updateClass(ctx context.Context, class *models.Class, state *sharding.State) error {
+	request, err := command(api.ApplyRequest_TYPE_UPDATE_CLASS, class.Class, &api.UpdateClassRequest{Class: class, State: state})
+	if err != nil {
+		return err
+	}
+	index, err := c.host.apply(ctx, request)
+	if index != 0 && c.host.state.ClusterService.SchemaReader().ClassInfo(class.Class).ClassVersion == index {
+		return nil
+	}
+	return err
+}
+
+// Place gives every shard of a namespace to its node, and sets the home node.
+//
+// The host's class update can carry a whole sharding state. So one entry
+// switches all of a collection's shards, loads no inactive tenant, and deletes
+// no file; adding and deleting replicas would do neither. The caller has fenced
+// the namespace, so no tenant changes between the read and the write.
+func (c Catalogs) Place(ctx context.Context, namespace string, placement migration.Placement) error {
+	for _, name := range c.host.classesOf(namespace) {
+		var class models.Class
+		var state sharding.State
+		if err := c.host.state.ClusterService.SchemaReader().Read(name, false, func(live *models.Class, shards *sharding.State) error {
+			class, state = *live, shards.DeepCopy()
+			return nil
+		}); err != nil {
+			return fmt.Errorf("read collection %s: %w", name, err)
+		}
+		if !placeShards(&state, func(shard string) string { return placement.Node(name, shard) }) {
+			continue
+		}
+		if err := c.updateClass(ctx, &class, &state); err != nil {
+			return fmt.Errorf("switch the shards of %s: %w", name, err)
+		}
+	}
+	if home, _ := c.host.Home(namespace); home == placement.Home {
+		return nil
+	}
+	return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_UPDATE_NAMESPACE, "", &api.UpdateNamespaceRequest{
+		Namespace: api.Namespace{Name: namespace, HomeNodes: []string{placement.Home}}, Version: api.NamespaceLatestCommandPolicyVersion,
+	})
+}
+
+func placeShards(state *sharding.State, nodeOf func(shard string) string) (changed bool) {
+	for name, physical := range state.Physical {
+		if node := nodeOf(name); len(physical.BelongsToNodes) != 1 || physical.BelongsToNodes[0] != node {
+			physical.BelongsToNodes, physical.LegacyBelongsToNodeForBackwardCompat = []string{node}, ""
+			state.Physical[name], changed = physical, true
+		}
+	}
+	return changed
+}

@@ -1,0 +1,96 @@
+package host
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/weaviate/weaviate/adapters/repos/db/indexcounter"
+
+	"github.com/droverdb/drover/adapters/shardfiles"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/usecases/namespacemigration"
+)
+
+// largeVectorBytes is a vector of 1,536 dimensions. With the count of writes it
+// caps the estimate of a shard's memory, whose objects may be mostly text.
+const largeVectorBytes = 1536 * 4
+
+// Facts reports this node's room, settings and share of a namespace.
+func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
+	h := s.host
+	facts := namespacemigration.Facts{
+		HostVersion: h.Version(), AsyncIndexing: h.state.ServerConfig.Config.AsyncIndexingEnabled,
+		Holding: fleet.Holding{Namespace: namespace, Node: h.Node()},
+	}
+	var b blockers
+	for _, class := range h.classesOf(namespace) {
+		if index := h.index(class); index != nil && indexBackup.in(index).Load() != nil {
+			b.addPassing("backup_running", "a backup of %s is under way on node %s", class, h.Node())
+		}
+	}
+	unknown := false
+	err := h.eachShard(namespace, func(local localShard) error {
+		e := local.entry()
+		if !e.mine {
+			return nil
+		}
+		use, err := measure(local.path)
+		facts.Holding.Shards++
+		facts.Holding.Bytes += use.disk
+		if e.active {
+			facts.MemoryBytes += use.memory
+		}
+		if use.unknown != "" && !unknown {
+			unknown = true
+			b.add("unknown_file", "remove it if it is not the host's, or upgrade Drover", "shard %s holds %q, a kind of file that Drover does not know", local.id, use.unknown)
+		}
+		return err
+	})
+	if err != nil {
+		return facts, err
+	}
+	facts.Room, err = h.Room()
+	facts.Blockers, facts.Now = b.list, time.Now()
+	return facts, err
+}
+
+type shardUse struct {
+	disk, memory int64
+	// unknown is a file that the mover does not know, if there is one.
+	unknown string
+}
+
+// measure estimates memory as the HNSW graph plus the vectors that it caches.
+// Other indexes read from disk.
+func measure(folder string) (use shardUse, err error) {
+	paths, err := shardfiles.List(folder)
+	var graph, objects, compressed int64
+	for _, path := range paths {
+		info, err := os.Stat(filepath.Join(folder, path))
+		if err != nil {
+			continue // Compaction has replaced it.
+		}
+		use.disk += info.Size()
+		switch {
+		case shard.KindOf(path) == shard.Unknown:
+			use.unknown = path
+		case strings.Contains(path, ".hnsw."):
+			graph += info.Size()
+		case strings.HasPrefix(path, "lsm/objects/"):
+			objects += info.Size()
+		case strings.HasPrefix(path, "lsm/vectors_compressed"):
+			compressed += info.Size()
+		}
+	}
+	if graph == 0 {
+		return use, err
+	}
+	if writes, countErr := indexcounter.Read(folder); compressed == 0 && countErr == nil {
+		compressed = min(objects, int64(writes)*largeVectorBytes) //nolint:gosec // A count of writes.
+	}
+	use.memory = graph + compressed
+	return use, err
+}

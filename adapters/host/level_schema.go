@@ -1,0 +1,233 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weaviate/weaviate/cluster/proto/api"
+	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/usecases/sharding"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/shard"
+)
+
+// tenantsPerEntry keeps a Raft entry short: every other write of the cluster
+// waits while a node creates or drops the entry's shards.
+const tenantsPerEntry = 20
+
+func (c Catalogs) levelSchema(ctx context.Context, have, want catalog.Catalog, node string) error {
+	for alias, collection := range have.Aliases {
+		if want.Aliases[alias] == collection {
+			continue
+		}
+		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_DELETE_ALIAS, "", &api.DeleteAliasRequest{Alias: alias}); err != nil {
+			return fmt.Errorf("delete alias %s: %w", alias, err)
+		}
+	}
+	for _, collection := range have.Collections {
+		if _, wanted := want.Collection(collection.Name); !wanted {
+			if err := c.dropCollection(ctx, collection); err != nil {
+				return fmt.Errorf("drop collection %s: %w", collection.Name, err)
+			}
+		}
+	}
+	for _, collection := range want.Collections {
+		if err := c.levelCollection(ctx, want.Namespace, have, collection, node); err != nil {
+			return fmt.Errorf("copy collection %s: %w", collection.Name, err)
+		}
+	}
+	for _, alias := range slices.Sorted(maps.Keys(want.Aliases)) {
+		if have.Aliases[alias] != want.Aliases[alias] {
+			if err := c.createAlias(ctx, want, alias); err != nil {
+				return fmt.Errorf("copy alias %s: %w", alias, err)
+			}
+		}
+	}
+	return nil
+}
+
+// levelCollection changes a collection in place where the host can, and
+// otherwise makes it anew, after which its shards are delivered again.
+func (c Catalogs) levelCollection(ctx context.Context, namespace string, all catalog.Catalog, want catalog.Collection, node string) error {
+	for _, s := range want.Shards {
+		if err := (shard.ID{Collection: want.Name, Name: s.Name}).Check(namespace); err != nil {
+			return err
+		}
+	}
+	var class models.Class
+	if err := json.Unmarshal(want.Definition, &class); err != nil || class.Class != want.Name {
+		return fault.Invalid.Errorf("its definition cannot be read: %v", err)
+	}
+	have, exists := all.Collection(want.Name)
+	var err error
+	if exists && sameSharding(have, want) && want.Layout.Extends(have.Layout) {
+		if have, err = c.amend(ctx, have, want, &class); err != nil {
+			return err
+		}
+	}
+	if exists && !(sameSharding(have, want) && bytes.Equal(have.Definition, want.Definition)) {
+		if exists, err = false, c.dropCollection(ctx, have); err != nil {
+			return err
+		}
+	}
+	if !exists {
+		if err := c.createCollection(ctx, &class, want.Sharding, node); err != nil {
+			return err
+		}
+		if have, _, err = c.collection(want.Name); err != nil {
+			return err
+		}
+		if !bytes.Equal(have.Definition, want.Definition) {
+			return fault.Permanent.Errorf("the destination changes its definition when it reads it, so their settings differ: %s", firstDifference(want.Definition, have.Definition))
+		}
+	}
+	if want.Sharding != nil {
+		return nil
+	}
+	return c.levelTenants(ctx, have, want, node)
+}
+
+// sameSharding tells a collection from a later one of the same name, whose
+// shard has another.
+func sameSharding(have, want catalog.Collection) bool {
+	if have.Sharding == nil || want.Sharding == nil {
+		return have.Sharding == nil && want.Sharding == nil
+	}
+	return slices.EqualFunc(have.Shards, want.Shards, func(a, b catalog.Shard) bool { return a.Name == b.Name })
+}
+
+func firstDifference(want, have []byte) string {
+	const around = 60
+	at := 0
+	for at < len(want) && at < len(have) && want[at] == have[at] {
+		at++
+	}
+	from := max(at-around, 0)
+	return fmt.Sprintf("%q became %q", want[from:min(at+around, len(want))], have[from:min(at+around, len(have))])
+}
+
+// amend tries to bring a definition level in place, and returns what it is then.
+func (c Catalogs) amend(ctx context.Context, have, want catalog.Collection, class *models.Class) (catalog.Collection, error) {
+	if bytes.Equal(have.Definition, want.Definition) {
+		return have, nil
+	}
+	var present models.Class
+	if err := json.Unmarshal(have.Definition, &present); err != nil {
+		return have, err
+	}
+	changed := slices.DeleteFunc(slices.Clone(class.Properties), func(p *models.Property) bool {
+		return slices.ContainsFunc(present.Properties, func(q *models.Property) bool { return p.Name == q.Name && sameJSON(p.NestedProperties, q.NestedProperties) })
+	})
+	steps := []func() error{
+		func() error {
+			if len(changed) == 0 {
+				return nil
+			}
+			return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_ADD_PROPERTY, want.Name, &api.AddPropertyRequest{Properties: changed})
+		},
+		func() error { return c.updateClass(ctx, class, nil) },
+	}
+	for _, step := range steps {
+		// A change that the host refuses leaves the definitions different, which is the answer.
+		if err := step(); err != nil && c.host.leadership.Check(ctx) != nil {
+			return have, err
+		}
+		var err error
+		if have, _, err = c.collection(want.Name); err != nil || bytes.Equal(have.Definition, want.Definition) {
+			return have, err
+		}
+	}
+	return have, nil
+}
+
+func sameJSON(a, b []*models.NestedProperty) bool {
+	first, errA := json.Marshal(a)
+	second, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
+}
+
+// createCollection uses the command of a restore, which does not ask that the
+// collections it refers to exist yet.
+func (c Catalogs) createCollection(ctx context.Context, class *models.Class, shards json.RawMessage, node string) error {
+	state := sharding.State{IndexID: class.Class, PartitioningEnabled: true, ReplicationFactor: 1, Physical: map[string]sharding.Physical{}}
+	if shards != nil {
+		state = sharding.State{}
+		if err := json.Unmarshal(shards, &state); err != nil {
+			return fault.Invalid.Errorf("its sharding cannot be read: %w", err)
+		}
+		placeShards(&state, func(string) string { return node })
+	}
+	return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_RESTORE_CLASS, class.Class, &api.AddClassRequest{Class: class, State: &state})
+}
+
+func (c Catalogs) dropCollection(ctx context.Context, collection catalog.Collection) error {
+	if collection.Sharding == nil {
+		if err := c.levelTenants(ctx, collection, catalog.Collection{}, ""); err != nil {
+			return err
+		}
+	}
+	_, err := c.host.apply(ctx, &api.ApplyRequest{Type: api.ApplyRequest_TYPE_DELETE_CLASS, Class: collection.Name})
+	return err
+}
+
+func (c Catalogs) levelTenants(ctx context.Context, have, want catalog.Collection, node string) error {
+	stale := make(map[string]catalog.Activity, len(have.Shards))
+	for _, s := range have.Shards {
+		stale[s.Name] = s.Activity
+	}
+	var added, changed []*api.Tenant
+	for _, s := range want.Shards {
+		tenant := &api.Tenant{Name: s.Name, Status: models.TenantActivityStatusCOLD}
+		if s.Activity == catalog.Open {
+			tenant.Status = models.TenantActivityStatusHOT
+		}
+		if activity, exists := stale[s.Name]; !exists {
+			added = append(added, tenant)
+		} else if activity != s.Activity {
+			changed = append(changed, tenant)
+		}
+		delete(stale, s.Name)
+	}
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(stale)), tenantsPerEntry) {
+		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_DELETE_TENANT, have.Name, &api.DeleteTenantsRequest{Tenants: names}); err != nil {
+			return fmt.Errorf("delete tenants: %w", err)
+		}
+	}
+	for tenants := range slices.Chunk(changed, tenantsPerEntry) {
+		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_UPDATE_TENANT, have.Name, &api.UpdateTenantsRequest{Tenants: tenants, ClusterNodes: []string{node}}); err != nil {
+			return fmt.Errorf("activate or deactivate tenants: %w", err)
+		}
+	}
+	for tenants := range slices.Chunk(added, tenantsPerEntry) {
+		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_ADD_TENANT, have.Name, &api.AddTenantsRequest{Tenants: tenants, ClusterNodes: []string{node}}); err != nil {
+			return fmt.Errorf("add tenants: %w", err)
+		}
+	}
+	return nil
+}
+
+// createAlias also copies an alias whose collection has been dropped. The host
+// keeps those and cannot create them, so an empty collection stands in briefly.
+func (c Catalogs) createAlias(ctx context.Context, want catalog.Catalog, alias string) error {
+	target := want.Aliases[alias]
+	_, exists := want.Collection(target)
+	if !exists {
+		standIn := &models.Class{
+			Class: target, Vectorizer: "none", VectorIndexType: "flat", InvertedIndexConfig: &models.InvertedIndexConfig{CleanupIntervalSeconds: 60},
+			MultiTenancyConfig: &models.MultiTenancyConfig{Enabled: true}, ReplicationConfig: &models.ReplicationConfig{Factor: 1},
+		}
+		if err := c.createCollection(ctx, standIn, nil, ""); err != nil {
+			return err
+		}
+	}
+	if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_CREATE_ALIAS, "", &api.CreateAliasRequest{Alias: alias, Collection: target}); err != nil || exists {
+		return err
+	}
+	return c.dropCollection(ctx, catalog.Collection{Name: target})
+}

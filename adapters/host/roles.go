@@ -1,0 +1,94 @@
+package host
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weaviate/weaviate/usecases/auth/authentication"
+	"github.com/weaviate/weaviate/usecases/auth/authorization/conv"
+	"github.com/weaviate/weaviate/usecases/schema/namespacing"
+
+	"github.com/droverdb/drover/entities/catalog"
+)
+
+// roleTable is all of the cluster's RBAC.
+type roleTable struct {
+	// permissions has an entry for every role, also one that allows nothing.
+	permissions map[string][]catalog.Permission
+	// held maps a subject to its roles.
+	held map[string][]string
+}
+
+// readRoles reads the rows of the host's RBAC snapshot. The host's own getters
+// compile patterns on every call, and take 60 ms where this takes under one.
+func (h *Host) readRoles() (roleTable, error) {
+	table := roleTable{permissions: map[string][]catalog.Permission{}, held: map[string][]string{}}
+	var rows struct {
+		Permissions [][4]string `json:"roles_policies"`
+		Assignments [][2]string `json:"grouping_policies"`
+	}
+	snapshot, err := h.state.RBAC.Snapshot()
+	if err == nil && len(snapshot) > 0 {
+		err = json.Unmarshal(snapshot, &rows)
+	}
+	if err != nil {
+		return table, fmt.Errorf("read the roles: %w", err)
+	}
+	// Every role is held by this subject, which is how an empty one exists.
+	placeholder := conv.UserNameWithTypeFromId(conv.InternalPlaceHolder, authentication.AuthTypeDb)
+	for _, row := range rows.Assignments {
+		subject, role := row[0], strings.TrimPrefix(row[1], conv.ROLE_NAME_PREFIX)
+		table.permissions[role] = []catalog.Permission{}
+		if subject != placeholder {
+			table.held[subject] = append(table.held[subject], role)
+		}
+	}
+	for _, row := range rows.Permissions {
+		role := strings.TrimPrefix(row[0], conv.ROLE_NAME_PREFIX)
+		table.permissions[role] = append(table.permissions[role], catalog.Permission{Resource: row[1], Verb: row[2], Domain: row[3]})
+	}
+	return table, nil
+}
+
+// role returns a role's permissions, sorted.
+func (t roleTable) role(name string) ([]catalog.Permission, bool) {
+	permissions, ok := t.permissions[name]
+	slices.SortFunc(permissions, func(a, b catalog.Permission) int {
+		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Verb, b.Verb), cmp.Compare(a.Domain, b.Domain))
+	})
+	return permissions, ok
+}
+
+// fill sets a catalog's roles and assignments.
+func (t roleTable) fill(c *catalog.Catalog) error {
+	own := func(role string) bool { return namespacing.NamespaceFromQualified(role) == c.Namespace }
+	c.Roles, c.GlobalRoles, c.Assignments, c.Outsiders = map[string][]catalog.Permission{}, map[string][]catalog.Permission{}, map[string][]string{}, nil
+	for role := range t.permissions {
+		if own(role) {
+			c.Roles[role], _ = t.role(role)
+		}
+	}
+	for subject, roles := range t.held {
+		_, _, namespace, err := conv.SubjectNamespace(subject)
+		if err != nil {
+			return fmt.Errorf("read the roles of %q: %w", subject, err)
+		}
+		if namespace != c.Namespace {
+			if slices.ContainsFunc(roles, own) {
+				c.Outsiders = append(c.Outsiders, subject)
+			}
+			continue
+		}
+		c.Assignments[subject] = slices.Sorted(slices.Values(roles))
+		for _, role := range roles {
+			if !own(role) {
+				c.GlobalRoles[role], _ = t.role(role)
+			}
+		}
+	}
+	slices.Sort(c.Outsiders)
+	return nil
+}

@@ -1,0 +1,170 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/weaviate/weaviate/adapters/repos/db"
+	"github.com/weaviate/weaviate/cluster/replication/changelog"
+	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/entities/schema"
+	"github.com/weaviate/weaviate/usecases/sharding"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/usecases/shardmover"
+)
+
+// localShard is a shard's place on this node, loaded or not.
+type localShard struct {
+	host  *Host
+	id    shard.ID
+	index *db.Index
+	path  string
+}
+
+// index returns nil for a collection that is not here. The host's own getter
+// waits for one that is missing.
+func (h *Host) index(class string) *db.Index {
+	if h.state.ClusterService.SchemaReader().ReadOnlyClass(class) == nil {
+		return nil
+	}
+	return h.state.DB.GetIndex(schema.ClassName(class))
+}
+
+func (h *Host) localShard(id shard.ID) (localShard, error) {
+	s := localShard{host: h, id: id, index: h.index(id.Collection), path: h.shardPath(id.Collection, id.Name)}
+	if s.index == nil {
+		return s, shardmover.ErrLost
+	}
+	return s, nil
+}
+
+// entry is what the schema says of a shard.
+type entry struct {
+	exists, mine, active bool
+}
+
+func (s localShard) entry() (e entry) {
+	_ = s.host.state.ClusterService.SchemaReader().Read(s.id.Collection, false, func(_ *models.Class, state *sharding.State) error {
+		physical, exists := state.Physical[s.id.Name]
+		e = entry{exists: exists, mine: slices.Contains(physical.BelongsToNodes, s.host.Node()), active: activityOf(physical) == catalog.Open}
+		return nil
+	}) // A collection that is gone has no such shard.
+	return e
+}
+
+// withTenantsStill runs work while Raft cannot create, drop, open or close this
+// collection's shards on this node. The host changes the schema first and the
+// shards second, so whatever work does on the schema's word is followed, not
+// overtaken, by the next change. Keep it short: the Raft log waits.
+func (s localShard) withTenantsStill(work func(entry) error) error {
+	locks := *migratorClassLocks.in(s.host.state.Migrator)
+	locks.Lock(s.index.ID())
+	defer locks.Unlock(s.index.ID())
+	return work(s.entry())
+}
+
+// holdWrites uses the lock that each write takes on the node that stores it,
+// also one forwarded by another node, and expiry by TTL. Take it before a
+// reference to the shard, as the host does.
+func (s localShard) holdWrites() (release func()) {
+	locks := *indexWriteLocks.in(s.index)
+	locks.Lock(s.id.Name)
+	return func() { locks.Unlock(s.id.Name) }
+}
+
+// use runs work on the loaded shard, which cannot be closed meanwhile. It
+// returns ErrLost if the shard is not open.
+func (s localShard) use(ctx context.Context, work func(db.ShardLike) error) error {
+	open, release, err := s.index.GetShard(ctx, s.id.Name)
+	defer release()
+	if err != nil || open == nil {
+		return errors.Join(shardmover.ErrLost, err)
+	}
+	if lazy, ok := open.(*db.LazyLoadShard); ok {
+		// Its other methods would panic on an error.
+		if err := lazy.Load(ctx); err != nil {
+			return fmt.Errorf("load it: %w", err)
+		}
+	}
+	return work(open)
+}
+
+func (s localShard) isOpen() bool {
+	open, release, _ := s.index.GetShard(context.Background(), s.id.Name)
+	defer release()
+	return open != nil
+}
+
+// watch tells whether a shard has been written to, or replaced, since a moment.
+// For an active shard that is a change log, and for an inactive one the state
+// of its folder, whose time the host moves whenever it loads the shard.
+type watch struct {
+	localShard
+	name   string
+	log    *changelog.ChangeLog
+	open   db.ShardLike
+	folder fs.FileInfo
+}
+
+func (s localShard) watchWrites(ctx context.Context, open db.ShardLike, name string) (*watch, error) {
+	log, err := open.ActivateChangeLog(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("start its change log: %w", err)
+	}
+	return &watch{localShard: s, name: name, log: log, open: open}, nil
+}
+
+func (s localShard) watchFolder() (*watch, error) {
+	folder, err := os.Stat(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return &watch{localShard: s, folder: folder}, err
+}
+
+// Position returns how many writes there have been, or ErrLost. The host drops
+// a log that it cannot append to, and lets the write succeed, so the log is
+// asked first and its presence checked after.
+func (w *watch) Position() (uint64, error) {
+	if w.log == nil {
+		now, err := w.watchFolder()
+		same := err == nil && (now.folder == nil) == (w.folder == nil) &&
+			(now.folder == nil || os.SameFile(now.folder, w.folder) && now.folder.ModTime().Equal(w.folder.ModTime()))
+		if !same || w.isOpen() {
+			return 0, shardmover.ErrLost
+		}
+		return 0, nil
+	}
+	position := w.log.LSN()
+	return position, w.useWatched(context.Background(), func(db.ShardLike) error { return nil })
+}
+
+// useWatched is use, for as long as the shard is the one that is being logged.
+func (w *watch) useWatched(ctx context.Context, work func(db.ShardLike) error) error {
+	open, release, err := w.index.GetShard(ctx, w.id.Name)
+	defer release()
+	if err != nil || open != w.open {
+		return shardmover.ErrLost
+	}
+	if log, ok := open.GetChangeLog(ctx, w.name); !ok || log != w.log {
+		return shardmover.ErrLost
+	}
+	return work(open)
+}
+
+// Close ends the log and removes its file, also if the shard has been closed.
+func (w *watch) Close() {
+	if w.log == nil {
+		return
+	}
+	ctx := context.Background()
+	// What stays behind, the host removes when it next loads the shard.
+	_ = w.useWatched(ctx, func(open db.ShardLike) error { return open.StopChangeCapture(ctx, w.name) })
+	_ = w.log.Deactivate()
+}

@@ -1,0 +1,176 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-openapi/strfmt"
+	"github.com/google/uuid"
+	"github.com/weaviate/weaviate/adapters/repos/db"
+	"github.com/weaviate/weaviate/entities/storagestate"
+	"github.com/weaviate/weaviate/entities/storobj"
+	"github.com/weaviate/weaviate/usecases/usagelimits"
+
+	"github.com/droverdb/drover/adapters/shardfiles"
+	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/usecases/shardmover"
+)
+
+// readOnlyLimit is how long a copy may stay read-only, as it does for an
+// instant when its collection is updated.
+const readOnlyLimit = 5 * time.Second
+
+// shardCopy implements shardmover.Copy. It logs the shard's writes and counts
+// its own, so any other shows.
+type shardCopy struct {
+	*watch
+	own uint64
+}
+
+func (c *shardCopy) Check() error {
+	position, err := c.Position()
+	if err == nil && position != c.own {
+		return fmt.Errorf("%w: something other than the move has written to it", shardmover.ErrMismatch)
+	}
+	return err
+}
+
+func (c *shardCopy) Survey(ctx context.Context) (survey shard.Survey, err error) {
+	if c.log == nil {
+		return survey, nil
+	}
+	err = c.useWatched(ctx, func(open db.ShardLike) error {
+		x := indexesOf(open, c.id.Collection)
+		if err := x.awaitQueues(ctx); err != nil {
+			return err
+		}
+		survey.Tally, err = tallyAll(ctx, x.objects.CursorReplaceReusable(), func(id uuid.UUID, stored []byte) error {
+			lacking, err := x.lacking(id, stored, false)
+			for _, index := range lacking {
+				survey.Gaps = append(survey.Gaps, shard.Gap{ID: id, Index: index})
+			}
+			if len(survey.Gaps) > shard.MaxGaps {
+				return fault.Permanent.Errorf("more than %d of its objects are missing from an index, such as %q: repair that index on the origin first", shard.MaxGaps, survey.Gaps[0].Index)
+			}
+			return err
+		})
+		return err
+	})
+	return survey, err
+}
+
+func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Tally, err error) {
+	if c.log == nil {
+		return difference, fault.Invalid.Errorf("shard %s is inactive and takes no writes", c.id)
+	}
+	err = c.useWatched(ctx, func(open db.ShardLike) error {
+		if err := awaitWritable(ctx, open); err != nil {
+			return err
+		}
+		x := indexesOf(open, c.id.Collection)
+		if difference, err = c.write(ctx, open, x, changes); err != nil {
+			return err
+		}
+		for _, change := range changes {
+			if err := c.readBack(ctx, open, x, change); err != nil {
+				return fmt.Errorf("object %s: %w", change.ID, err)
+			}
+		}
+		return x.flush(open)
+	})
+	if _, limited := errors.AsType[*usagelimits.LimitExceededError](err); limited {
+		err = fault.Permanent.Errorf("the destination's limit on objects is reached: %w", err)
+	}
+	if err != nil {
+		return difference, shardfiles.NameFullDisk(err)
+	}
+	return difference, c.Check()
+}
+
+func awaitWritable(ctx context.Context, open db.ShardLike) error {
+	ctx, cancel := context.WithTimeout(ctx, readOnlyLimit)
+	defer cancel()
+	if event.Poll(ctx, func() bool { return open.GetStatus() != storagestate.StatusReadOnly }) != nil {
+		return fault.Permanent.Errorf("the destination's shard is read-only (%s): check its disk and memory", open.GetStatusReason())
+	}
+	return nil
+}
+
+func (c *shardCopy) write(ctx context.Context, open db.ShardLike, x indexes, changes []shard.Change) (difference shard.Tally, err error) {
+	var puts []shard.Change
+	for _, change := range changes {
+		before, err := x.objects.Get(change.ID[:])
+		if err != nil {
+			return difference, err
+		}
+		was, becomes := shard.TallyOf(before), shard.TallyOf(change.Object)
+		if was == becomes {
+			continue
+		}
+		difference = difference.Minus(was).Plus(becomes)
+		c.own++
+		if len(change.Object) > 0 {
+			puts = append(puts, change)
+		} else if err := open.DeleteObject(ctx, strfmt.UUID(change.ID.String()), time.UnixMilli(change.AtMillis)); err != nil {
+			return difference, err
+		}
+	}
+	return difference, c.put(ctx, open, puts)
+}
+
+// put stores the origin's own bytes, and indexes what they decode to.
+func (c *shardCopy) put(ctx context.Context, open db.ShardLike, changes []shard.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	objects := make([]*storobj.Object, len(changes))
+	for i, change := range changes {
+		object, err := storobj.FromBinaryDisk(change.Object, c.id.Collection)
+		if err != nil {
+			return fmt.Errorf("decode object %s: %w", change.ID, err)
+		}
+		if !strings.EqualFold(object.ID().String(), change.ID.String()) {
+			return fmt.Errorf("%w: object %s came as %s", shardmover.ErrMismatch, object.ID(), change.ID)
+		}
+		object.PrecomputedDiskBinary, objects[i] = bytes.Clone(change.Object), object
+	}
+	for _, err := range open.PutObjectBatch(ctx, objects) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *shardCopy) readBack(ctx context.Context, open db.ShardLike, x indexes, change shard.Change) error {
+	stored, err := x.objects.Get(change.ID[:])
+	if err == nil && len(stored) > 0 && len(change.Object) > 0 && shard.SumObject(stored) != change.Sum {
+		// The host skips a write that decodes equal and is not newer, such as an
+		// object deleted and written again within a millisecond. The deletion here
+		// takes the place of that write in the count.
+		c.own++
+		if err = errors.Join(open.DeleteObject(ctx, strfmt.UUID(change.ID.String()), time.Time{}), c.put(ctx, open, []shard.Change{change})); err == nil {
+			stored, err = x.objects.Get(change.ID[:])
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if shard.SumObject(stored) != change.Sum {
+		return fmt.Errorf("%w: it reads back differently", shardmover.ErrMismatch)
+	}
+	if len(stored) == 0 {
+		return nil
+	}
+	lacking, err := x.lacking(change.ID, stored, c.index.AsyncIndexingEnabled)
+	if err == nil && len(lacking) > 0 {
+		err = fmt.Errorf("%w: it is missing from index %q", shardmover.ErrMismatch, lacking[0])
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/weaviate/weaviate/adapters/repos/db"
+
+	"github.com/droverdb/drover/adapters/shardfiles"
+	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/usecases/shardmover"
+)
+
+// clockWaitLimit is how far ahead of this node's clock a shard's files may be named.
+const clockWaitLimit = time.Minute
+
+func (s *Storage) stagingOf(uid string, id shard.ID) string {
+	return filepath.Join(s.folderOf(uid), "staged", id.Collection, id.Name)
+}
+
+// Prefixes implements shardmover.Depot.
+func (s *Storage) Prefixes(ctx context.Context, uid string, m shard.Manifest) ([]shard.Prefix, error) {
+	return shardfiles.Prefixes(ctx, s.stagingOf(uid, m.Shard), s.host.shardPath(m.Shard.Collection, m.Shard.Name), m.Files)
+}
+
+// Stage implements shardmover.Depot.
+func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offsets []int64, from io.Reader) error {
+	return shardfiles.Stage(ctx, s.stagingOf(uid, m.Shard), m.Files, offsets, from)
+}
+
+// Install implements shardmover.Depot.
+func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spare bool) (_ shardmover.Copy, err error) {
+	defer func() { err = shardfiles.NameFullDisk(err) }()
+	wait := time.Until(time.Unix(m.FirstSafeSecond(), 0))
+	if wait > clockWaitLimit {
+		return nil, fault.Permanent.Errorf("its index files are dated %s ahead of node %s: set the clocks, or wait until that time has passed", wait.Round(time.Second), s.host.Node())
+	}
+	if wait > 0 {
+		if err := event.Wait(ctx, nil, wait); err != nil {
+			return nil, err
+		}
+	}
+	local, err := s.host.localShard(m.Shard)
+	if err != nil {
+		return nil, err
+	}
+	expected := func(e entry) error {
+		if !e.exists || e.mine == spare || !spare && e.active != m.Active {
+			return fmt.Errorf("the schema on node %s has changed: %w", s.host.Node(), shardmover.ErrLost)
+		}
+		return nil
+	}
+	if err := local.withTenantsStill(func(e entry) error {
+		if err := expected(e); err != nil {
+			return err
+		}
+		return local.replaceFolder(s.stagingOf(uid, m.Shard), len(m.Files) == 0)
+	}); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(shardfiles.SyncOne(filepath.Dir(local.path)), shardfiles.SyncOne(s.host.DataPath())); err != nil {
+		return nil, err
+	}
+	s.noteSynced(m.Shard, time.Now())
+
+	w, err := local.watchCopy(ctx, m.Active)
+	if err != nil {
+		return nil, err
+	}
+	// The tenant may have been dropped, or dropped and made anew, during the load.
+	if err := local.withTenantsStill(func(e entry) error {
+		if !e.exists {
+			return errors.Join(expected(e), local.index.DropLocalShard(local.id.Name))
+		}
+		return expected(e)
+	}); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return &shardCopy{watch: w}, nil
+}
+
+func (s localShard) replaceFolder(staged string, withNothing bool) error {
+	if err := s.index.DropLocalShard(s.id.Name); err != nil {
+		return fmt.Errorf("drop the earlier copy: %w", err)
+	}
+	if withNothing {
+		return errors.Join(os.RemoveAll(s.path), os.RemoveAll(staged))
+	}
+	return errors.Join(os.RemoveAll(s.path), os.Rename(staged, s.path))
+}
+
+func (s localShard) watchCopy(ctx context.Context, active bool) (w *watch, err error) {
+	if !active {
+		return s.watchFolder()
+	}
+	// A load that is cut short would leave the vector cache cold.
+	if err := s.index.LoadLocalShard(context.WithoutCancel(ctx), s.id.Name, false); err != nil {
+		return nil, fmt.Errorf("load it: %w", err)
+	}
+	err = s.use(ctx, func(open db.ShardLike) error {
+		w, err = s.watchWrites(ctx, open, "drover-"+rand.Text())
+		return err
+	})
+	return w, err
+}

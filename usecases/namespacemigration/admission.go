@@ -1,0 +1,192 @@
+package namespacemigration
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// Plan says what a request would do, and changes nothing.
+func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.Request) (migration.Plan, error) {
+	ctx, err := c.Raft.Lead(ctx)
+	if err != nil {
+		return migration.Plan{}, err
+	}
+	if err := request.Check(); err != nil {
+		return migration.Plan{}, err
+	}
+	record, _ := c.Journal.Records.Get(request.Namespace)
+	if err := c.mayMove(request.Namespace, record); err != nil {
+		return migration.Plan{}, err
+	}
+	m := &migration.Migration{
+		Namespace: request.Namespace, Origin: fleet.Place{Cluster: c.Self.Cluster}, Destination: request.Destination, MaxBytesPerSecond: request.MaxBytesPerSecond,
+	}
+	if m.Destination.Cluster == "" {
+		m.Destination.Cluster = c.Self.Cluster
+	}
+	return c.preflight(ctx, m, false)
+}
+
+func (c *Controller) mayMove(namespace string, r custody.Record) error {
+	for _, m := range []*migration.Migration{r.Migration, r.Arriving()} {
+		if m.Active() {
+			return alreadyMoving(m)
+		}
+	}
+	switch c.Catalogs.State(namespace) {
+	case catalog.Absent:
+		return fault.NotFound.Errorf("namespace %s does not exist on %s", namespace, c.Self.Cluster)
+	case catalog.Deleting:
+		return fault.Conflict.Errorf("namespace %s is being deleted", namespace)
+	case catalog.Active, catalog.Suspended:
+	}
+	return nil
+}
+
+func alreadyMoving(m *migration.Migration) error {
+	return fault.Conflict.Errorf("namespace %s is already moving to %s as migration %s: wait for it to end, or cancel it", m.Namespace, m.Destination, m.Name)
+}
+
+// Begin journals a request that nothing blocks.
+func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migration.Request) (Admission, error) {
+	ctx, err := c.Raft.Lead(ctx)
+	if err != nil {
+		return Admission{}, err
+	}
+	plan, planErr := c.Plan(ctx, from, request)
+
+	c.admitting.Lock()
+	defer c.admitting.Unlock()
+	if request.Name != "" {
+		if same := c.known(Query{Name: request.Name}); len(same) > 0 {
+			return Admission{Status: migration.Status{Migration: *same[0]}}, sameRequest(same[0], request)
+		}
+	}
+	if planErr != nil || len(plan.Blockers) > 0 {
+		return Admission{Blockers: plan.Blockers}, planErr
+	}
+	if err := c.archive(ctx, request.Namespace); err != nil {
+		return Admission{}, err
+	}
+	m := newMigration(request, plan)
+	r, err := c.update(ctx, request.Namespace, func(r *custody.Record) error {
+		if r.Migration != nil && r.Migration.UID == m.UID {
+			return nil
+		}
+		if err := c.mayMove(request.Namespace, *r); err != nil {
+			return err
+		}
+		if r.Migration = &m; !m.BetweenNodes() && r.Tenure != nil {
+			m.Incarnation, m.Epoch = r.Tenure.Incarnation, r.Tenure.Epoch+1
+		}
+		return nil
+	})
+	if err != nil {
+		return Admission{}, err
+	}
+	c.observer.Entered(migration.Pending)
+	return Admission{Status: migration.Status{Migration: *r.Migration}}, nil
+}
+
+func sameRequest(m *migration.Migration, request migration.Request) error {
+	if m.Request != request {
+		return fault.Conflict.Errorf("the name %s belongs to another migration, of %s to %s: choose another name, or send the same request again", m.Name, m.Namespace, m.Destination)
+	}
+	return nil
+}
+
+func newMigration(request migration.Request, plan migration.Plan) migration.Migration {
+	uid := strings.ToLower(rand.Text())
+	m := migration.Migration{
+		UID: uid, Name: request.Name, Namespace: request.Namespace, Request: request, Origin: plan.Origin, Destination: plan.Destination,
+		Phase: migration.Pending, Timeline: []migration.Step{{Phase: migration.Pending, At: time.Now()}},
+		Hold: request.Hold, MaxBytesPerSecond: request.MaxBytesPerSecond,
+		Progress: migration.Progress{BytesTotal: plan.Bytes, ShardsTotal: plan.Shards},
+	}
+	if m.Name == "" {
+		m.Name = request.Namespace + "-" + uid[:8]
+	}
+	if !m.BetweenNodes() {
+		// A namespace's first move between clusters gives it its identity.
+		m.Incarnation, m.Epoch = uid, 1
+	}
+	return m
+}
+
+// archive keeps the namespace's last migration, which the next will replace.
+func (c *Controller) archive(ctx context.Context, namespace string) error {
+	r, _ := c.Journal.Records.Get(namespace)
+	if r.Migration == nil || r.Migration.Active() {
+		return nil
+	}
+	_, err := c.Journal.Archive.Update(ctx, r.Migration.UID, func(m *migration.Migration) error {
+		*m = *r.Migration
+		return nil
+	})
+	return err
+}
+
+// Amend applies an operator's action to a migration that started here.
+func (c *Controller) Amend(ctx context.Context, _ fleet.Place, a Amendment) (migration.Status, error) {
+	ctx, err := c.Raft.Lead(ctx)
+	if err != nil {
+		return migration.Status{}, err
+	}
+	if err := a.Check(); err != nil {
+		return migration.Status{}, err
+	}
+	found := c.known(Query{Name: a.Name})
+	if a.Name == "" || len(found) == 0 {
+		return migration.Status{}, noSuchMigration(a.Name)
+	}
+	amended := *found[0]
+	if a.Action == migration.DeclareDown {
+		if err := c.mayDeclareDown(ctx, &amended, a.Node); err != nil {
+			return migration.Status{}, err
+		}
+	}
+	_, err = c.update(ctx, amended.Namespace, func(r *custody.Record) error {
+		m := r.Migration
+		if m == nil || m.UID != amended.UID {
+			if amended.Active() {
+				return fault.Conflict.Errorf("migration %s has ended", a.Name)
+			}
+			m = &amended
+		}
+		if d := c.driverOf(m.UID); d != nil && a.Action == migration.Cancel && m.Copying() {
+			m.Progress = d.live.lastProgress()
+		}
+		err := m.Amend(a.Amendment, time.Now())
+		amended = *m
+		return err
+	})
+	if err != nil {
+		return migration.Status{}, err
+	}
+	return c.status(ctx, &amended), nil
+}
+
+func noSuchMigration(name string) error {
+	return fault.NotFound.Errorf("there is no migration named %.140q: drover list shows those that are kept", name)
+}
+
+func (c *Controller) mayDeclareDown(ctx context.Context, m *migration.Migration, node string) error {
+	if nodes := c.Raft.Nodes(); !slices.Contains(nodes, node) {
+		return fault.Invalid.Errorf("cluster %s has no node %s; its nodes are %s", c.Self.Cluster, node, strings.Join(nodes, ", "))
+	}
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	if _, err := c.Peers.Progress(ctx, fleet.Place{Cluster: c.Self.Cluster, Node: node}, ticketOf(m)); err == nil && !slices.Contains(m.DownNodes, node) {
+		return fault.Conflict.Errorf("node %s answers, so it is not down", node)
+	}
+	return nil
+}

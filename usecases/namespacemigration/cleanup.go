@@ -1,0 +1,93 @@
+package namespacemigration
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// cascadeWait is how long a step waits for the deletion cascade before it says so.
+const cascadeWait = 5 * time.Second
+
+// cleanUp removes the origin's copy.
+func (d *driver) cleanUp(ctx context.Context, m *migration.Migration) error {
+	sources := d.sourcesUp(m)
+	// Once the purge has begun, what allowed it has been checked.
+	if m.BetweenNodes() || d.Catalogs.State(m.Namespace).Live() {
+		if err := d.mayPurge(ctx, m, sources); err != nil {
+			return err
+		}
+	}
+	if err := tellAll(ctx, d.Peers.Release, sources, ticketOf(m)); err != nil {
+		return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for a node, which must come back or be declared down: %v", err)
+	}
+	if !m.BetweenNodes() {
+		if err := d.purge(ctx, m.Namespace); err != nil {
+			return err
+		}
+		// So that Completed finds the disks empty; a node that is late sweeps itself.
+		d.spread(ctx, askLimit, d.nodesUp(m))
+	}
+	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+		m.Handover = migration.Handover{}
+		return m.Enter(migration.Completed, time.Now())
+	})
+	return err
+}
+
+func (d *driver) sourcesUp(m *migration.Migration) []fleet.Place {
+	return slices.DeleteFunc(d.nodesUp(m), func(p fleet.Place) bool { return !slices.Contains(m.Handover.Sources, p.Node) })
+}
+
+func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources []fleet.Place) error {
+	var err error
+	if m.BetweenNodes() {
+		_, err = d.Peers.Sync(ctx, m.Destination, m.Namespace)
+	} else {
+		_, err = d.Peers.Confirm(ctx, m.Destination, ticketOf(m))
+	}
+	if m.Settled == migration.DestinationSide {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("the origin's copy is kept until %s answers: %w", m.Destination, err)
+	}
+	const remedy = "the destination serves, and the origin's copy is closed and kept; to remove it, run: drover settle %s --keep destination"
+	if m.Handover.Diverged {
+		return waitFor(migration.OriginKept, "an operator opened the destination without the origin's last writes; "+remedy, m.Name)
+	}
+	for _, r := range askAll(ctx, d.Peers.Strayed, sources, ticketOf(m)) {
+		if r.err != nil {
+			return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for node %s, which must come back or be declared down: %v", r.place.Node, r.err)
+		}
+		if len(r.answer) > 0 {
+			return waitFor(migration.OriginKept, "%.1000s on node %s took writes after the fence; "+remedy, strings.Join(r.answer, ", "), r.place.Node, m.Name)
+		}
+	}
+	return nil
+}
+
+// purge hands a namespace to the deletion cascade, and waits until it is gone.
+// The gate refuses to create the name while its record says that it is moving,
+// so a namespace found here cannot be somebody else's.
+func (c *Cluster) purge(ctx context.Context, namespace string) error {
+	if c.Catalogs.State(namespace).Live() {
+		if err := c.Catalogs.MarkDeleting(ctx, namespace); err != nil {
+			return fmt.Errorf("mark %s for deletion on %s: %w", namespace, c.Self.Cluster, err)
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, cascadeWait)
+	defer cancel()
+	if event.Poll(limited, func() bool { return c.Catalogs.State(namespace) == catalog.Absent }) != nil {
+		return waitFor(migration.Waiting, "the copy of %s on %s is being deleted; drover status %s shows how far", namespace, c.Self.Cluster, namespace)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package namespacemigration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// Cluster is one node's access to its own cluster and to the others. The parts
+// of this package on that node share it.
+type Cluster struct {
+	Self     fleet.Place
+	Journal  Journal
+	Raft     Raft
+	Catalogs Catalogs
+	Peers    *Peers
+	Limits   Limits
+	Logger   logrus.FieldLogger
+}
+
+// nodesUp returns the members that no operator has declared down.
+func (c *Cluster) nodesUp(m *migration.Migration) []fleet.Place {
+	return c.without(m.DownNodes, c.Raft.Nodes())
+}
+
+func (c *Cluster) without(down, nodes []string) []fleet.Place {
+	return nodesOf(c.Self.Cluster, slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return slices.Contains(down, node) }))
+}
+
+// update changes a namespace's record.
+func (c *Cluster) update(ctx context.Context, namespace string, change func(*custody.Record) error) (custody.Record, error) {
+	return c.Journal.Records.Update(ctx, namespace, func(r *custody.Record) error {
+		if err := change(r); err != nil {
+			return err
+		}
+		if !r.Empty() {
+			r.Namespace = namespace
+		}
+		return nil
+	})
+}
+
+// EndTenure forgets which incarnation a namespace was. The deletion cascade
+// calls it before it frees the name, so that the next owner is a new one.
+func (c *Cluster) EndTenure(ctx context.Context, namespace string) error {
+	_, err := c.update(ctx, namespace, func(r *custody.Record) error {
+		r.Tenure = nil
+		return nil
+	})
+	return err
+}
+
+// spread waits a little for nodes to apply all that this leader has. It makes
+// what follows prompt; nothing is wrong if a node is late.
+func (c *Cluster) spread(ctx context.Context, limit time.Duration, nodes []fleet.Place) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	askAll(ctx, c.Peers.Reach, nodes, c.Raft.Announce())
+}
+
+func (c *Cluster) members() []fleet.Place { return nodesOf(c.Self.Cluster, c.Raft.Nodes()) }
+
+// tellAll makes a call to every place, and names those where it failed.
+func tellAll[Request any](ctx context.Context, call Call[Request, None], places []fleet.Place, request Request) error {
+	var failed error
+	for _, r := range askAll(ctx, call, places, request) {
+		if r.err != nil {
+			failed = errors.Join(failed, fmt.Errorf("node %s: %w", r.place, r.err))
+		}
+	}
+	return failed
+}

@@ -1,0 +1,71 @@
+package namespacemigration
+
+import (
+	"context"
+	"sync"
+
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// Controller runs, on a cluster's leader, the migrations that start there.
+type Controller struct {
+	*Cluster
+	observer Observer
+	// admitting makes the check of a name and its use one step.
+	admitting sync.Mutex
+
+	mu      sync.Mutex
+	drivers map[string]*driver
+}
+
+// NewController returns a controller. Run it for each term that this node leads.
+func NewController(cluster *Cluster, observer Observer) *Controller {
+	return &Controller{Cluster: cluster, observer: observer, drivers: map[string]*driver{}}
+}
+
+// Run keeps a driver on every unfinished migration until the term's context
+// ends, and then waits for them.
+func (c *Controller) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for {
+		next := c.Journal.Changed()
+		for _, record := range c.Journal.Records.List() {
+			if d := c.enlist(record.Migration); d != nil {
+				running.Go(func() {
+					defer c.dismiss(d)
+					d.drive(ctx)
+				})
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-next:
+		}
+	}
+}
+
+func (c *Controller) enlist(m *migration.Migration) *driver {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !m.Active() || c.drivers[m.UID] != nil {
+		return nil
+	}
+	c.drivers[m.UID] = newDriver(c, m)
+	return c.drivers[m.UID]
+}
+
+func (c *Controller) dismiss(d *driver) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.drivers, d.uid)
+}
+
+func (c *Controller) driverOf(uid string) *driver {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.drivers[uid]
+}

@@ -1,0 +1,45 @@
+// Package namespacemigration moves a live namespace to another cluster, or to
+// another node of its own.
+//
+// Each cluster journals one custody.Record for a namespace. The origin's record
+// is the authority: the commit, a cancel and a timeout are all compare-and-set
+// writes to it, so exactly one of them wins. Four parts work on the records:
+//
+//	Desk         on any node: takes an operator's request to the right leader
+//	Controller   on the origin's leader: one driver for each migration
+//	Destination  on the destination's leader: answers the driver
+//	Node         on every node: drains, ships shards, tidies up
+//
+// A driver looks at the record, does the next step, which is safe to repeat,
+// and records it. A new leader raises the migration's run number, after which
+// nodes and the destination refuse the old one, and carries on.
+//
+//	Pending              waits for a slot.
+//	Preparing            preflight; every origin node learns of the move; the
+//	                     destination bars the name and creates the namespace.
+//	Migrating            rounds: level the destination's catalog, then have each
+//	                     node ship its shards. Writers that outrun the rounds are
+//	                     slowed. Then preflight again, and sync and warm the copy.
+//	Ready                the same, for a move that is held.
+//	Cutover              the record itself is the fence: a node that has applied
+//	                     it holds the namespace's requests, also after a restart.
+//	                     Every node drains; a last round; the commit. On any
+//	                     error, or when the pause budget ends, back to Migrating.
+//	DestinationFinalize  the origin forwards; the destination records that it
+//	                     owns, opens, and syncs. Between nodes the fence still
+//	                     stands while the shards are switched in Raft.
+//	OriginCleanup        if no log has moved since the fence, the origin is purged.
+//
+// Before the commit, a cancel, a failure or the namespace's deletion sets Undo.
+// That lifts the fence at once; the migration ends when the destination is clean.
+//
+// What always holds:
+//
+//   - The destination opens only on the origin's durable commit, and the origin
+//     reopens after it only if an operator says that the destination is lost.
+//   - The commit follows a round that began after every origin node had drained,
+//     and that left every copy level.
+//   - The origin is purged only after the destination has recorded that it owns,
+//     and has synced.
+//   - The destination removes only a namespace that this migration created.
+package namespacemigration

@@ -1,0 +1,37 @@
+package namespacemigration
+
+import (
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/shardmover"
+)
+
+// Mandate tells the shard mover what the journal allows this node to do.
+type Mandate struct {
+	Self    fleet.Place
+	Journal Journal
+}
+
+// Sending implements shardmover.Mandate.
+func (m Mandate) Sending(namespace, uid string) (shardmover.Terms, bool) {
+	r, _ := m.Journal.Records.Get(namespace)
+	return termsOf(r.Migration, uid)
+}
+
+// Receiving implements shardmover.Mandate.
+func (m Mandate) Receiving(namespace, uid string) (shardmover.Terms, bool) {
+	r, _ := m.Journal.Records.Get(namespace)
+	arriving := r.Migration
+	if in := r.Incoming; in != nil && in.Claimed && !in.Discarding {
+		arriving = &in.Migration
+	}
+	terms, ok := termsOf(arriving, uid)
+	return terms, ok && terms.Destination == m.Self
+}
+
+func termsOf(m *migration.Migration, uid string) (shardmover.Terms, bool) {
+	if !m.Copying() || m.UID != uid {
+		return shardmover.Terms{}, false
+	}
+	return shardmover.Terms{Origin: m.Origin, Destination: m.Destination, Run: m.Run, MaxBytesPerSecond: m.MaxBytesPerSecond}, true
+}

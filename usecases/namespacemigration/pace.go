@@ -1,0 +1,52 @@
+package namespacemigration
+
+import "time"
+
+const (
+	// shortRound is short enough to fence without trying for better.
+	shortRound = 15 * time.Millisecond
+	// firstBrake is the first interval for which writers are held. It doubles.
+	firstBrake = 50 * time.Millisecond
+	// busyRound is the number of changes from which a round's time is put down to
+	// the writers, and not to the link or the catalog.
+	busyRound = 64
+	// patience is how many rounds in a row may gain nothing before a longer pause
+	// is accepted.
+	patience = 6
+)
+
+// pace judges a run of rounds. A round replays what was written during the one
+// before, so they shrink while the replay is faster than the writers, and the
+// last one foretells the pause.
+type pace struct {
+	budget time.Duration
+	// brake is how the next round is to slow the writers.
+	brake time.Duration
+	best  time.Duration
+	idle  int
+}
+
+// judge reports whether to fence now, and whether the round was the best so far.
+func (p *pace) judge(r round) (ready, gained bool) {
+	gained = p.best == 0 || r.took < p.best*3/4
+	if gained {
+		p.best, p.idle = max(r.took, 1), 0
+	} else {
+		p.idle++
+	}
+	outrun := r.Replayed >= busyRound && r.took > firstBrake
+	if outrun && !gained {
+		p.brake = min(max(2*p.brake, firstBrake), p.budget)
+	}
+	switch {
+	case r.Complete && r.took <= shortRound:
+		return true, gained
+	case r.took > p.budget/2:
+		return false, gained
+	case r.Complete && !outrun:
+		return !gained, gained
+	default:
+		// Under the fence nothing changes, so a round there does complete.
+		return p.idle >= patience, gained
+	}
+}

@@ -1,0 +1,213 @@
+package namespacemigration
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/usecases/shardmover"
+)
+
+// Call is one call between nodes. For the caller, the place is where it goes;
+// for the handler, where it came from. It runs at most once, and an error's
+// fault.Kind survives the trip.
+type Call[Request, Answer any] func(context.Context, fleet.Place, Request) (Answer, error)
+
+// None is the answer of a call that only succeeds or fails.
+type None struct{}
+
+// Peers is every call between nodes. Each is answered by the method of the same
+// name, which says what it does.
+type Peers struct {
+	// Clusters are all that the settings name, this one too.
+	Clusters []string
+
+	// These go to a cluster's leader, and its Controller answers.
+	Standing   Call[string, Standing]
+	Migrations Call[Query, []Listing]
+	Plan       Call[migration.Request, migration.Plan]
+	Begin      Call[migration.Request, Admission]
+	Amend      Call[Amendment, migration.Status]
+
+	// These go to a cluster's leader, and its Destination answers.
+	Assess  Call[Proposal, Assessment]
+	Prepare Call[migration.Migration, None]
+	Level   Call[Levelling, Inspection]
+	Inspect Call[Ticket, Inspection]
+	Arm     Call[Arming, None]
+	Accept  Call[migration.Migration, None]
+	Confirm Call[Ticket, None]
+	Discard Call[migration.Migration, Inspection]
+	Settle  Call[Amendment, migration.Status]
+
+	// These go to one node, and its Node answers.
+	Facts     Call[string, Facts]
+	Cue       Call[Cue, None]
+	Reach     Call[uint64, None]
+	Ship      Call[shardmover.Order, shardmover.Report]
+	Progress  Call[Ticket, migration.Progress]
+	Verifiers Call[Ticket, []catalog.Verifier]
+	Warm      Call[Warming, None]
+	Sync      Call[string, None]
+	Open      Call[Opening, None]
+	Strayed   Call[Ticket, []string]
+	Release   Call[Ticket, None]
+}
+
+// Ticket names a migration, and the controller that drives it.
+type Ticket struct {
+	Namespace string `json:"namespace"`
+	UID       string `json:"uid"`
+	Run       uint64 `json:"run,omitempty"`
+	// Index is the Raft index that the node must have applied first.
+	Index uint64 `json:"index,omitempty"`
+}
+
+func ticketOf(m *migration.Migration) Ticket {
+	return Ticket{Namespace: m.Namespace, UID: m.UID, Run: m.Run}
+}
+
+// Standing is what a cluster's leader knows of a namespace.
+type Standing struct {
+	Record custody.Record `json:"record"`
+	State  catalog.State  `json:"state"`
+}
+
+// Query selects migrations: the one of that name, or all.
+type Query struct {
+	Name string `json:"name,omitempty"`
+}
+
+// Listing is a migration as one cluster knows it.
+type Listing struct {
+	Status migration.Status `json:"status"`
+	// Arriving says that this is the destination's copy of the record.
+	Arriving bool `json:"arriving,omitempty"`
+}
+
+// Admission answers a request: with its migration, or with what blocks it.
+type Admission struct {
+	Status   migration.Status   `json:"status"`
+	Blockers migration.Blockers `json:"blockers,omitempty"`
+}
+
+// Amendment is an operator's action on the migration of that name.
+type Amendment struct {
+	Name string `json:"name"`
+	migration.Amendment
+}
+
+// Facts is what preflight needs to know of one node.
+type Facts struct {
+	HostVersion   string        `json:"host_version"`
+	AsyncIndexing bool          `json:"async_indexing"`
+	Now           time.Time     `json:"now"`
+	Room          fleet.Room    `json:"room"`
+	Holding       fleet.Holding `json:"holding"`
+	// MemoryBytes estimates what the holding's active shards take when loaded.
+	MemoryBytes int64              `json:"memory_bytes"`
+	Blockers    migration.Blockers `json:"blockers,omitempty"`
+}
+
+// Proposal asks a cluster whether it could take a namespace.
+type Proposal struct {
+	// UID is set when the migration exists already.
+	UID         string          `json:"uid,omitempty"`
+	Origin      fleet.Place     `json:"origin"`
+	Destination fleet.Place     `json:"destination"`
+	Catalog     catalog.Catalog `json:"catalog"`
+	// Sources has the facts of the origin nodes that hold shards.
+	Sources map[string]Facts `json:"sources,omitempty"`
+	// Copied says that the shards have arrived, and need no more room.
+	Copied bool `json:"copied,omitempty"`
+}
+
+// Assessment answers a proposal.
+type Assessment struct {
+	Node string     `json:"node,omitempty"`
+	Room fleet.Room `json:"room"`
+	// Now is the node's clock when the answer left.
+	Now      time.Time          `json:"now,omitzero"`
+	Blockers migration.Blockers `json:"blockers,omitempty"`
+}
+
+// Levelling gives the destination the origin's catalog.
+type Levelling struct {
+	Ticket
+	Catalog catalog.Catalog `json:"catalog"`
+}
+
+// Inspection is the state of the destination's copy.
+type Inspection struct {
+	Digest string `json:"digest,omitempty"`
+	Index  uint64 `json:"index,omitempty"`
+	// Opened says that the destination owns the namespace already.
+	Opened bool `json:"opened,omitempty"`
+}
+
+// Arming readies the destination for a cutover.
+type Arming struct {
+	Migration migration.Migration `json:"migration"`
+	Verifiers []catalog.Verifier  `json:"verifiers,omitempty"`
+}
+
+// Cue waits until a node's registry has come as far as the caller's record.
+type Cue struct {
+	Ticket
+	Attempts int  `json:"attempts,omitempty"`
+	Claimed  bool `json:"claimed,omitempty"`
+	// Drain also waits for the requests that the node admitted before.
+	Drain bool `json:"drain,omitempty"`
+}
+
+// Warming readies a destination node to serve.
+type Warming struct {
+	Ticket
+	Verifiers []catalog.Verifier `json:"verifiers,omitempty"`
+}
+
+// Opening asks a node whether it can serve the shards that were switched to it.
+type Opening struct {
+	Ticket
+	Shards []shard.ID `json:"shards,omitempty"`
+}
+
+// result is one place's answer to a call made to several.
+type result[Answer any] struct {
+	place  fleet.Place
+	answer Answer
+	err    error
+}
+
+// askAll makes a call to every place at once, and waits for all of them.
+func askAll[Request, Answer any](ctx context.Context, call Call[Request, Answer], places []fleet.Place, request Request) []result[Answer] {
+	results := make([]result[Answer], len(places))
+	var group errgroup.Group
+	for i, place := range places {
+		group.Go(func() error {
+			r := &results[i]
+			r.place, r.err = place, fault.Contain(func() (err error) {
+				r.answer, err = call(ctx, place, request)
+				return err
+			})
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in the results.
+	return results
+}
+
+func nodesOf(cluster string, nodes []string) []fleet.Place {
+	places := make([]fleet.Place, len(nodes))
+	for i, node := range nodes {
+		places[i] = fleet.Place{Cluster: cluster, Node: node}
+	}
+	return places
+}

@@ -1,0 +1,182 @@
+package namespacemigration
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+const (
+	// maxClockLead is how far an origin node's clock may be ahead. A shard is
+	// loaded only when the destination's clock has passed its files' names.
+	maxClockLead = 30 * time.Second
+	// factsLimit bounds a node's walk over a namespace's files.
+	factsLimit = time.Minute
+	// maxNamed bounds the names in one blocker.
+	maxNamed = 20
+
+	// The estimate assumes a gigabit link, and adds loading and syncing.
+	assumedBytesPerSecond = 100e6
+	secondsPerShard       = 0.05
+	secondsPerMove        = 0.5
+
+	destinationUnreachable = "destination_unreachable"
+)
+
+// nodeFacts is a node's facts, with its clock measured against this node's.
+type nodeFacts struct {
+	Facts
+	node  string
+	ahead time.Duration
+	err   error
+}
+
+func (c *Cluster) gatherFacts(ctx context.Context, nodes []fleet.Place, namespace string) []nodeFacts {
+	ctx, cancel := context.WithTimeout(ctx, factsLimit)
+	defer cancel()
+	ask := func(ctx context.Context, node fleet.Place, namespace string) (nodeFacts, error) {
+		facts, err := c.Peers.Facts(ctx, node, namespace)
+		return nodeFacts{Facts: facts, ahead: time.Until(facts.Now)}, err
+	}
+	var all []nodeFacts
+	for _, r := range askAll(ctx, ask, nodes, namespace) {
+		r.answer.node, r.answer.err = r.place.Node, r.err
+		all = append(all, r.answer)
+	}
+	return all
+}
+
+// preflight finds every blocker of a move at once. m may be a draft, with no
+// UID and no destination node.
+func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copied bool) (migration.Plan, error) {
+	contents, err := c.Catalogs.Read(m.Namespace)
+	if err != nil {
+		return migration.Plan{}, err
+	}
+	plan := migration.Plan{Namespace: m.Namespace, Origin: fleet.Place{Cluster: c.Self.Cluster, Node: contents.Home}, Destination: m.Destination}
+	plan.Blockers = slices.Concat(unmovable(contents, m.BetweenNodes()), c.Catalogs.Busy(m.Namespace))
+	if m.BetweenNodes() && m.UID == "" {
+		plan.Blockers = append(plan.Blockers, goingNowhere(contents, m.Destination)...)
+	}
+
+	proposal := Proposal{UID: m.UID, Origin: plan.Origin, Destination: m.Destination, Catalog: contents, Sources: map[string]Facts{}, Copied: copied}
+	origin := c.gatherFacts(ctx, c.nodesUp(m), m.Namespace)
+	for _, f := range origin {
+		if f.err != nil {
+			plan.Blockers = append(plan.Blockers, c.silentNode(m, f))
+			continue
+		}
+		plan.Blockers = append(plan.Blockers, f.Blockers...)
+		if f.Holding.Shards > 0 && (fleet.Place{Cluster: c.Self.Cluster, Node: f.node}) != m.Destination {
+			proposal.Sources[f.node] = f.Facts
+			plan.Shards, plan.Bytes = plan.Shards+int64(f.Holding.Shards), plan.Bytes+f.Holding.Bytes
+		}
+	}
+	plan.EstimatedSeconds = estimate(plan, m.MaxBytesPerSecond)
+
+	there := c.assessment(ctx, proposal)
+	plan.Blockers = append(plan.Blockers, there.Blockers...)
+	if there.Node != "" {
+		plan.Destination.Node, plan.Room = there.Node, there.Room
+	}
+	for _, f := range origin {
+		if lead := f.ahead - time.Until(there.Now); f.Holding.Shards > 0 && !there.Now.IsZero() && lead > maxClockLead {
+			plan.Blockers = append(plan.Blockers, migration.Blocker{
+				Code:    "clock_skew",
+				Message: fmt.Sprintf("the clock of node %s is %s ahead of %s", f.node, lead.Round(time.Second), plan.Destination),
+				Remedy:  fmt.Sprintf("set the clocks to within %s", maxClockLead),
+			})
+		}
+	}
+	return plan, context.Cause(ctx)
+}
+
+func (c *Controller) silentNode(m *migration.Migration, f nodeFacts) migration.Blocker {
+	blocker := migration.Blocker{
+		Code: "node_unreachable", Passing: true,
+		Message: fmt.Sprintf("node %s of %s does not answer on its peer listener (%v)", f.node, c.Self.Cluster, f.err),
+		Remedy:  "start it with Drover and list it in DROVER_PEERS, or remove it from the cluster",
+	}
+	switch {
+	case m.BetweenNodes() && f.node == m.Destination.Node:
+		blocker.Code = destinationUnreachable
+	case m.UID != "":
+		blocker.Remedy = fmt.Sprintf("it may still take writes, so bring it back, remove it from the cluster, or make sure that it is stopped and run: drover declare-down %s %s", m.Name, f.node)
+	}
+	return blocker
+}
+
+func (c *Controller) assessment(ctx context.Context, proposal Proposal) Assessment {
+	cluster := proposal.Destination.Cluster
+	if !slices.Contains(c.Peers.Clusters, cluster) {
+		return Assessment{Blockers: migration.Blockers{{
+			Code: "unknown_cluster", Message: fmt.Sprintf("there is no cluster %s; the clusters are %s", cluster, named(c.Peers.Clusters)),
+			Remedy: "name one of them, or add it to DROVER_PEERS on every node",
+		}}}
+	}
+	there, err := c.Peers.Assess(ctx, proposal.Destination, proposal)
+	if err != nil {
+		return Assessment{Blockers: migration.Blockers{{
+			Code: destinationUnreachable, Passing: true, Message: fmt.Sprintf("cluster %s does not answer (%v)", cluster, err),
+			Remedy: "check that it has a leader, and run drover doctor",
+		}}}
+	}
+	return there
+}
+
+// unmovable names what a namespace holds that no destination could take.
+func unmovable(c catalog.Catalog, betweenNodes bool) migration.Blockers {
+	var offloaded, replicated []string
+	for _, collection := range c.Collections {
+		for _, s := range collection.Shards {
+			if s.Activity == catalog.Offloaded {
+				offloaded = append(offloaded, collection.Name+"/"+s.Name)
+			}
+			if s.Replicated {
+				replicated = append(replicated, collection.Name+"/"+s.Name)
+			}
+		}
+	}
+	var blockers migration.Blockers
+	add := func(names []string, code, message, remedy string) {
+		if len(names) > 0 {
+			blockers = append(blockers, migration.Blocker{Code: code, Message: fmt.Sprintf(message, named(names)), Remedy: remedy})
+		}
+	}
+	add(offloaded, "offloaded_tenant", "these tenants are offloaded to an object store: %s", "make them inactive or active first")
+	add(replicated, "replicated_shard", "these shards have more than one replica: %s", "remove the extra replicas first")
+	if !betweenNodes {
+		add(c.Outsiders, "outside_assignment", "these subjects from outside the namespace hold one of its roles: %s", "revoke those roles first")
+	}
+	return blockers
+}
+
+func goingNowhere(c catalog.Catalog, to fleet.Place) migration.Blockers {
+	elsewhere := slices.ContainsFunc(append(c.Nodes(), c.Home), func(node string) bool { return node != to.Node })
+	if to.Node != "" && elsewhere {
+		return nil
+	}
+	return migration.Blockers{{Code: "already_there", Message: fmt.Sprintf("namespace %s is on %s already", c.Namespace, to), Remedy: "name another cluster or node"}}
+}
+
+func estimate(plan migration.Plan, maxBytesPerSecond int64) float64 {
+	rate := assumedBytesPerSecond
+	if maxBytesPerSecond > 0 {
+		rate = min(rate, float64(maxBytesPerSecond))
+	}
+	return secondsPerMove + secondsPerShard*float64(plan.Shards) + float64(plan.Bytes)/rate
+}
+
+// named lists names for a message, within a bound.
+func named(names []string) string {
+	if len(names) <= maxNamed {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
+}

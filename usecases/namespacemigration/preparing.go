@@ -1,0 +1,44 @@
+package namespacemigration
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// prepare makes sure that every node on both sides knows of the move.
+func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
+	if err := d.checkAgain(ctx, m, false); err != nil {
+		return err
+	}
+	if err := tellAll(ctx, d.Peers.Cue, d.nodesUp(m), Cue{Ticket: ticketOf(m)}); err != nil {
+		return fmt.Errorf("tell the origin's nodes of the move: %w", err)
+	}
+	if !m.BetweenNodes() {
+		if _, err := d.Peers.Prepare(ctx, m.Destination, *m); err != nil {
+			return fmt.Errorf("prepare %s: %w", m.Destination.Cluster, err)
+		}
+	}
+	d.advanced = time.Now()
+	return d.enter(ctx, migration.Migrating)
+}
+
+// checkAgain runs preflight for a migration that has been accepted. It fails
+// the move for a lasting blocker, and waits out a passing one.
+func (d *driver) checkAgain(ctx context.Context, m *migration.Migration, copied bool) error {
+	plan, err := d.preflight(ctx, m, copied)
+	switch blockers := plan.Blockers; {
+	case err != nil || len(blockers) == 0:
+		return err
+	case slices.ContainsFunc(blockers, func(b migration.Blocker) bool { return !b.Passing }):
+		return fault.Permanent.Errorf("%w", blockers)
+	case slices.ContainsFunc(blockers, func(b migration.Blocker) bool { return b.Code == destinationUnreachable }):
+		return blockers // A destination that stays away fails the move in the end.
+	default:
+		return waitFor(migration.Waiting, "%s", blockers)
+	}
+}

@@ -1,0 +1,156 @@
+package namespacemigration
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// progressLimit bounds the wait for nodes' progress. After it the last known is shown.
+const progressLimit = time.Second
+
+// liveStatus is what a driver knows and the journal does not.
+type liveStatus struct {
+	mu        sync.Mutex
+	condition *migration.Condition
+	brake     time.Duration
+	sources   []string
+	progress  migration.Progress
+}
+
+func (l *liveStatus) edit(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+}
+
+// setCondition reports whether the condition is news.
+func (l *liveStatus) setCondition(condition *migration.Condition) (news bool) {
+	l.edit(func() {
+		news = condition != nil && (l.condition == nil || *l.condition != *condition)
+		l.condition = condition
+	})
+	return news
+}
+
+func (l *liveStatus) setBrake(brake time.Duration)     { l.edit(func() { l.brake = brake }) }
+func (l *liveStatus) setSources(nodes []string)        { l.edit(func() { l.sources = nodes }) }
+func (l *liveStatus) setProgress(p migration.Progress) { l.edit(func() { l.progress = p }) }
+
+func (l *liveStatus) lastProgress() (progress migration.Progress) {
+	l.edit(func() { progress = l.progress })
+	return progress
+}
+
+func (l *liveStatus) conditions() (conditions []migration.Condition) {
+	l.edit(func() {
+		if l.condition != nil {
+			conditions = append(conditions, *l.condition)
+		}
+		if l.brake > 0 {
+			conditions = append(conditions, migration.Condition{
+				Type: migration.SlowingWriters, Message: fmt.Sprintf("writes outrun the replay, so they are let through every %s", l.brake),
+			})
+		}
+	})
+	return conditions
+}
+
+// progress asks the nodes that ship. Until they have begun it is the plan's.
+func (d *driver) progress(ctx context.Context, m *migration.Migration) migration.Progress {
+	ctx, cancel := context.WithTimeout(ctx, progressLimit)
+	defer cancel()
+	var sources []string
+	d.live.edit(func() { sources = d.live.sources })
+	var sum migration.Progress
+	answered := true
+	for _, r := range askAll(ctx, d.Peers.Progress, nodesOf(d.Self.Cluster, sources), ticketOf(m)) {
+		sum, answered = sum.Add(r.answer), answered && r.err == nil
+	}
+	if answered && sum.ShardsTotal > 0 {
+		d.live.setProgress(sum)
+	}
+	if last := d.live.lastProgress(); last.ShardsTotal > 0 {
+		return last
+	}
+	return m.Progress
+}
+
+func (c *Controller) status(ctx context.Context, m *migration.Migration) migration.Status {
+	status := migration.Status{Migration: *m}
+	if !m.Active() {
+		return status
+	}
+	if m.Undo != nil {
+		status.Conditions = append(status.Conditions, migration.Condition{
+			Type: migration.Undoing, Message: fmt.Sprintf("the origin serves; the move ends as %s when the destination is clean", m.Undo.Outcome),
+		})
+	} else if m.Phase == migration.Ready && m.Hold {
+		status.Conditions = append(status.Conditions, migration.Condition{Type: migration.Held, Message: "caught up; to switch, run: drover cutover " + m.Name})
+	}
+	if d := c.driverOf(m.UID); d != nil {
+		status.Conditions = append(status.Conditions, d.live.conditions()...)
+		if m.Copying() {
+			status.Progress = d.progress(ctx, m)
+		}
+	}
+	return status
+}
+
+// Migrations lists what this cluster knows: its own migrations, and those that
+// are arriving.
+func (c *Controller) Migrations(ctx context.Context, _ fleet.Place, query Query) ([]Listing, error) {
+	ctx, err := c.Raft.Lead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var listings []Listing
+	for _, m := range c.known(query) {
+		listings = append(listings, Listing{Status: c.status(ctx, m)})
+	}
+	for _, r := range c.Journal.Records.List() {
+		if m := r.Arriving(); m != nil && query.matches(m) {
+			listings = append(listings, Listing{Status: arrivingStatus(r), Arriving: true})
+		}
+	}
+	return listings, nil
+}
+
+func (q Query) matches(m *migration.Migration) bool { return q.Name == "" || q.Name == m.Name }
+
+// known returns the migrations that started here and are still kept. The
+// records are read first, since a migration is archived before it is replaced.
+func (c *Controller) known(query Query) []*migration.Migration {
+	var migrations []*migration.Migration
+	seen := map[string]bool{}
+	add := func(m *migration.Migration) {
+		if m != nil && query.matches(m) && !seen[m.UID] {
+			migrations, seen[m.UID] = append(migrations, m), true
+		}
+	}
+	for _, r := range c.Journal.Records.List() {
+		add(r.Migration)
+	}
+	for _, m := range c.Journal.Archive.List() {
+		add(&m)
+	}
+	return migrations
+}
+
+// Standing reports what this cluster has and has journalled under a name.
+func (c *Controller) Standing(ctx context.Context, _ fleet.Place, namespace string) (Standing, error) {
+	ctx, err := c.Raft.Lead(ctx)
+	if err != nil {
+		return Standing{}, err
+	}
+	// Doubts are resolved on this answer, so a deposed leader must not give it.
+	if err := c.Raft.Barrier(ctx); err != nil {
+		return Standing{}, err
+	}
+	record, _ := c.Journal.Records.Get(namespace)
+	return Standing{Record: record, State: c.Catalogs.State(namespace)}, nil
+}

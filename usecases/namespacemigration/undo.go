@@ -1,0 +1,37 @@
+package namespacemigration
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// undo cleans the destination, and then ends the migration. The origin has
+// served since the moment at which Undo was recorded.
+func (d *driver) undo(ctx context.Context, m *migration.Migration) error {
+	// An origin node that misses this tidies up when it reads the journal.
+	quickly, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	askAll(quickly, d.Peers.Release, d.nodesUp(m), ticketOf(m))
+
+	if m.Phase != migration.Pending && m.Settled != migration.OriginSide {
+		var err error
+		if m.BetweenNodes() {
+			_, err = d.Peers.Release(ctx, m.Destination, ticketOf(m))
+		} else {
+			_, err = inspected(d.Peers.Discard(ctx, m.Destination, *m))
+		}
+		if err != nil {
+			return fmt.Errorf("remove the copy from %s; if it is gone for good, run drover settle %s --keep origin: %w", m.Destination, m.Name, err)
+		}
+	}
+	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+		outcome := m.Undo.Outcome
+		m.Undo = nil
+		return m.Enter(outcome, time.Now())
+	})
+	return err
+}
