@@ -122,7 +122,9 @@ func (c Catalogs) amend(ctx context.Context, have, want catalog.Collection, clas
 		return have, err
 	}
 	changed := slices.DeleteFunc(slices.Clone(class.Properties), func(p *models.Property) bool {
-		return slices.ContainsFunc(present.Properties, func(q *models.Property) bool { return p.Name == q.Name && sameJSON(p.NestedProperties, q.NestedProperties) })
+		return slices.ContainsFunc(present.Properties, func(q *models.Property) bool {
+			return p.Name == q.Name && sameJSON(p.NestedProperties, q.NestedProperties)
+		})
 	})
 	steps := []func() error{
 		func() error {

@@ -38,6 +38,9 @@ func run(args []string) error {
 		return err
 	}
 	if !config.Enabled {
+		if err := server.RefuseIfMoving(); err != nil {
+			return err
+		}
 		server.StartStock()
 		return server.Serve()
 	}

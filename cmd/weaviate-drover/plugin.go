@@ -45,6 +45,8 @@ type plugin struct {
 
 	journal  *journal.Journal
 	records  *journal.Table[custody.Record]
+	raft     journalledRaft
+	cluster  *namespacemigration.Cluster
 	registry *namespacemigration.Registry
 	gate     *gate.Gate
 
@@ -76,8 +78,9 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		p.wireJournal,
 		p.wireDeletion,
 		p.wireAPI,
-		p.wirePlacement,
 		p.wireGate,
+		p.wireMigration,
+		p.wirePlacement,
 	} {
 		if err := wire(); err != nil {
 			return err
@@ -102,6 +105,20 @@ func (p *plugin) lead(name string, work func(context.Context) error) {
 		p.host.WhileLeading(ctx, func(ctx context.Context) { p.supervise(ctx, worker{name: name, work: work}) })
 		return nil
 	})
+}
+
+// every makes a worker of a task that is done again and again.
+func every(interval time.Duration, task func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for {
+			if err := event.Wait(ctx, nil, interval); err != nil {
+				return err
+			}
+			if err := task(ctx); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 func (p *plugin) wrapREST(wrap func(http.Handler) http.Handler) { p.server.WrapREST(wrap) }

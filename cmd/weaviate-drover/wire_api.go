@@ -21,11 +21,8 @@ func (p *plugin) wireAPI() error {
 	p.cordons = placement.NewLedger(journal.NewTable[placement.Book](p.journal, "placement"))
 	clerk := &inventory.Clerk{
 		Deletions: p.deletions, Host: p.host, Custody: p.registry, Cordons: p.cordons, Version: release.Version(),
-		Probe: func(ctx context.Context) []survey.Link { return inventorycalls.Probe(ctx, p.peers) },
-		Barrier: func(ctx context.Context) error {
-			defer p.journal.Refresh()
-			return p.host.Barrier(ctx)
-		},
+		Probe:   func(ctx context.Context) []survey.Link { return inventorycalls.Probe(ctx, p.peers) },
+		Barrier: p.raft.Barrier,
 	}
 	if p.peerServer != nil {
 		inventorycalls.Serve(p.peerServer, clerk)

@@ -29,6 +29,7 @@ func (p *plugin) wireDeletion() error {
 		sources.Namespaces, sources.Schema, sources.Users, p.host.DeletionRaft(), sources.RBAC, p.host.IsLeader, p.logger,
 		namespacecleanup.WithObserver(observer),
 		namespacecleanup.WithLedger(ledger),
+		namespacecleanup.WithBeforeRemoval(p.cluster.EndTenure),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithWorkers(p.settings.DeletionWorkers),
 	)

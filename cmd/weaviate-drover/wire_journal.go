@@ -4,24 +4,34 @@ import (
 	"context"
 	"time"
 
+	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/custody"
-	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 )
 
-const (
-	compactEvery = 5 * time.Second
-	// leaderSilence is how long a node serves a moving namespace without a word
-	// from its leader. Heartbeats come at least twice a second.
-	leaderSilence = 3 * time.Second
-)
+const compactEvery = 5 * time.Second
 
+// wireJournal also runs on a node with no peer listener, whose gate must still
+// obey what the journal says.
 func (p *plugin) wireJournal() error {
 	log := p.host.TaskLog()
 	p.journal = journal.New(log)
 	p.records = journal.NewTable[custody.Record](p.journal, "namespace")
-	p.registry = namespacemigration.NewRegistry(func() bool { return p.host.Silence() < leaderSilence })
+	p.registry = namespacemigration.NewRegistry()
+	p.raft = journalledRaft{Host: p.host, journal: p.journal}
+	p.cluster = &namespacemigration.Cluster{
+		Self: fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()},
+		Journal: namespacemigration.Journal{
+			Records: p.records, Archive: journal.NewTable[migration.Migration](p.journal, "migration"), Changed: p.journal.Changed,
+		},
+		Raft: p.raft, Catalogs: p.host.Catalogs(), Peers: namespacemigration.NoPeers(), Logger: p.logger,
+		Limits: namespacemigration.Limits{
+			PauseBudget: p.settings.PauseBudget, Running: p.settings.MaxMigrations, Stall: p.settings.StallTimeout, Retention: p.settings.Retention,
+		},
+	}
 
 	p.run("raft", func(ctx context.Context) error {
 		p.host.FollowRaft(ctx)
@@ -31,22 +41,21 @@ func (p *plugin) wireJournal() error {
 		log.Watch(ctx, p.journal.Refresh)
 		return nil
 	})
-	p.run("registry", func(ctx context.Context) error {
-		p.registry.Follow(ctx, p.records.List, p.journal.Changed, func(ctx context.Context) error {
-			defer p.journal.Refresh()
-			return p.host.Barrier(ctx)
-		})
-		return nil
-	})
-	p.lead("journal compaction", func(ctx context.Context) error {
-		for {
-			if err := event.Wait(ctx, nil, compactEvery); err != nil {
-				return err
-			}
-			if err := p.journal.Compact(ctx, time.Now()); err != nil {
-				return err
-			}
-		}
-	})
+	follower := namespacemigration.NewFollower(p.cluster, p.registry)
+	p.run("registry", follower.Mirror)
+	p.run("registry lease", follower.Vouch)
+	p.run("registry doubts", follower.ResolveDoubts)
+	p.lead("journal compaction", every(compactEvery, func(ctx context.Context) error { return p.journal.Compact(ctx, time.Now()) }))
 	return nil
+}
+
+// journalledRaft has a barrier after which the journal's view is current too.
+type journalledRaft struct {
+	*host.Host
+	journal *journal.Journal
+}
+
+func (r journalledRaft) Barrier(ctx context.Context) error {
+	defer r.journal.Refresh()
+	return r.Host.Barrier(ctx)
 }

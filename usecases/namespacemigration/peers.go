@@ -61,6 +61,14 @@ type Peers struct {
 	Release   Call[Ticket, None]
 }
 
+// NoPeers is the peers of a node that has no listener, and so moves nothing.
+// Only the call that a Follower makes is there.
+func NoPeers() *Peers {
+	return &Peers{Standing: func(context.Context, fleet.Place, string) (Standing, error) {
+		return Standing{}, fault.Unavailable.Errorf("this node has no peer listener")
+	}}
+}
+
 // Ticket names a migration, and the controller that drives it.
 type Ticket struct {
 	Namespace string `json:"namespace"`

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/droverdb/drover/adapters/metrics"
+	"github.com/droverdb/drover/cluster/calls"
+	"github.com/droverdb/drover/usecases/namespacemigration"
+	"github.com/droverdb/drover/usecases/shardmover"
+)
+
+const (
+	housekeepEvery   = 10 * time.Second
+	forgetUsersEvery = time.Minute
+)
+
+// wireMigration comes after the gate, which it drains.
+func (p *plugin) wireMigration() error {
+	p.run("key cache", every(forgetUsersEvery, func(context.Context) error {
+		p.host.ForgetDeletedUsers()
+		return nil
+	}))
+	if p.peerServer == nil {
+		return nil
+	}
+	storage, err := p.host.Storage()
+	if err != nil {
+		return err
+	}
+	wire := calls.Wire{Server: p.peerServer, Client: p.peers}
+	mandate := namespacemigration.Mandate{Self: p.cluster.Self, Journal: p.cluster.Journal}
+	receiver := shardmover.NewReceiver(storage, mandate)
+	sender := shardmover.NewSender(storage, wire.Shards(receiver), mandate, p.settings.NodeMaxBytesPerSecond, p.logger)
+
+	node := namespacemigration.NewNode(p.cluster, p.registry, storage, p.gate, sender, receiver)
+	controller := namespacemigration.NewController(p.cluster, metrics.NewMigration(prometheus.DefaultRegisterer, p.panics))
+	destination := namespacemigration.NewDestination(p.cluster, p.cordons.Drained, p.deletions.Owing)
+	wire.Migration(p.cluster.Peers, controller, destination, node)
+	p.desk = namespacemigration.NewDesk(p.settings.Cluster, p.cluster.Peers)
+
+	p.run("migration files", node.Tidy)
+	p.lead("migrations", controller.Run)
+	p.lead("migration housekeeping", every(housekeepEvery, func(ctx context.Context) error {
+		return errors.Join(controller.Expire(ctx, time.Now()), destination.Reconcile(ctx))
+	}))
+	return nil
+}
