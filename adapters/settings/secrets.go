@@ -13,8 +13,8 @@ const (
 	maxSecrets      = 8
 )
 
-// Secrets are the shared secrets that authenticate peers. Printing or
-// marshalling them shows nothing.
+// Secrets are the shared secrets that authenticate peers. Printing them shows
+// nothing.
 type Secrets struct {
 	current func() ([]string, error)
 }

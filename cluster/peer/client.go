@@ -101,7 +101,7 @@ type exchange struct {
 	to     Target
 	// repeatable says that try can run again after the body has been read.
 	repeatable bool
-	// try sends the request. Its error is a notSent if the request is untouched.
+	// try sends the request. Its error is a notSentError if the request is untouched.
 	try func(l *link, header http.Header) error
 }
 
@@ -109,7 +109,7 @@ type exchange struct {
 func (c *Client) deliver(ctx context.Context, x exchange) error {
 	d, err := c.directory(x.to.place.Cluster)
 	if err != nil {
-		return notSent{err}
+		return notSentError{err}
 	}
 	began := time.Now()
 	err = c.offer(ctx, d, x)
@@ -119,12 +119,12 @@ func (c *Client) deliver(ctx context.Context, x exchange) error {
 
 func (c *Client) offer(ctx context.Context, d *directory, x exchange) error {
 	if x.to.kind == toNode && x.to.place.Node == "" {
-		return notSent{fault.Invalid.Errorf("calling %s in cluster %s: no node is named", x.method, x.to.place.Cluster)}
+		return notSentError{fault.Invalid.Errorf("calling %s in cluster %s: no node is named", x.method, x.to.place.Cluster)}
 	}
 	if x.to.kind == toLeader && !x.repeatable {
 		// A body cannot follow a redirect, so a call without one goes ahead.
 		if err := c.offer(ctx, d, c.findLeader(ctx, x.to)); err != nil {
-			return notSent{err}
+			return notSentError{err}
 		}
 	}
 	var tried []*link
@@ -150,7 +150,7 @@ func (c *Client) offer(ctx context.Context, d *directory, x exchange) error {
 		}
 		tried, last = append(tried, l), fmt.Errorf("%s: %w", l.place, err)
 	}
-	return notSent{fault.Unavailable.Errorf("cannot reach %s for %s: %w", x.to, x.method, last)}
+	return notSentError{fault.Unavailable.Errorf("cannot reach %s for %s: %w", x.to, x.method, last)}
 }
 
 // describe says where an error happened. A handler's own words stay as they
@@ -165,7 +165,7 @@ func describe(x exchange, l *link, err error) error {
 func (c *Client) findLeader(ctx context.Context, to Target) exchange {
 	return exchange{method: "greeting", to: to, repeatable: true, try: func(l *link, header http.Header) error {
 		if _, err := l.greet(ctx, header); err != nil {
-			return notSent{err}
+			return notSentError{err}
 		}
 		return nil
 	}}

@@ -84,20 +84,20 @@ func (l *link) dialStream(ctx context.Context) (net.Conn, error) {
 }
 
 // open makes an HTTP/1.1 connection and has one bodiless request accepted on
-// it. The reader holds whatever followed the answer. Every error is a notSent.
+// it. The reader holds whatever followed the answer. Every error is a notSentError.
 func (l *link) open(ctx context.Context, path string, header http.Header) (net.Conn, *bufio.Reader, error) {
 	wait := l.client.config.waits.dial
 	select {
 	case l.dials <- struct{}{}:
 		defer func() { <-l.dials }()
 	case <-time.After(wait):
-		return nil, nil, notSent{errSilent}
+		return nil, nil, notSentError{errSilent}
 	case <-ctx.Done():
-		return nil, nil, notSent{context.Cause(ctx)}
+		return nil, nil, notSentError{context.Cause(ctx)}
 	}
 	conn, err := l.dial(ctx, alpnHTTP1)
 	if err != nil {
-		return nil, nil, notSent{err}
+		return nil, nil, notSentError{err}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, errSilent)
 	defer cancel()
@@ -108,7 +108,7 @@ func (l *link) open(ctx context.Context, path string, header http.Header) (net.C
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, nil, notSent{l.explain(err)}
+		return nil, nil, notSentError{l.explain(err)}
 	}
 	return conn, reader, nil
 }

@@ -154,6 +154,7 @@ func (l *link) greet(ctx context.Context, header http.Header) (greeting, error) 
 	if err != nil {
 		return greeting{}, broken(ctx, err)
 	}
+	defer response.Body.Close()
 	return readGreeting(response)
 }
 

@@ -44,18 +44,19 @@ func (m Method[Req, Resp]) Handle(s *Server, fn func(context.Context, Req) (Resp
 func (m Method[Req, Resp]) Call(ctx context.Context, c *Client, to Target, req Req) (answer Resp, err error) {
 	message, err := encode(req, m.limit())
 	if err != nil {
-		return answer, notSent{fault.Invalid.Errorf("calling %s on %s: %w", m.Name, to, err)}
+		return answer, notSentError{fault.Invalid.Errorf("calling %s on %s: %w", m.Name, to, err)}
 	}
 	err = c.deliver(ctx, exchange{method: m.Name, to: to, repeatable: true, try: func(l *link, header http.Header) error {
 		body := &revocable{reader: bytes.NewReader(message)}
 		response, err := l.control.RoundTrip(l.request(ctx, pathCall+m.Name, header, body, int64(len(message))))
 		if err != nil && body.revoke() {
 			// No handler runs without its request.
-			return notSent{l.explain(err)}
+			return notSentError{l.explain(err)}
 		}
 		if err != nil {
 			return broken(ctx, l.explain(err))
 		}
+		defer response.Body.Close()
 		answer, err = readAnswer[Resp](response, m.limit())
 		return err
 	}})

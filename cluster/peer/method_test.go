@@ -51,7 +51,7 @@ func TestAHandlerThatCouldNotReachAThirdNodeHasStillRun(t *testing.T) {
 	for _, n := range nodes {
 		probeCall.Handle(n.Server, func(context.Context, note) (note, error) {
 			runs.Add(1)
-			return note{}, notSent{refuse(refusedWrongNode, "further on")}
+			return note{}, notSentError{refuse(refusedWrongNode, "further on")}
 		})
 		n.start(t)
 	}

@@ -83,11 +83,11 @@ func TestASecretRotatesWithNoFailedCall(t *testing.T) {
 }
 
 func TestAListenerThatIsNotOursIsNamedAndNotFollowed(t *testing.T) {
-	real := newNode("e1").start(t)
+	ours := newNode("e1").start(t)
 	for version, says := range map[string]string{"2": `speaks peer protocol "2"`, "": "not from a Drover peer listener"} {
 		other := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set(headerProtocol, version)
-			http.Redirect(w, r, real.address.String()+r.URL.Path, http.StatusTemporaryRedirect)
+			http.Redirect(w, r, ours.address.String()+r.URL.Path, http.StatusTemporaryRedirect)
 		}))
 		other.Config.Protocols = new(http.Protocols)
 		other.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -96,7 +96,7 @@ func TestAListenerThatIsNotOursIsNamedAndNotFollowed(t *testing.T) {
 		_, err := who.Call(t.Context(), newTestClient(t, []Address{addressOf(other.Listener)}), Any(place("")), note{})
 		require.ErrorContains(t, err, says)
 	}
-	assert.Zero(t, real.runs.Load())
+	assert.Zero(t, ours.runs.Load())
 }
 
 func requireClosed(t *testing.T, conn net.Conn) {

@@ -92,7 +92,7 @@ func (in *inflow) Read(p []byte) (int, error) {
 func (u Upload[Req, Resp]) Call(ctx context.Context, c *Client, to Target, req Req, write func(io.Writer) error) (answer Resp, err error) {
 	message, err := encode(req, u.limit())
 	if err != nil {
-		return answer, notSent{fault.Invalid.Errorf("calling %s on %s: %w", u.Name, to, err)}
+		return answer, notSentError{fault.Invalid.Errorf("calling %s on %s: %w", u.Name, to, err)}
 	}
 	err = c.deliver(ctx, exchange{method: u.Name, to: to, try: func(l *link, header http.Header) error {
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -102,6 +102,7 @@ func (u Upload[Req, Resp]) Call(ctx context.Context, c *Client, to Target, req R
 		response, err := l.stream(l.request(ctx, pathUpload+u.Name, header, body, -1))
 		if err == nil {
 			answer, err = readAnswer[Resp](response, u.limit())
+			_ = response.Body.Close()
 		}
 		cancel(nil)
 		if own := body.finish(); own != nil {

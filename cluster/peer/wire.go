@@ -40,10 +40,10 @@ const (
 // run, and its body not to have been read.
 var ErrNotSent = errors.New("the request was not sent")
 
-type notSent struct{ error }
+type notSentError struct{ error }
 
-func (notSent) Is(target error) bool { return target == ErrNotSent }
-func (e notSent) Unwrap() error      { return e.error }
+func (notSentError) Is(target error) bool { return target == ErrNotSent }
+func (e notSentError) Unwrap() error      { return e.error }
 
 // A refusal is why a listener did not run a request.
 type refusal string
@@ -142,9 +142,7 @@ func checkAnswer(response *http.Response) error {
 	return &fault.Error{Kind: f.Kind, Err: &f}
 }
 
-// readAnswer decodes and closes a response.
 func readAnswer[T any](response *http.Response, limit int64) (answer T, err error) {
-	defer response.Body.Close()
 	if err := checkAnswer(response); err != nil {
 		return answer, err
 	}
