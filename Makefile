@@ -12,7 +12,7 @@ TESTFLAGS ?=
 # The acceptance packages to run, such as TOPICS=move.
 TOPICS ?= ...
 
-.PHONY: build test unit acceptance host-suite demo lint generate clean
+.PHONY: build test unit acceptance soak host-suite demo lint generate clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -37,6 +37,11 @@ unit:
 acceptance: build
 	@go run ./tools/testdriver
 	go test -p 1 -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./test/acceptance/$(TOPICS)
+
+# Moves under random faults: 100 of them, or MOVES=, or for DURATION=. A failure
+# prints the SEED= that plays the same rounds again.
+soak: build
+	go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance/faults -args -soak -moves $(or $(MOVES),0) -duration $(or $(DURATION),0) -seed $(or $(SEED),0)
 
 host-suite: build
 	go run ./tools/hostsuite $(TESTFLAGS)
