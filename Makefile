@@ -1,5 +1,5 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -X main.version=$(VERSION)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -X github.com/droverdb/drover/adapters/release.stamp=$(VERSION)
 LINT_VERSION := 2.12.2
 
 # Static binaries, which also run in an image built from scratch.

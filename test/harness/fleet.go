@@ -209,7 +209,7 @@ func (f *Fleet) Close() error {
 	defer cancel()
 	var killing errgroup.Group
 	for _, s := range f.services() {
-		killing.Go(func() error { return errors.Join(s.Kill(ctx), s.endpoint.close()) })
+		killing.Go(func() error { return errors.Join(s.Kill(ctx), s.close()) })
 	}
 	err := killing.Wait()
 	for _, link := range f.links {
