@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +15,7 @@ import (
 // Migration is the observer of the migration controller, which runs on the
 // origin's leader. Sum its metrics over a cluster's nodes.
 type Migration struct {
+	panics   *Panics
 	entered  *prometheus.CounterVec
 	pauses   *prometheus.HistogramVec
 	failures *prometheus.CounterVec
@@ -25,9 +27,10 @@ const (
 )
 
 // NewMigration registers the metrics of what happens to migrations.
-func NewMigration(registry prometheus.Registerer) *Migration {
+func NewMigration(registry prometheus.Registerer, panics *Panics) *Migration {
 	with := promauto.With(registry)
 	m := &Migration{
+		panics: panics,
 		entered: with.NewCounterVec(prometheus.CounterOpts{
 			Namespace: prefix, Subsystem: "migration", Name: "phases_total",
 			Help: "Phases that this node has moved migrations into. Cutover counts attempts, and Completed, Cancelled and Failed count ends.",
@@ -66,6 +69,9 @@ func (m *Migration) Paused(pause time.Duration, didCommit bool) {
 // StepFailed records an error.
 func (m *Migration) StepFailed(phase migration.Phase, err error) {
 	m.failures.WithLabelValues(string(phase), outcome(err)).Inc()
+	if _, ok := errors.AsType[*fault.Panic](err); ok {
+		m.panics.Panicked()
+	}
 }
 
 // scrapeLimit bounds a scrape's wait for the nodes' progress.

@@ -17,7 +17,7 @@ import (
 
 func TestWhatHappensToMigrationsIsCounted(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
-	m := NewMigration(registry)
+	m := NewMigration(registry, NewPanics(registry))
 	m.Entered(migration.Cutover)
 	m.Paused(2*time.Second, false)
 	m.StepFailed(migration.Migrating, fault.Unavailable.Errorf("acme cannot be reached"))

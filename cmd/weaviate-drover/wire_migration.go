@@ -38,6 +38,7 @@ func (p *plugin) wireMigration() error {
 
 	node := namespacemigration.NewNode(p.cluster, p.registry, storage, p.gate, sender, receiver)
 	controller := namespacemigration.NewController(p.cluster, metrics.NewMigration(prometheus.DefaultRegisterer, p.panics))
+	metrics.WatchMigrations(prometheus.DefaultRegisterer, controller.Unfinished)
 	destination := namespacemigration.NewDestination(p.cluster, p.cordons.Drained, p.deletions.Owing)
 	wire.Migration(p.cluster.Peers, controller, destination, node)
 	p.desk = namespacemigration.NewDesk(p.settings.Cluster, p.cluster.Peers)

@@ -120,6 +120,16 @@ func (c *Controller) Migrations(ctx context.Context, _ fleet.Place, query Query)
 	return listings, nil
 }
 
+// Unfinished returns the migrations that this node drives: none unless it leads.
+func (c *Controller) Unfinished(ctx context.Context) (statuses []migration.Status) {
+	for _, r := range c.Journal.Records.List() {
+		if m := r.Migration; m.Active() && c.driverOf(m.UID) != nil {
+			statuses = append(statuses, c.status(ctx, m))
+		}
+	}
+	return statuses
+}
+
 func (q Query) matches(m *migration.Migration) bool { return q.Name == "" || q.Name == m.Name }
 
 // known returns the migrations that started here and are still kept. The
