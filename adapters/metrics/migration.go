@@ -32,7 +32,7 @@ func NewMigration(registry prometheus.Registerer, panics *Panics) *Migration {
 	m := &Migration{
 		panics: panics,
 		entered: with.NewCounterVec(prometheus.CounterOpts{
-			Namespace: prefix, Subsystem: "migration", Name: "phases_total",
+			Namespace: prefix, Subsystem: "migration", Name: "phases_entered_total",
 			Help: "Phases that this node has moved migrations into. Cutover counts attempts, and Completed, Cancelled and Failed count ends.",
 		}, []string{"phase"}),
 		pauses: with.NewHistogramVec(prometheus.HistogramOpts{

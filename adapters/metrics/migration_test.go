@@ -25,8 +25,8 @@ func TestWhatHappensToMigrationsIsCounted(t *testing.T) {
 	m.Paused(time.Second/4, true)
 
 	assert.Subset(t, scrapeLines(t, registry, "drover_"), []string{
-		`drover_migration_phases_total{phase="Cutover"} 2`,
-		`drover_migration_phases_total{phase="Failed"} 0`,
+		`drover_migration_phases_entered_total{phase="Cutover"} 2`,
+		`drover_migration_phases_entered_total{phase="Failed"} 0`,
 		`drover_migration_pause_seconds_sum{outcome="aborted"} 2`,
 		`drover_migration_pause_seconds_sum{outcome="committed"} 0.25`,
 		`drover_migration_errors_total{kind="unavailable",phase="Migrating"} 1`,
