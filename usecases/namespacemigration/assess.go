@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -28,7 +29,7 @@ func (d *Destination) Assess(ctx context.Context, _ fleet.Place, p Proposal) (As
 	var a Assessment
 	asked := d.Raft.Nodes()
 	if p.Origin.Cluster != d.Self.Cluster {
-		a.Blockers = slices.Concat(d.nameBlockers(namespace, p.UID), d.Catalogs.Objections(p.Catalog))
+		a.Blockers = slices.Concat(d.nameBlockers(namespace, p.UID), d.sweepBlockers(ctx, namespace), d.Catalogs.Objections(p.Catalog))
 	}
 	if p.Origin.Cluster == d.Self.Cluster || p.Copied {
 		// The others have been asked as origin nodes, or have barred the name already.
@@ -76,6 +77,26 @@ func (d *Destination) nameBlockers(namespace, uid string) migration.Blockers {
 		return nil
 	}
 	return migration.Blockers{blocker}
+}
+
+// sweepBlockers gives nodes a moment, so that a move straight back is not refused.
+func (d *Destination) sweepBlockers(ctx context.Context, namespace string) migration.Blockers {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var owing []string
+	clean := func() bool {
+		owing = d.owing(namespace)
+		return len(owing) == 0 || d.Catalogs.State(namespace) != catalog.Absent
+	}
+	if event.Poll(ctx, clean) == nil {
+		return nil
+	}
+	return migration.Blockers{{
+		Code: "sweep_owed", Passing: true,
+		Message: fmt.Sprintf("nodes of %s may still have files of an earlier namespace named %s: %s", d.Self.Cluster, namespace, named(owing)),
+		Remedy:  "start them or remove them from the cluster; drover status shows what their sweep waits for",
+	}}
 }
 
 func (d *Destination) nodeBlockers(p Proposal, storage []string) migration.Blockers {
