@@ -43,6 +43,12 @@ acceptance: build
 soak: build
 	go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance/faults -args -soak -moves $(or $(MOVES),0) -duration $(or $(DURATION),0) -seed $(or $(SEED),0)
 
+# Deletion beside the stock server. BENCHFLAGS='-shrink 5' makes the cases smaller.
+.PHONY: bench-delete
+bench-delete: build
+	go build -o bin/ ./tools/benchdelete github.com/weaviate/weaviate/cmd/weaviate-server
+	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchdelete $(BENCHFLAGS)
+
 host-suite: build
 	go run ./tools/hostsuite $(TESTFLAGS)
 

@@ -16,7 +16,8 @@ import (
 )
 
 func TestTheNextLeaderFinishesWhenTheLeaderAndHomeNodeIsKilledMidDrop(t *testing.T) {
-	const tenants = 150
+	// With metrics on, dropping this many takes seconds, and a kill far less.
+	const tenants = 400
 	ctx := t.Context()
 	leader := leaderOf(t, trio())
 	c := newCustomer(t, "halfway", leader, tenants, 1)
