@@ -46,7 +46,7 @@ soak: build
 # Deletion beside the stock server. BENCHFLAGS='-shrink 5' makes the cases smaller.
 .PHONY: bench-delete
 bench-delete: build
-	go build -o bin/ ./tools/benchdelete github.com/weaviate/weaviate/cmd/weaviate-server
+	go build -o bin/ ./tools/benchdelete
 	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchdelete $(BENCHFLAGS)
 
 host-suite: build

@@ -315,11 +315,11 @@ func (w *world) withCosts() applyLoop {
 			cost = 30 * time.Millisecond
 		case c.method == "DeleteTenants":
 			var collection string
-			var tenants time.Duration
+			var tenants int
 			if _, err := fmt.Sscanf(c.subject, "%s %d", &collection, &tenants); err != nil {
 				return err
 			}
-			cost = tenants * 28 * time.Millisecond
+			cost = time.Duration(tenants) * 28 * time.Millisecond
 		case !c.isRaft() && !strings.Contains(c.method, "."):
 			return effect()
 		}

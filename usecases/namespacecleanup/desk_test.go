@@ -170,7 +170,7 @@ func TestASweepLeavesAloneANameThatWasTakenPastTheHold(t *testing.T) {
 		w.locked(func() { w.customers["acme"] = &customer{} })
 		workers.sweep(w, "n1", "n2", "n3")
 		time.Sleep(time.Minute)
-		assert.NotEmpty(t, w.files("n3", "acme"))
+		assert.NotEmpty(t, w.files("n2", "acme"))
 		assert.Contains(t, w.status(t, "acme").Setback.Error, "in use again")
 
 		w.mark("acme")
