@@ -24,7 +24,7 @@ func NewDeletion(registry prometheus.Registerer) *Deletion {
 	opts := func(name, help string) prometheus.Opts {
 		return prometheus.Opts{Namespace: prefix, Subsystem: "deletion", Name: name, Help: help}
 	}
-	return &Deletion{
+	d := &Deletion{
 		deleting: with.NewGauge(prometheus.GaugeOpts(opts("namespaces", "Namespaces that are marked and not yet gone. It is 0 except on the leader."))),
 		seconds: with.NewHistogram(prometheus.HistogramOpts{
 			Namespace: prefix, Subsystem: "deletion", Name: "duration_seconds",
@@ -35,6 +35,11 @@ func NewDeletion(registry prometheus.Registerer) *Deletion {
 		owed:     with.NewGauge(prometheus.GaugeOpts(opts("sweeps_owed", "Deleted namespaces for which this node has yet to confirm its disk."))),
 		swept:    with.NewCounter(prometheus.CounterOpts(opts("swept_folders_total", "Folders of deleted namespaces that the sweep found on this node and removed."))),
 	}
+	// Prometheus sees no increase in a series that begins at 1.
+	for _, step := range []deletion.Step{deletion.Users, deletion.Aliases, deletion.Collections, deletion.Roles, deletion.Entry, deletion.Sweep} {
+		d.failures.WithLabelValues(string(step))
+	}
+	return d
 }
 
 // Deleting records how many namespaces are marked.
