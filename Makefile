@@ -13,6 +13,7 @@ TESTFLAGS ?=
 TOPICS ?= ...
 
 .PHONY: build test unit acceptance soak host-suite demo lint generate clean
+.PHONY: dist image install-test fixture
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -36,6 +37,8 @@ unit:
 # see the servers, hence -count=1.
 acceptance: build
 	@go run ./tools/testdriver
+	@command -v promtool >/dev/null || echo 'promtool was not found, so the alert rules are not checked'
+	@for tool in docker docker-compose curl jq; do command -v $$tool >/dev/null || echo "$$tool was not found, so the compose file is not tested"; done
 	go test -p 1 -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./test/acceptance/$(TOPICS)
 
 # Moves under random faults: 100 of them, or MOVES=, or for DURATION=. A failure
@@ -67,6 +70,47 @@ bin/golangci-lint-$(LINT_VERSION)/golangci-lint:
 
 generate:
 	tools/generate/openapi.sh
+
+# Each further architecture, such as ARCHES='amd64 arm64', compiles the host again.
+ARCHES ?= $(shell go env GOHOSTARCH)
+DIST ?= dist
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
+dist:
+	mkdir -p '$(DIST)'
+	rm -rf '$(DIST)'/drover_*_linux_*
+	set -e; for arch in $(ARCHES); do \
+	  name='drover_$(or $(VERSION),devel)_linux_'$$arch; stage='$(DIST)'/$$name; \
+	  GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "$$stage/" ./cmd/...; \
+	  cp -R LICENSE README.md docs deploy "$$stage"; \
+	  tar -czf "$$stage.tar.gz" -C '$(DIST)' "$$name"; \
+	  rm -rf "$$stage"; \
+	done
+	cd '$(DIST)' && $(SHA256) drover_*_linux_*.tar.gz > SHA256SUMS
+
+IMAGE ?= drover:local
+ROOTFS := bin/image/rootfs
+CA_FILE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+# The host's gse tokenizers read their dictionaries from where they were compiled.
+DICTIONARIES = $(shell go list -m -f '{{.Dir}}' github.com/go-ego/gse)/data
+
+image:
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o $(ROOTFS)/bin/weaviate ./cmd/weaviate-drover
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o $(ROOTFS)/bin/drover ./cmd/drover
+	mkdir -p $(ROOTFS)/tmp $(ROOTFS)/etc/ssl/certs '$(ROOTFS)$(DICTIONARIES)'
+	chmod 1777 $(ROOTFS)/tmp
+	cp LICENSE $(ROOTFS)
+	cp -R '$(DICTIONARIES)/dict' '$(ROOTFS)$(DICTIONARIES)' && chmod -R u+w $(ROOTFS)
+	$(if $(CA_FILE),cp '$(CA_FILE)' $(ROOTFS)/etc/ssl/certs/ca-certificates.crt,@echo 'no CA certificates were found, so the image has none: name them in CA_FILE=')
+	docker build --force-rm --file deploy/Dockerfile --tag '$(IMAGE)' bin/image
+
+# Outside `make test`, because an archive takes a second compilation of the host.
+install-test:
+	go test -count=1 -timeout 30m -v -run '^TestInstalled' ./test/acceptance/product -args -install
+
+# Writes the data folders that later versions must open: see docs/adopting.md.
+fixture: build
+	go run ./tools/fixture test/acceptance/product/testdata
 
 clean:
 	rm -rf bin dist

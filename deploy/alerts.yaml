@@ -1,0 +1,92 @@
+# Prometheus alert rules for Drover. docs/metrics.md lists them.
+groups:
+  - name: drover-moves
+    rules:
+      - alert: DroverSwitchNotFinished
+        expr: drover_migration_unfinished{phase="DestinationFinalize"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A move has committed and its destination has not finished opening, so the namespace may be unavailable.
+          action: Run drover status, and see docs/stuck.md.
+      - alert: DroverMoveStuck
+        expr: max without (type) (drover_migration_conditions{type=~"Waiting|Retrying|Undoing"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A move has been waiting, retrying or undoing for 15 minutes.
+          action: Run drover status, and see docs/stuck.md.
+      - alert: DroverOriginKept
+        expr: drover_migration_conditions{type="OriginKept"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The origin's copy of a moved namespace may have writes that the destination lacks, and is kept.
+          action: See OriginKept in docs/stuck.md.
+      - alert: DroverMoveFailed
+        expr: increase(drover_migration_phases_entered_total{phase="Failed"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A move has failed. The origin still serves the namespace.
+          action: Run drover list for the reason.
+      - alert: DroverCutoversAborted
+        expr: increase(drover_migration_pause_seconds_count{outcome="aborted"}[10m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Cutovers keep being aborted, and each one pauses a namespace.
+          action: Run drover status. Cancel the move, or raise DROVER_PAUSE_BUDGET.
+      - alert: DroverMoveHeldLong
+        expr: drover_migration_conditions{type="Held"} > 0
+        for: 24h
+        labels: {severity: info}
+        annotations:
+          summary: A move has been held for a day, and its log of writes grows on the origin's disk.
+          action: Run drover cutover or drover cancel.
+
+  - name: drover-clients
+    rules:
+      - alert: DroverRequestsRefused
+        expr: increase(drover_gate_refused_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Clients got 503 because held requests passed their bound on {{ $labels.bound }}."
+          action: Run drover status and drover doctor.
+      - alert: DroverForwardingFails
+        expr: sum without (protocol, result) (rate(drover_gate_forwarded_total{result="unreachable"}[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Requests cannot be forwarded to the cluster that owns their namespace.
+          action: Run drover doctor.
+
+  - name: drover-deletions
+    rules:
+      - alert: DroverDeletionFailing
+        expr: increase(drover_deletion_failures_total[2m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The step {{ $labels.step }} of a deletion keeps failing."
+          action: Run drover list deletions for the error.
+      - alert: DroverSweepOwed
+        expr: drover_deletion_sweeps_owed > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: This node has not confirmed that a deleted namespace's files are gone.
+          action: Run drover list deletions.
+
+  - name: drover-peers
+    rules:
+      - alert: DroverPeersRefused
+        expr: increase(drover_peer_refused_total{reason=~"secret|protocol"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The peer listener keeps refusing callers for their {{ $labels.reason }}."
+          action: Run drover doctor. If the fleet is healthy, a stranger can reach the peer port.
+      - alert: DroverPanicked
+        expr: increase(drover_panics_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Drover contained a panic, which is a bug.
+          action: Report the stack that is in the log.
