@@ -142,8 +142,8 @@ func TestWrongArgumentsChangeNothing(t *testing.T) {
 
 func TestEachKindOfFailureHasItsExitCode(t *testing.T) {
 	for answer, want := range map[string]result{
-		`401 {"error":[{"message":"invalid api key"}]}`: {code: 4, stderr: "--api-key"},
-		`409 {"error":[{"message":"acme is moving"}]}`:  {code: 3, stderr: "acme is moving"},
+		`401 {"error":[{"message":"invalid api key"}]}`:                                                             {code: 4, stderr: "--api-key"},
+		`409 {"error":[{"message":"acme is moving"}]}`:                                                              {code: 3, stderr: "acme is moving"},
 		`422 {"error":[{"message":"x"}],"blockers":[{"code":"name_taken","message":"taken","remedy":"delete it"}]}`: {code: 3, stderr: "  - taken (name_taken)\n    delete it"},
 		`404 {"code":404,"message":"path was not found"}`:                                                           {code: 3, stderr: "DROVER_ENABLED"},
 		`502 <html>`: {code: 5, stderr: "502 Bad Gateway"},
@@ -162,7 +162,7 @@ func TestEachKindOfFailureHasItsExitCode(t *testing.T) {
 }
 
 func TestFollowingOutlastsAServerThatIsAwayForAMoment(t *testing.T) {
-	r := aMove("200 "+moving, "drop", "drop", "503 {}", completed).run(t, "move", "acme", "--to", "west")
+	r := aMove("200 "+moving, "drop", "drop", "503 {}", `404 {"error":[{"message":"not yet"}]}`, completed).run(t, "move", "acme", "--to", "west")
 	require.Zero(t, r.code, r.stderr)
 	require.Equal(t, 1, strings.Count(r.stdout, "still trying"))
 	require.Contains(t, r.stdout, "Completed: acme is on west")

@@ -32,6 +32,8 @@ type followed[T any] struct {
 func follow[T any](ctx context.Context, s *session, work followed[T]) (T, error) {
 	bar := s.newProgress()
 	defer bar.erase()
+	// allowed is the patience for the present kind of failure, which began at failingSince.
+	var allowed time.Duration
 	var failingSince time.Time
 	for pause := firstPoll; ; pause = min(pause*3/2, slowestPoll) {
 		state, err := work.fetch(ctx)
@@ -39,15 +41,15 @@ func follow[T any](ctx context.Context, s *session, work followed[T]) (T, error)
 		case err == nil && work.over(state):
 			return state, nil
 		case err == nil:
-			failingSince = time.Time{}
+			allowed = 0
 			bar.show(work.frame(state), now)
 		case ctx.Err() != nil:
-		case failingSince.IsZero() && patience(err) > 0:
-			if failingSince = now; patience(err) == outagePatience {
+		case patience(err) == 0 || patience(err) == allowed && now.Sub(failingSince) > allowed:
+			return state, classify(ctx, err).and(work.hints()...)
+		case patience(err) != allowed:
+			if allowed, failingSince = patience(err), now; allowed == outagePatience {
 				bar.note("no answer, still trying: " + err.Error())
 			}
-		case failingSince.IsZero() || now.Sub(failingSince) > patience(err):
-			return state, classify(ctx, err).and(work.hints()...)
 		}
 		if event.Wait(ctx, nil, pause) != nil {
 			return state, exitf(exitInterrupted, "Detached. The work goes on.").and(work.hints()...)

@@ -93,7 +93,9 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 	var problems []string
 	plans = []payload.MigrationPlan{}
 	for _, row := range rows {
-		report := func(text string) { problems = append(problems, fmt.Sprintf("line %d (%s): %s", row.Line, row.Namespace, text)) }
+		report := func(text string) {
+			problems = append(problems, fmt.Sprintf("line %d (%s): %s", row.Line, row.Namespace, text))
+		}
 		destination, err := known.resolve(row.Destination)
 		if err != nil {
 			report(err.Error())

@@ -89,7 +89,7 @@ func (s *Storage) Version(collection string) uint64 {
 
 // Size estimates a shard's bytes, for the progress shown until it is captured.
 func (s *Storage) Size(id shard.ID) int64 {
-	size, _ := folderSize(s.host.shardPath(id.Collection, id.Name))
+	size, _, _ := folderSize(s.host.shardPath(id.Collection, id.Name))
 	return size
 }
 

@@ -18,7 +18,7 @@ import (
 
 // wireAPI comes before the gate, so that forwarded requests reach its routes too.
 func (p *plugin) wireAPI() error {
-	p.cordons = placement.NewLedger(journal.NewTable[placement.Book](p.journal, "placement"))
+	p.cordons = placement.NewLedger(journal.NewTable[placement.Book](p.journal, "placement"), func() bool { return p.registry.Trusted("") })
 	clerk := &inventory.Clerk{
 		Deletions: p.deletions, Host: p.host, Custody: p.registry, Cordons: p.cordons, Version: release.Version(),
 		Probe:   func(ctx context.Context) []survey.Link { return inventorycalls.Probe(ctx, p.peers) },

@@ -32,8 +32,14 @@ type Holding struct {
 	Namespace string `json:"namespace"`
 	Node      string `json:"node"`
 	Shards    int    `json:"shards"`
-	Bytes     int64  `json:"bytes"`
+	// Bytes is what it takes on disk, and Slack the part of that which is no
+	// data: padding and temporary files.
+	Bytes int64 `json:"bytes"`
+	Slack int64 `json:"slack,omitempty"`
 }
+
+// Size is the bytes of data. Unlike Bytes, it stays about the same in a move.
+func (h Holding) Size() int64 { return h.Bytes - h.Slack }
 
 var (
 	namePattern      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)

@@ -23,6 +23,8 @@ type Request struct {
 	Destination       fleet.Place `json:"destination"`
 	Hold              bool        `json:"hold,omitempty"`
 	MaxBytesPerSecond int64       `json:"max_bytes_per_second,omitempty"`
+	// OriginCluster says whose namespace is meant. Empty means whichever has it.
+	OriginCluster string `json:"origin_cluster,omitempty"`
 }
 
 // Check reports the first thing in the request that can never be right.

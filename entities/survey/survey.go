@@ -56,11 +56,11 @@ type Namespace struct {
 // Deleting reports whether the namespace is marked for deletion.
 func (n Namespace) Deleting() bool { return n.State == "deleting" }
 
-// Total adds up holdings.
+// Total adds up the shards and the sizes of holdings.
 func Total(holdings []fleet.Holding) (shards int, bytes int64) {
 	for _, h := range holdings {
 		shards += h.Shards
-		bytes += h.Bytes
+		bytes += h.Size()
 	}
 	return shards, bytes
 }

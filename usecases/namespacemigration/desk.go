@@ -78,7 +78,11 @@ func (d *Desk) originOf(ctx context.Context, request migration.Request) (fleet.P
 	defer cancel()
 	var holders, deleting []string
 	var silent error
-	for _, r := range askAll(ctx, d.peers.Standing, d.leaders(), request.Namespace) {
+	asked := d.leaders()
+	if request.OriginCluster != "" {
+		asked = []fleet.Place{{Cluster: request.OriginCluster}}
+	}
+	for _, r := range askAll(ctx, d.peers.Standing, asked, request.Namespace) {
 		switch {
 		case r.err != nil:
 			silent = errors.Join(silent, fmt.Errorf("cluster %s: %w", r.place.Cluster, r.err))

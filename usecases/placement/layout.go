@@ -30,6 +30,8 @@ type load struct {
 	// home is -1 if the home node is no longer a member.
 	home  int
 	parts []part
+	// slack needs disk where it goes, but does not count towards the balance.
+	slack int64
 	// pinned says that it cannot be moved now.
 	pinned bool
 }
@@ -57,9 +59,12 @@ func (d load) touches(node int) bool {
 	return d.home == node || slices.ContainsFunc(d.parts, func(p part) bool { return p.node == node })
 }
 
-// withHeadroom is the free disk that a copy needs: its size, and a quarter more
-// for what is written and compacted meanwhile.
-func withHeadroom(bytes int64) int64 { return bytes + bytes/4 }
+// needs is the free disk that a copy takes on a node, with a quarter more for
+// what is written and compacted meanwhile.
+func (d load) needs(node int) int64 {
+	copied := d.bytes() - d.bytesOn(node)
+	return copied + copied/4 + d.slack
+}
 
 // newLayout lays out the namespaces of the first cluster, and the nodes of all.
 func newLayout(clusters ...survey.Cluster) layout {
@@ -78,7 +83,8 @@ func newLayout(clusters ...survey.Cluster) layout {
 				l.nodes[d.home].homes++
 			}
 			for _, holding := range namespace.Holdings {
-				d.parts = append(d.parts, part{node: l.index(fleet.Place{Cluster: cluster.Name, Node: holding.Node}), bytes: holding.Bytes})
+				d.parts = append(d.parts, part{node: l.index(fleet.Place{Cluster: cluster.Name, Node: holding.Node}), bytes: holding.Size()})
+				d.slack += holding.Slack
 			}
 			if c == 0 {
 				l.loads = append(l.loads, d)
@@ -102,7 +108,7 @@ func (l *layout) clone() layout {
 }
 
 func (l *layout) fits(d load, node int) bool {
-	return withHeadroom(d.bytes()-d.bytesOn(node)) <= l.nodes[node].free
+	return d.needs(node) <= l.nodes[node].free
 }
 
 // emptiestFirst returns the open nodes.
@@ -137,7 +143,7 @@ func (l *layout) move(namespace, to int) Move {
 		}
 	}
 	l.nodes[to].bytes += move.Bytes
-	l.nodes[to].free -= move.Bytes
+	l.nodes[to].free -= move.Bytes + d.slack
 	l.nodes[to].homes++
 	d.home, d.parts = to, []part{{node: to, bytes: d.bytes()}}
 	return move

@@ -20,11 +20,15 @@ const (
 // Ledger is this cluster's Branch. It works on any of its nodes.
 type Ledger struct {
 	journal Journal
+	started func() bool
 	turn    atomic.Uint64
 }
 
-// NewLedger returns the ledger that a journal holds.
-func NewLedger(journal Journal) *Ledger { return &Ledger{journal: journal} }
+// NewLedger returns the ledger that a journal holds. started reports whether this
+// node has read the journal from a leader since it began to run.
+func NewLedger(journal Journal, started func() bool) *Ledger {
+	return &Ledger{journal: journal, started: started}
+}
 
 func (l *Ledger) book() Book {
 	book, _ := l.journal.Get(bookKey)
@@ -41,7 +45,12 @@ func (l *Ledger) Start(ctx context.Context, request Request) (Operation, error) 
 }
 
 // Operations implements Branch.
-func (l *Ledger) Operations(context.Context) ([]Operation, error) { return l.book().Operations, nil }
+func (l *Ledger) Operations(context.Context) ([]Operation, error) {
+	if !l.started() {
+		return nil, fault.Unavailable.Errorf("the node that was asked is still starting")
+	}
+	return l.book().Operations, nil
+}
 
 // Cancel implements Branch.
 func (l *Ledger) Cancel(ctx context.Context, name string) (Operation, error) {

@@ -64,7 +64,7 @@ func planDrain(start layout, leaving []int) Plan {
 			plan.Moves = append(plan.Moves, l.move(namespace, candidates[i]))
 			continue
 		}
-		need := humanize.IBytes(uint64(max(withHeadroom(d.bytes()), 0)))
+		need := humanize.IBytes(uint64(max(d.needs(-1), 0)))
 		plan.Stuck = append(plan.Stuck, Stuck{Namespace: d.name, Reason: fmt.Sprintf("no node that may take it has %s of free disk", need)})
 	}
 	return plan.withLoads(start, l)
@@ -174,7 +174,7 @@ func (l *layout) bestExchange(from int) (best []step) {
 			}
 			for _, in := range taken {
 				small := l.loads[in].bytes()
-				if gain := l.gain(from, to, large-small); gain > most && withHeadroom(small) <= l.nodes[from].free+large {
+				if gain := l.gain(from, to, large-small); gain > most && l.loads[in].needs(from) <= l.nodes[from].free+large {
 					most, best = gain, []step{{out, to}, {in, from}}
 				}
 			}

@@ -49,6 +49,9 @@ func anyLayout(t *rapid.T) layout {
 	for i := range l.loads {
 		d := &l.loads[i]
 		d.pinned = rarely("pinned")
+		if rarely("padded") {
+			d.slack = size.Draw(t, "slack")
+		}
 		if other := (d.home + 1) % len(l.nodes); other != d.home && rarely("spread") {
 			d.parts = append(d.parts, part{other, size.Draw(t, "part")})
 			l.nodes[other].bytes += d.parts[1].bytes
@@ -74,9 +77,9 @@ func carryOut(t require.TestingT, start layout, plan Plan) layout {
 			}
 		}
 		require.Equal(t, copied, move.Bytes)
-		require.LessOrEqual(t, copied+copied/4, l.nodes[to].free, "%s overfills %s", d.name, move.Destination)
+		require.LessOrEqual(t, copied+copied/4+d.slack, l.nodes[to].free, "%s overfills %s", d.name, move.Destination)
 		l.nodes[to].bytes += copied
-		l.nodes[to].free -= copied
+		l.nodes[to].free -= copied + d.slack
 		d.home, d.parts = to, []part{{to, total}}
 	}
 	for i, load := range plan.Nodes {

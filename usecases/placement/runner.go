@@ -137,7 +137,10 @@ func (r *Runner) follow(ctx context.Context, o *Operation, move Move) (result ou
 	case known:
 		status.Migration = *m
 	default:
-		status, err = r.Migrations.Create(ctx, migration.Request{Name: move.Migration, Namespace: move.Namespace, Destination: move.Destination, MaxBytesPerSecond: o.MaxBytesPerSecond})
+		status, err = r.Migrations.Create(ctx, migration.Request{
+			Name: move.Migration, Namespace: move.Namespace, OriginCluster: o.Subject.Cluster,
+			Destination: move.Destination, MaxBytesPerSecond: o.MaxBytesPerSecond,
+		})
 	}
 	if err != nil {
 		return refused(err)

@@ -227,3 +227,10 @@ func TestEndedOperationsExpireButCordonsDoNot(t *testing.T) {
 	require.Empty(t, w.ledger.book().Operations)
 	require.True(t, w.ledger.Drained("e1"))
 }
+
+func TestAStartingNodeDoesNotDenyAnOperation(t *testing.T) {
+	w := newWorld(t, 0)
+	w.starting = true
+	_, err := w.service.Get(t.Context(), "retire")
+	require.Equal(t, fault.Unavailable, fault.KindOf(err))
+}

@@ -22,13 +22,14 @@ import (
 
 // world is every port: cluster east with the nodes e1 to e3, and west with w1.
 type world struct {
-	t       *testing.T
-	now     time.Time
-	book    []byte
-	homes   map[string]fleet.Place
-	sizes   map[string]int64
-	silent  string
-	created []*migration.Migration
+	t        *testing.T
+	now      time.Time
+	book     []byte
+	homes    map[string]fleet.Place
+	sizes    map[string]int64
+	silent   string
+	starting bool
+	created  []*migration.Migration
 	// refuse answers Create for a namespace, and doomed ends its migrations as Failed.
 	refuse map[string]error
 	doomed map[string]bool
@@ -47,12 +48,12 @@ func newWorld(t *testing.T, namespaces int) *world {
 	for n := range namespaces {
 		w.homes[fmt.Sprint("ns", n)], w.sizes[fmt.Sprint("ns", n)] = east("e1"), 100
 	}
-	w.ledger = NewLedger(bookOf{w})
+	w.ledger = NewLedger(bookOf{w}, func() bool { return !w.starting })
 	w.service = NewService(w, func(cluster string) Branch {
 		if cluster == "east" {
 			return w.ledger
 		}
-		return NewLedger(bookOf{&world{book: []byte("{}")}})
+		return NewLedger(bookOf{&world{book: []byte("{}")}}, func() bool { return true })
 	})
 	return w
 }
@@ -80,7 +81,7 @@ func (b bookOf) Update(_ context.Context, key string, change func(*Book) error) 
 	return book, errors.Join(err, b.fault())
 }
 
-func (w *world) Clusters() []string             { return []string{"east", "west"} }
+func (w *world) Clusters() []string               { return []string{"east", "west"} }
 func (w *world) Announce(context.Context, string) {}
 
 func (w *world) SurveyAll(ctx context.Context) []survey.Cluster {

@@ -128,7 +128,7 @@ func namespacePayload(cluster string, n survey.Namespace) payload.Namespace {
 	return payload.Namespace{
 		Name: n.Name, Cluster: cluster, HomeNode: n.Home, State: n.State, Migration: n.Migration, Shards: int64(shards), Bytes: bytes,
 		Nodes: each(n.Holdings, func(h fleet.Holding) payload.Holding {
-			return payload.Holding{Node: h.Node, Shards: int64(h.Shards), Bytes: h.Bytes}
+			return payload.Holding{Node: h.Node, Shards: int64(h.Shards), Bytes: h.Size()}
 		}),
 	}
 }

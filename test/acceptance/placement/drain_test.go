@@ -78,3 +78,17 @@ func TestADrainedClusterIsEmptiedIntoAnother(t *testing.T) {
 	err := east().Root().Do(t.Context(), http.MethodPost, "/v1/namespaces/latecomer", nil, nil)
 	require.ErrorContains(t, err, "this cluster is drained")
 }
+
+func TestADrainMovesItsOwnNamespaceWhenAnotherClusterHasOneOfThatName(t *testing.T) {
+	_, from, to := roles(t)
+	here, there := newCustomer(t, from, "namesake", 5), newCustomer(t, west().Nodes[0], "namesake", 7)
+	undoDrainsAtTheEnd(t)
+
+	require.EqualValues(t, 1, droverJSON[payload.Operation](t, "drain", from.Name, "--to", to.Name).Moved)
+
+	entry, err := to.Root().Namespace(t.Context(), here.name)
+	require.NoError(t, err)
+	require.Equal(t, to.Name, entry.HomeNode)
+	here.requireIntact(t, to)
+	there.requireIntact(t, west().Nodes[0])
+}

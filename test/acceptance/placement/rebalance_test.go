@@ -2,6 +2,8 @@ package placement_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,6 +46,14 @@ func TestARebalanceFillsANewNodeAndASecondMovesNothing(t *testing.T) {
 	require.Contains(t, drover(t, 0, "rebalance", "--dry-run").stdout, "The plan has 3 moves")
 
 	require.EqualValues(t, 3, droverJSON[payload.Operation](t, "rebalance").Moved)
+	// A moved shard soon gains an HNSW snapshot that is ten times its size, all padding.
+	require.NoError(t, harness.Await(t.Context(), "the new node's snapshots", func() error {
+		files, err := added.FindPaths(".snapshot")
+		if files = slices.DeleteFunc(files, func(f string) bool { return !strings.HasSuffix(f, ".snapshot") || !strings.Contains(f, "even") }); err == nil && len(files) < 3 {
+			err = fmt.Errorf("it has %v", files)
+		}
+		return err
+	}))
 	require.LessOrEqual(t, excess(t), 0.10)
 	require.Zero(t, droverJSON[payload.Operation](t, "rebalance").Moved)
 	for _, c := range customers {
