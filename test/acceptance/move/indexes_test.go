@@ -113,7 +113,8 @@ func TestIndexesAndQuantizersArriveAsTheyWere(t *testing.T) {
 func TestDynamicAndHFreshIndexesArriveAsTheyWere(t *testing.T) {
 	t.Parallel()
 	c := newCustomer(t, eager)
-	dynamic := indexed(t, "Dynamic", "dynamic", `{"threshold": 100, "hnsw": {"maxConnections": 4, "efConstruction": 4, "ef": 10}}`)
+	// Not cosine, whose distances change in the last bit when an upgraded index is loaded again.
+	dynamic := indexed(t, "Dynamic", "dynamic", `{"distance": "l2-squared", "threshold": 100, "hnsw": {"maxConnections": 4, "efConstruction": 4, "ef": 10}}`)
 	dynamic.MultiTenancyConfig = &models.MultiTenancyConfig{Enabled: true}
 	c.create(dynamic, "flat", "upgraded")
 	c.fill("Dynamic", "flat", 50)
