@@ -33,7 +33,14 @@ func (s *Storage) Prefixes(ctx context.Context, uid string, m shard.Manifest) ([
 
 // Stage implements shardmover.Depot.
 func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offsets []int64, from io.Reader) error {
-	return shardfiles.Stage(ctx, s.stagingOf(uid, m.Shard), m.Files, offsets, from)
+	staging := s.stagingOf(uid, m.Shard)
+	err := shardfiles.Stage(ctx, staging, m.Files, offsets, &whileRoomLasts{host: s.host, from: from})
+	if fault.KindOf(err) == fault.Permanent {
+		// Not left to the undo: with a full disk this node cannot write the Raft
+		// entry that would tell it to.
+		err = errors.Join(err, os.RemoveAll(staging))
+	}
+	return err
 }
 
 // Install implements shardmover.Depot.
