@@ -46,6 +46,19 @@ acceptance: build
 soak: build
 	go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance/faults -args -soak -moves $(or $(MOVES),0) -duration $(or $(DURATION),0) -seed $(or $(SEED),0)
 
+# Moves beside their baselines: see docs/benchmarks.md. CASES=pause,copy picks some,
+# and BENCHFLAGS='-scale 0.1' makes the data smaller.
+.PHONY: bench
+bench: build
+	go build -o bin/ ./tools/bench
+	@bin/bench -cases '$(CASES)' $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
+
+# A move between nodes beside the host's own replica MOVE.
+.PHONY: bench-node
+bench-node: build
+	go build -o bin/ ./tools/benchnode
+	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchnode $(BENCHFLAGS)
+
 # Deletion beside the stock server. BENCHFLAGS='-shrink 5' makes the cases smaller.
 .PHONY: bench-delete
 bench-delete: build
