@@ -1,0 +1,105 @@
+package gateway
+
+import (
+	"context"
+	"encoding/base64"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/usecases/routing"
+)
+
+const (
+	rootKey   = "root-key"
+	peerToken = "peer-token"
+	keyID     = "0123456789abcdef"
+)
+
+func userKey() string {
+	return base64.StdEncoding.EncodeToString([]byte(keyID + "_" + strings.Repeat("A", 44) + "_v200"))
+}
+
+// stage is everything around a gateway. By default every call is served.
+type stage struct {
+	route   func(context.Context, routing.Call) (routing.Outcome, error)
+	reroute *routing.Outcome
+	carry   func(fleet.Place, *http.Request) (*http.Response, error)
+	dial    func(context.Context) (net.Conn, error)
+
+	mu        sync.Mutex
+	calls     []routing.Call
+	forgotten int
+}
+
+func (s *stage) gateway(t *testing.T) *Gateway {
+	t.Helper()
+	g := New(Options{
+		Router: s, Credentials: s, Peers: s, Observer: s, Logger: &logrus.Logger{Out: io.Discard}, MaxBodies: 1 << 20,
+		Ready:       func() bool { return false },
+		Collections: func() []string { return []string{"acme:A", "acme:B", "acme2:A"} },
+	})
+	t.Cleanup(g.Close)
+	return g
+}
+
+func (s *stage) Route(ctx context.Context, call routing.Call) (routing.Outcome, error) {
+	s.mu.Lock()
+	s.calls = append(s.calls, call)
+	s.mu.Unlock()
+	if s.route == nil {
+		return routing.Outcome{}, nil
+	}
+	return s.route(ctx, call)
+}
+
+func (s *stage) Reroute(context.Context, routing.Call, routing.Outcome) (routing.Outcome, bool) {
+	if s.reroute == nil {
+		return routing.Outcome{}, false
+	}
+	return *s.reroute, true
+}
+
+func (s *stage) Forget(routing.Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forgotten++
+}
+
+func (*stage) IssuesKeys() bool                              { return true }
+func (*stage) NamespaceClaims() []string                     { return []string{"tenant_of"} }
+func (*stage) Confirm(context.Context, string) (bool, error) { return true, nil }
+func (*stage) Token() string                                 { return peerToken }
+func (*stage) Accepts(token string) bool                     { return token == peerToken }
+func (*stage) Forwarded(string, string)                      {}
+
+func (*stage) Screen(token string) (string, bool) {
+	if token == "only the host can read this" {
+		return "acme", true
+	}
+	return "", token == rootKey
+}
+
+func (s *stage) DialGRPC(ctx context.Context, _ fleet.Place) (net.Conn, error) { return s.dial(ctx) }
+
+func (s *stage) RoundTripper(to fleet.Place) http.RoundTripper {
+	return roundTrip(func(r *http.Request) (*http.Response, error) { return s.carry(to, r) })
+}
+
+type roundTrip func(*http.Request) (*http.Response, error)
+
+func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func always(outcome routing.Outcome) func(context.Context, routing.Call) (routing.Outcome, error) {
+	return func(context.Context, routing.Call) (routing.Outcome, error) { return outcome, nil }
+}
+
+func forwardTo(cluster string) routing.Outcome {
+	return routing.Outcome{Action: routing.Forward, To: fleet.Place{Cluster: cluster}, Claims: decodeClaims([]string{"acme/2/x"})}
+}
