@@ -116,9 +116,8 @@ func TestPrintedSettingsShowNoSecret(t *testing.T) {
 }
 
 func TestAProxyNeedsOnlyPeersAndASecret(t *testing.T) {
-	got, err := LoadProxy(env{namePeers: "east=http://a:1", nameSecret: goodSecret, nameListen: "not for a proxy", nameHoldTimeout: "1s"}.lookup)
+	got, err := LoadProxy(env{namePeers: "east=http://a:1", nameSecret: goodSecret, nameListen: "not for a proxy", nameHoldTimeout: "nor this"}.lookup)
 	require.NoError(t, err)
-	assert.Equal(t, time.Second, got.HoldTimeout)
 	assert.Empty(t, got.Peer.Listen)
 
 	_, err = LoadProxy(env{}.lookup)

@@ -52,9 +52,9 @@ func table(d *draft) []setting {
 		{name: "DROVER_STALL_TIMEOUT", fallback: "5m", parse: duration(&d.StallTimeout, time.Second, 30*day)},
 		{name: "DROVER_RETENTION", fallback: "168h", parse: duration(&d.Retention, time.Second, 3650*day)},
 
-		{name: nameHoldTimeout, fallback: "10s", proxy: true, parse: duration(&d.HoldTimeout, time.Millisecond, time.Hour)},
-		{name: "DROVER_HOLD_MAX_REQUESTS", fallback: "10000", proxy: true, parse: count(&d.HoldMaxRequests, 1_000_000)},
-		{name: "DROVER_HOLD_MAX_BYTES", fallback: "256MiB", proxy: true, parse: size(&d.HoldMaxBytes, 1)},
+		{name: nameHoldTimeout, fallback: "10s", parse: duration(&d.HoldTimeout, time.Millisecond, time.Hour)},
+		{name: "DROVER_HOLD_MAX_REQUESTS", fallback: "10000", parse: count(&d.HoldMaxRequests, 1_000_000)},
+		{name: "DROVER_HOLD_MAX_BYTES", fallback: "256MiB", parse: size(&d.HoldMaxBytes, 1)},
 
 		{name: "DROVER_DELETION_WORKERS", fallback: "8", parse: count(&d.DeletionWorkers, 256)},
 	}
