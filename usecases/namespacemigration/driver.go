@@ -98,6 +98,10 @@ func (d *driver) drive(ctx context.Context) {
 // interruptibly runs one step, and ends it early if an operator changes what
 // the migration is to do, or the namespace is deleted under it.
 func (d *driver) interruptibly(ctx context.Context, m *migration.Migration) error {
+	// Nothing interrupts the takeover: without it, no interruption can be recorded.
+	if d.run == 0 || m.Run != d.run {
+		return d.takeOver(ctx)
+	}
 	stepCtx, interrupt := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -131,9 +135,6 @@ func (d *driver) interruption(began *migration.Migration) error {
 }
 
 func (d *driver) step(ctx context.Context, m *migration.Migration) error {
-	if d.run == 0 || m.Run != d.run {
-		return d.takeOver(ctx)
-	}
 	if m.Undo != nil {
 		return d.undo(ctx, m)
 	}
