@@ -1,6 +1,7 @@
 package namespacemigration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,11 @@ func (d *Destination) exclusively(ctx context.Context, namespace string, work fu
 		d.mu.Unlock()
 		close(done)
 	}()
-	return work(ctx)
+	if err = work(ctx); fault.KindOf(err) == fault.Permanent {
+		// This answer fails the move, so a deposed leader's old view must not give it.
+		return cmp.Or(d.Raft.Barrier(ctx), err)
+	}
+	return err
 }
 
 // admit checks that a call comes from the present controller of the record's
