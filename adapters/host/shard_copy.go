@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,6 +64,32 @@ func (c *shardCopy) Survey(ctx context.Context) (survey shard.Survey, err error)
 		return err
 	})
 	return survey, err
+}
+
+func (c *shardCopy) Mend(ctx context.Context, gaps []shard.Gap) error {
+	return shardfiles.NameFullDisk(c.useWatched(ctx, func(open db.ShardLike) error {
+		x := indexesOf(open, c.id.Collection)
+		for _, gap := range slices.CompactFunc(slices.Clone(gaps), func(a, b shard.Gap) bool { return a.ID == b.ID }) {
+			stored, err := x.objects.Get(gap.ID[:])
+			if err == nil {
+				c.own += 2
+				err = c.rewrite(ctx, open, shard.Change{ID: gap.ID, Object: bytes.Clone(stored)})
+			}
+			if err != nil {
+				return fmt.Errorf("object %s: %w", gap.ID, err)
+			}
+		}
+		return x.flush(open)
+	}))
+}
+
+// rewrite deletes an object first, since the host skips a write that decodes
+// equal and is not newer.
+func (c *shardCopy) rewrite(ctx context.Context, open db.ShardLike, change shard.Change) error {
+	if err := open.DeleteObject(ctx, strfmt.UUID(change.ID.String()), time.Time{}); err != nil {
+		return err
+	}
+	return c.put(ctx, open, []shard.Change{change})
 }
 
 func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Tally, err error) {
@@ -151,11 +178,10 @@ func (c *shardCopy) put(ctx context.Context, open db.ShardLike, changes []shard.
 func (c *shardCopy) readBack(ctx context.Context, open db.ShardLike, x indexes, change shard.Change) error {
 	stored, err := x.objects.Get(change.ID[:])
 	if err == nil && len(stored) > 0 && len(change.Object) > 0 && shard.SumObject(stored) != change.Sum {
-		// The host skips a write that decodes equal and is not newer, such as an
-		// object deleted and written again within a millisecond. The deletion here
-		// takes the place of that write in the count.
+		// The host has skipped the write, as for an object deleted and written again
+		// within a millisecond. The deletion here takes its place in the count.
 		c.own++
-		if err = errors.Join(open.DeleteObject(ctx, strfmt.UUID(change.ID.String()), time.Time{}), c.put(ctx, open, []shard.Change{change})); err == nil {
+		if err = c.rewrite(ctx, open, change); err == nil {
 			stored, err = x.objects.Get(change.ID[:])
 		}
 	}

@@ -60,7 +60,9 @@ func (sh *shipment) deliver(ctx context.Context, order Order, p *parcel) error {
 	if err != nil {
 		return err
 	}
-	delivery := Delivery{Offer: offer, Serial: sh.sender.nextSerial(), Offsets: offsets}
+	// A gap that comes twice is in the origin's files, and only its memory has the
+	// vector. The host does that to a shard's only object when it compacts.
+	delivery := Delivery{Offer: offer, Serial: sh.sender.nextSerial(), Offsets: offsets, Mend: p.mismatches > 0}
 	survey, err := sh.sender.link.Deliver(ctx, sh.destination, delivery, func(to io.Writer) error {
 		return p.image.Stream(ctx, &meter{ctx: ctx, to: to, shipment: sh, parcel: p}, offsets)
 	})

@@ -26,7 +26,8 @@
 //
 // Whatever goes wrong with a copy has one cure: it is delivered again, and only
 // the files that differ travel. That covers a log lost to a restart, a tenant
-// that was activated, changed index settings, and a failed comparison.
+// that was activated, changed index settings, and a failed comparison. After a
+// failed comparison the receiver also indexes what the files' indexes lack.
 //
 // Both ends keep their state in memory only. Each delivery has a serial number,
 // and each batch names the position that it follows, so a late or repeated call

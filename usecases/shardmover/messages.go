@@ -81,6 +81,8 @@ type Delivery struct {
 	Serial int64 `json:"serial"`
 	// Offsets gives, for each file, the bytes that are not sent again.
 	Offsets []int64 `json:"offsets"`
+	// Mend has the receiver index the objects that the files' indexes lack.
+	Mend bool `json:"mend,omitempty"`
 }
 
 // Batch is a part of a round's replay.

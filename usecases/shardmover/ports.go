@@ -84,10 +84,12 @@ type Depot interface {
 	Install(ctx context.Context, uid string, manifest shard.Manifest, spare bool) (Copy, error)
 }
 
-// Copy is an installed shard that only Apply may change.
+// Copy is an installed shard that only Mend and Apply may change.
 type Copy interface {
 	// Survey reads every object, and looks for each in the indexes.
 	Survey(ctx context.Context) (shard.Survey, error)
+	// Mend writes the objects of gaps again, unchanged, so that they are indexed.
+	Mend(ctx context.Context, gaps []shard.Gap) error
 	// Apply writes the changes, reads each back, finds it in the indexes and
 	// flushes to the operating system. It returns the difference to the tally.
 	// After an error the copy is of no use.

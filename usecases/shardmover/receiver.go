@@ -127,7 +127,7 @@ func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, fi
 		if err != nil {
 			return err
 		}
-		if survey, err = installed.Survey(ctx); err != nil {
+		if survey, err = surveyOf(ctx, installed, d.Mend); err != nil {
 			installed.Close()
 			return err
 		}
@@ -135,6 +135,17 @@ func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, fi
 		return nil
 	})
 	return survey, err
+}
+
+func surveyOf(ctx context.Context, installed Copy, mend bool) (shard.Survey, error) {
+	survey, err := installed.Survey(ctx)
+	if err != nil || !mend || len(survey.Gaps) == 0 {
+		return survey, err
+	}
+	if err := installed.Mend(ctx, survey.Gaps); err != nil {
+		return shard.Survey{}, fmt.Errorf("index %d objects that its files lack: %w", len(survey.Gaps), err)
+	}
+	return installed.Survey(ctx)
 }
 
 func (b *berth) vacate() {

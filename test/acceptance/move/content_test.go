@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -325,6 +326,8 @@ func TestObjectsExpireDuringTheMoveAndAfterIt(t *testing.T) {
 	c := newCustomer(t, east)
 	class := harness.Collection("Session")
 	class.Properties = append(class.Properties, property("expires", "date"))
+	// Turning TTL on again is an update, in which the host sorts the properties.
+	slices.SortFunc(class.Properties, func(a, b *models.Property) int { return strings.Compare(a.Name, b.Name) })
 	class.ObjectTTLConfig = &models.ObjectTTLConfig{Enabled: true, DeleteOn: "expires"}
 	c.create(class)
 	c.fill("Session", "", 3)

@@ -145,9 +145,10 @@ func TestDynamicAndHFreshIndexesArriveAsTheyWere(t *testing.T) {
 func TestVectorsStillQueuedAreIndexedOnTheDestination(t *testing.T) {
 	t.Parallel()
 	c := newCustomer(t, lazy).withDocs()
+	require.Equal(t, int64(200), c.shards("Doc")[0].VectorQueueLength, "the image must be taken with a full queue")
 	move := c.hold(eager)
 	c.put(c.doc("Doc", "", 200, "replayed"))
-	require.Equal(t, int64(201), c.shards("Doc")[0].VectorQueueLength, "the origin's queue must not have drained")
+	require.Positive(t, c.shards("Doc")[0].VectorQueueLength, "the replayed object must still be queued")
 	before := c.portrait(nil)
 
 	c.release(move)

@@ -1,10 +1,14 @@
 package move_test
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,5 +71,37 @@ func TestVectorsMissingFromTheDestinationsIndexAreRepaired(t *testing.T) {
 	c.release(move)
 
 	c.assertLooksLike(before, extra)
+	c.assertFoundByOwnVector("Doc", "only")
+}
+
+// The host leaves a node with no links out of a compacted HNSW log, so the
+// origin has this vector in its memory alone.
+func TestAShardsOnlyObjectIsIndexedThoughTheOriginsFilesLackIt(t *testing.T) {
+	t.Parallel()
+	c := newCustomer(t, east)
+	c.create(harness.TenantCollection("Doc"), "only")
+	c.fill("Doc", "only", 1)
+	home, written := c.node, time.Now().Unix()
+	c.await("the next second, which names a new log", func() error {
+		if time.Now().Unix() == written {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	c.must(c.owner().SetTenants(c.ctx, "Doc", inactive, "only"))
+	c.must(c.owner().SetTenants(c.ctx, "Doc", active, "only"))
+	c.assertFoundByOwnVector("Doc", "only")
+	c.await("the first log to be compacted", func() error {
+		if logs := c.commitLogs(home, "Doc", "only"); !slices.ContainsFunc(logs, func(log string) bool { return strings.HasSuffix(log, ".snapshot") }) {
+			return fmt.Errorf("there are %v", logs)
+		}
+		return nil
+	})
+	before := c.portrait(nil)
+
+	move := c.moveTo(west)
+
+	assert.Positive(t, move.Receipt.Mismatches, "the first copy must have lacked the vector")
+	c.assertLooksLike(before, nil)
 	c.assertFoundByOwnVector("Doc", "only")
 }
