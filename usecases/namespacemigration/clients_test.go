@@ -85,8 +85,8 @@ func (w *world) serve(p *process, ticket *gate.Ticket, at point, work func(*node
 // client uses the namespace through one node, whenever anything has happened.
 func (w *world) client(key int, n *node) {
 	for turn := 0; w.ctx.Err() == nil; turn++ {
-		next := w.stepped.Next()
 		time.Sleep(w.upTo(callTime, point{call{node: n.Node, port: "client"}, turn}))
+		next := w.stepped.Next()
 		work := func(n *node) error { return w.readAndWrite(n, turn%len(shards), key) }
 		if key == 0 && turn%4 == 3 {
 			work = w.addUser

@@ -159,6 +159,7 @@ func (w *world) start() {
 		w.elect(w.west)
 	})
 	time.Sleep(election)
+	w.locked(func() { clear(w.counts) }) // The order in which workers start is left to chance.
 	for key, n := range w.nodes {
 		w.running.Go(func() { w.client(key, n) })
 	}
@@ -178,21 +179,30 @@ func TestAMoveSurvivesAFaultAtEveryPortCall(t *testing.T) {
 				tried = slices.Concat(mishaps, interruptions)
 			}
 			covered := 0
-			for _, at := range plain.passed {
-				for _, m := range tried {
-					if m.at&at.kind == 0 {
-						continue
+			for _, m := range tried {
+				points := slices.DeleteFunc(slices.Clone(plain.passed), func(at point) bool { return m.at&at.kind == 0 })
+				covered += len(points)
+				t.Run(m.name, func(t *testing.T) {
+					t.Parallel()
+					for _, at := range points {
+						t.Run(at.String(), func(t *testing.T) {
+							w := s.tell(t, *seed, only(at, m), nil)
+							assert.Empty(t, w.violations)
+							assert.Len(t, w.struck, 1, "the fault point was never reached")
+						})
 					}
-					covered++
-					t.Run(fmt.Sprintf("%s %s", at, m.name), func(t *testing.T) {
-						w := s.tell(t, *seed, only(at, m), nil)
-						assert.Empty(t, w.violations)
-						assert.Len(t, w.struck, 1, "the fault point was never reached")
-					})
-				}
+				})
 			}
 			t.Logf("%d fault points covered, at %d port calls", covered, len(plain.passed))
 		})
+	}
+}
+
+func TestASeedGivesTheSameRunEveryTime(t *testing.T) {
+	for _, s := range stories {
+		first, second := s.tell(t, *seed, none, nil), s.tell(t, *seed, none, nil)
+		assert.ElementsMatch(t, first.passed, second.passed, s.name)
+		assert.Equal(t, first.truth, second.truth, s.name)
 	}
 }
 

@@ -1,6 +1,7 @@
 package namespacemigration_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -83,7 +85,11 @@ func (p *process) AwaitApplied(ctx context.Context, index uint64) error {
 	if p.view.Load().index >= index {
 		return nil // The host cannot fail this.
 	}
-	return p.do(ctx, call{port: "Raft.AwaitApplied", kind: reads}, func() error { return p.reach(ctx, index) })
+	return p.do(ctx, call{port: "Raft.AwaitApplied", kind: reads}, func() error {
+		// Calls that one entry wakes go on at different instants.
+		apart := 1 + time.Duration(time.Now().UnixNano())%callTime
+		return cmp.Or(p.reach(ctx, index), event.Wait(ctx, nil, apart))
+	})
 }
 
 func (p *process) reach(ctx context.Context, index uint64) error {

@@ -113,7 +113,12 @@ func (s storage) DropStrays(ctx context.Context, _ string, allowed func() bool) 
 }
 
 func (s storage) Tidy(keep func(uid string) bool) error {
-	return s.atomically(s.ctx, call{port: "Storage.Tidy", kind: tidies}, func() error {
+	// One entry wakes both callers. Told apart, they need no order between them.
+	port := "Storage.TidyAll"
+	if keep("another") {
+		port = "Storage.TidyOne"
+	}
+	return s.atomically(s.ctx, call{port: port, kind: tidies}, func() error {
 		maps.DeleteFunc(s.staged, func(at staging, _ objects) bool { return !keep(at.uid) })
 		return nil
 	})

@@ -125,6 +125,7 @@ func (w *world) await(limit time.Duration, condition func() bool) (met bool) {
 	ctx, cancel := context.WithTimeout(w.ctx, limit)
 	defer cancel()
 	for {
+		time.Sleep(time.Nanosecond) // So that all else at this instant has happened.
 		next := w.stepped.Next()
 		if w.locked(func() { met = condition() }); met {
 			return true
