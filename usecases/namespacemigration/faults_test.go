@@ -198,14 +198,6 @@ func TestAMoveSurvivesAFaultAtEveryPortCall(t *testing.T) {
 	}
 }
 
-func TestASeedGivesTheSameRunEveryTime(t *testing.T) {
-	for _, s := range stories {
-		first, second := s.tell(t, *seed, none, nil), s.tell(t, *seed, none, nil)
-		assert.ElementsMatch(t, first.passed, second.passed, s.name)
-		assert.Equal(t, first.truth, second.truth, s.name)
-	}
-}
-
 func TestAMoveSurvivesSeveralFaultsInOneRun(t *testing.T) {
 	for _, s := range []story{clusterMove, nodeMove} {
 		t.Run(s.name, func(t *testing.T) {

@@ -267,6 +267,10 @@ func (c shardCopy) Survey(ctx context.Context) (survey shard.Survey, err error) 
 	return survey, err
 }
 
+func (c shardCopy) Mend(context.Context, []shard.Gap) error {
+	return errors.New("no survey has reported a gap")
+}
+
 func (c shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Tally, err error) {
 	err = c.atomically(ctx, call{port: "Copy.Apply", kind: writes, instant: true}, func() error {
 		if err := c.lost(); err != nil {
