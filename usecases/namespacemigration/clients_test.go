@@ -35,6 +35,13 @@ type truth struct {
 	writesWhileDown int
 	deleted         bool
 	cancelled       bool
+	// taken says that another customer has a namespace of this name in the west.
+	taken bool
+	// full says that the destination's disk has no room for a shard.
+	full bool
+	// givenUp is the side that an operator takes for lost.
+	givenUp    migration.Side
+	keptOrigin bool
 }
 
 // request sends a request to a node, and follows the gates' forwards. The work
@@ -91,7 +98,12 @@ func (w *world) client(key int, n *node) {
 		if key == 0 && turn%4 == 3 {
 			work = w.addUser
 		}
-		err := w.request(n, gate.Ordinary, work)
+		err := w.request(n, gate.Ordinary, func(n *node) error {
+			if w.taken && n.cluster == w.west {
+				return errNotFound // The client's key is not one of that namespace.
+			}
+			return work(n)
+		})
 		w.locked(func() {
 			if errors.Is(err, errNotFound) && n.cluster == w.east && !w.deleted {
 				w.violated("node %s told a client that its namespace does not exist", n.Node)
@@ -171,7 +183,7 @@ func (w *world) move(request migration.Request) {
 	request.Name, request.Namespace = moveName, acme
 	w.persist(func(p *process) (answered bool) {
 		_, err := p.desk.Create(p.ctx, request)
-		w.locked(func() { answered = err == nil || w.deleted })
+		w.locked(func() { answered = err == nil || w.deleted || w.taken })
 		return answered
 	})
 }
@@ -195,5 +207,26 @@ func (w *world) delete() {
 		})
 		w.locked(func() { answered = w.deleted })
 		return answered
+	})
+}
+
+// takeName creates a namespace of the same name in the west, if the gate lets it.
+func (w *world) takeName() {
+	n := w.west.nodes[1]
+	p := n.process
+	w.trouble(func() {
+		time.Sleep(time.Microsecond)
+		decision, err := p.gate.Admit(p.ctx, gate.Request{Namespaces: []string{acme}, Rule: gate.Founding})
+		if err != nil {
+			return
+		}
+		defer decision.Ticket.Release()
+		time.Sleep(requestTime)
+		w.locked(func() {
+			if w.west.head().catalog.State == catalog.Absent {
+				w.taken = true
+				w.commit(w.west, func(s *state) { s.catalog.State, s.catalog.Home = catalog.Active, n.Node })
+			}
+		})
 	})
 }

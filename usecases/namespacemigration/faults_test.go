@@ -150,6 +150,22 @@ func (s story) tell(t *testing.T, seed uint64, faults plan, plant func(*process)
 	return w
 }
 
+// sweep tells a story once for each of its points that a mishap is for.
+func (s story) sweep(t *testing.T, m mishap) map[migration.Phase]int {
+	ends := map[migration.Phase]int{}
+	for _, at := range m.among(s.tell(t, *seed, none, nil).passed) {
+		t.Run(at.String(), func(t *testing.T) {
+			w := s.tell(t, *seed, only(at, m), nil)
+			assert.Empty(t, w.violations)
+			assert.Len(t, w.struck, 1, "the fault point was never reached")
+			if w.migration() != nil {
+				ends[w.migration().Phase]++
+			}
+		})
+	}
+	return ends
+}
+
 func (w *world) start() {
 	w.locked(func() {
 		for _, n := range w.nodes {
@@ -180,17 +196,10 @@ func TestAMoveSurvivesAFaultAtEveryPortCall(t *testing.T) {
 			}
 			covered := 0
 			for _, m := range tried {
-				points := slices.DeleteFunc(slices.Clone(plain.passed), func(at point) bool { return m.at&at.kind == 0 })
-				covered += len(points)
+				covered += len(m.among(plain.passed))
 				t.Run(m.name, func(t *testing.T) {
 					t.Parallel()
-					for _, at := range points {
-						t.Run(at.String(), func(t *testing.T) {
-							w := s.tell(t, *seed, only(at, m), nil)
-							assert.Empty(t, w.violations)
-							assert.Len(t, w.struck, 1, "the fault point was never reached")
-						})
-					}
+					s.sweep(t, m)
 				})
 			}
 			t.Logf("%d fault points covered, at %d port calls", covered, len(plain.passed))
@@ -230,6 +239,21 @@ func TestADeposedLeaderOfTheDestinationCannotFailAMove(t *testing.T) {
 			w := clusterMove.tell(t, seed, only(at, mishap{before: func(w *world, _ *process) { w.depose(w.west, true) }}), nil)
 			require.Empty(t, w.violations, "%s, seed %d", at, seed)
 		}
+	}
+}
+
+func TestANameTakenOnTheDestinationFailsTheMoveAndSparesTheNewcomer(t *testing.T) {
+	ends := clusterMove.sweep(t, mishap{at: sends, before: func(w *world, _ *process) { w.takeName() }})
+	assert.NotZero(t, ends[migration.Failed])
+	assert.NotZero(t, ends[migration.Completed])
+}
+
+func TestAFullDiskFailsTheMoveAndLeavesTheDestinationClean(t *testing.T) {
+	for _, s := range []story{clusterMove, nodeMove} {
+		second := point{call{node: s.to.Node, port: "Depot.Stage", kind: writes}, 2}
+		w := s.tell(t, *seed, only(second, mishap{before: func(w *world, _ *process) { w.full = true }}), nil)
+		require.Empty(t, w.violations, s.name)
+		assert.Contains(t, w.migration().Error, "the disk is full", s.name)
 	}
 }
 

@@ -14,10 +14,14 @@ import (
 
 // Everything here runs with the world's lock held.
 
-// owner is the cluster that the origin's committed record gives the namespace to.
+// owner is the cluster that the origin's committed record gives the namespace
+// to, or the one that an operator has opened without it.
 func (w *world) owner() *cluster {
 	if m := w.migration(); m != nil && m.Phase.Committed() {
 		return w.cluster(m.Destination.Cluster)
+	}
+	if w.givenUp == migration.OriginSide && w.west.head().record.value.Tenure != nil {
+		return w.west
 	}
 	return w.east
 }
@@ -52,12 +56,12 @@ func (n *node) serves() bool {
 // checkInvariants runs after every port call, applied entry and client's request.
 func (w *world) checkInvariants() {
 	owner, m := w.owner(), w.migration()
-	if owner != w.west && w.west.head().record.value.Tenure != nil {
+	if owner != w.west && w.west.head().record.value.Tenure != nil && w.givenUp == "" {
 		w.violated("the destination opened before the decision")
 	}
 	for _, n := range w.nodes {
 		switch {
-		case !n.serves():
+		case !n.serves() || w.taken && n.cluster == w.west:
 		case n.cluster != owner:
 			w.violated("node %s serves a namespace that %s owns", n.Node, owner.name)
 		case m != nil && m.BetweenNodes() && m.Phase == migration.DestinationFinalize:
@@ -73,27 +77,42 @@ func (w *world) checkInvariants() {
 
 // checkEntry sees each Raft entry before any node does.
 func (w *world) checkEntry(before, next *state) {
+	if tenure := next.record.value.Tenure; w.givenUp != "" && before.record.value.Tenure == nil && tenure != nil && tenure.Unconfirmed == nil {
+		w.settleFor(next)
+	}
 	was, is := before.record.value.Migration, next.record.value.Migration
 	if was == nil || is == nil || was.Phase == is.Phase {
 		return
 	}
-	if !was.Phase.CanBecome(is.Phase) {
+	// An origin that finds the destination open passes through Cutover in the same write.
+	yields := w.owner() == w.west && is.Handover.Diverged && is.Phase == migration.DestinationFinalize
+	if !was.Phase.CanBecome(is.Phase) && !yields {
 		w.violated("the migration went from %s to %s", was.Phase, is.Phase)
 	}
 	if stood := time.Since(was.Entered(migration.Cutover)); was.Phase == migration.Cutover && stood > limits.PauseBudget*3/2 {
 		w.violated("an undecided fence stood for %s", stood)
 	}
-	if is.Phase == migration.Cancelled || is.Phase == migration.Failed {
-		if there := w.west.head(); there.catalog.State != catalog.Absent || there.record.value.Incoming != nil {
+	if (is.Phase == migration.Cancelled || is.Phase == migration.Failed) && is.Settled == "" {
+		if there := w.west.head(); there.catalog.State != catalog.Absent && !w.taken || there.record.value.Incoming != nil {
 			w.violated("the migration is %s, and the destination is not clean", is.Phase)
+		}
+	}
+}
+
+// settleFor gives up the writes that only the lost side has.
+func (w *world) settleFor(kept *state) {
+	w.users = len(kept.catalog.Users)
+	for i := range shards {
+		if f, _ := w.folderOf(kept, i); f != nil {
+			w.objects[i] = f.objects
 		}
 	}
 }
 
 // checkPurge runs when the product hands a cluster's copy to the deletion cascade.
 func (w *world) checkPurge(c *cluster) {
-	if c == w.owner() {
-		w.violated("the owner's copy was purged on %s", c.name)
+	if c == w.owner() || c == w.west && w.taken {
+		w.violated("a namespace that %s serves was purged", c.name)
 	}
 	if c != w.east {
 		return
@@ -116,7 +135,7 @@ func (w *world) checkDrop(n *node, id shard.ID) {
 
 func (w *world) checkSynced() {
 	for id, f := range w.node(w.migration().Destination.Node).folders {
-		if f.unsynced && !w.deleted {
+		if f.unsynced && !w.deleted && w.migration().Settled == "" {
 			w.violated("the origin was purged before the destination had synced %s", id)
 		}
 	}
@@ -152,7 +171,7 @@ func (w *world) unfinished() string {
 		return "the destination still waits for the origin"
 	}
 	for _, n := range w.nodes {
-		head, kept := n.cluster.head(), n.cluster == owner && !w.deleted
+		head, kept := n.cluster.head(), n.cluster == owner && !w.deleted || n.cluster == w.west && w.taken
 		switch {
 		case n.view.Load() != head:
 			return n.Node + " is behind"
@@ -176,11 +195,13 @@ func (w *world) unfinished() string {
 // passes may fail a move.
 func (w *world) checkOutcome() {
 	m, want := w.migration(), migration.Completed
-	if w.deleted && (m == nil || m.Phase == migration.Completed) {
-		return
-	}
-	if w.cancelled || w.deleted {
+	switch {
+	case m == nil || w.deleted && m.Phase == migration.Completed:
+		return // It was refused, or the deletion came after it.
+	case w.cancelled || w.deleted:
 		want = migration.Cancelled
+	case w.taken || w.full || w.keptOrigin:
+		want = migration.Failed
 	}
 	if m.Phase != want {
 		w.violated("the migration ended as %s and not as %s: %s", m.Phase, want, m.Error)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/droverdb/drover/entities/event"
@@ -69,6 +70,10 @@ type mishap struct {
 	hang time.Duration
 	// late, if set, waits until a lost call is to arrive after all.
 	late func(*world, point)
+}
+
+func (m mishap) among(points []point) []point {
+	return slices.DeleteFunc(slices.Clone(points), func(at point) bool { return m.at&at.kind == 0 })
 }
 
 // plan gives the mishap at a point, or nil.

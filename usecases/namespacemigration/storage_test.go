@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/usecases/namespacemigration"
@@ -229,6 +230,9 @@ func (s storage) Prefixes(ctx context.Context, _ string, m shard.Manifest) ([]sh
 
 func (s storage) Stage(ctx context.Context, uid string, m shard.Manifest, _ []int64, from io.Reader) error {
 	return s.atomically(ctx, call{port: "Depot.Stage", kind: writes}, func() error {
+		if s.w.full {
+			return fault.Permanent.Errorf("the disk is full")
+		}
 		var arrived objects
 		err := binary.Read(from, binary.BigEndian, arrived[:])
 		s.staged[staging{uid, m.Shard}] = arrived
