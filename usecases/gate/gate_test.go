@@ -59,18 +59,18 @@ func newGate() (*Gate, *node) {
 	return New(n, n, Limits{Time: 10 * time.Second, Requests: 3, Bytes: 100}, n), n
 }
 
-func leaving(phase migration.Phase, to string) custody.Record {
+func leaving(phase migration.Phase) custody.Record {
 	record := custody.Record{Migration: &migration.Migration{
-		Phase: phase, Incarnation: "x", Epoch: 1, Origin: fleet.Place{Cluster: "east"}, Destination: fleet.Place{Cluster: to},
+		Phase: phase, Incarnation: "x", Epoch: 1, Origin: fleet.Place{Cluster: "east"}, Destination: fleet.Place{Cluster: "west"},
 	}}
 	if phase.Committed() {
-		record.HandOver(custody.Claim{Incarnation: "x", Epoch: 1, Owner: fleet.Place{Cluster: to}})
+		record.HandOver(custody.Claim{Incarnation: "x", Epoch: 1, Owner: fleet.Place{Cluster: "west"}})
 	}
 	return record
 }
 
 func arriving() custody.Record {
-	return custody.Record{Incoming: &custody.Incoming{Claimed: true, Migration: *leaving(migration.Migrating, "west").Migration}}
+	return custody.Record{Incoming: &custody.Incoming{Claimed: true, Migration: *leaving(migration.Migrating).Migration}}
 }
 
 func request(namespaces ...string) Request { return Request{Namespaces: namespaces} }
@@ -150,12 +150,12 @@ func TestNoRequestRunsBehindADrainedFence(t *testing.T) {
 	for range 50 {
 		before := served.Load()
 		require.NoError(t, event.Poll(ctx, func() bool { return served.Load() > before }))
-		n.set("acme", leaving(migration.Cutover, "west"))
+		n.set("acme", leaving(migration.Cutover))
 		require.NoError(t, g.Drain(ctx, "acme"))
 		sealed.Store(true)
 		require.NoError(t, event.Poll(ctx, func() bool { return n.holding.Load() == 4 }))
 		sealed.Store(false)
-		n.set("acme", leaving(migration.Migrating, "west"))
+		n.set("acme", leaving(migration.Migrating))
 	}
 	stop()
 	clients.Wait()
@@ -167,13 +167,13 @@ func TestNoRequestRunsBehindADrainedFence(t *testing.T) {
 func TestHeldRequestBlocksNoDrainAndFollowsTheDecision(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, n := newGate()
-		n.set("acme", leaving(migration.Cutover, "west"))
+		n.set("acme", leaving(migration.Cutover))
 		alone, mixed := begin(t.Context(), g, request("acme")), begin(t.Context(), g, request("other", "acme"))
 		require.NoError(t, g.Drain(t.Context(), "acme"))
 		require.NoError(t, g.Drain(t.Context(), "other"))
 		require.Empty(t, alone)
 
-		n.set("acme", leaving(migration.DestinationFinalize, "west"))
+		n.set("acme", leaving(migration.DestinationFinalize))
 		got := <-alone
 		require.NoError(t, got.err)
 		assert.Equal(t, custody.Forward, got.Verdict)
@@ -186,8 +186,8 @@ func TestHeldRequestBlocksNoDrainAndFollowsTheDecision(t *testing.T) {
 func TestHoldsAreBoundedForEachNamespace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, n := newGate()
-		n.set("acme", leaving(migration.Cutover, "west"))
-		n.set("other", leaving(migration.Cutover, "west"))
+		n.set("acme", leaving(migration.Cutover))
+		n.set("other", leaving(migration.Cutover))
 		sized := func(namespace string, bytes int64) <-chan admission {
 			return begin(t.Context(), g, Request{Namespaces: []string{namespace}, Bytes: func() int64 { return bytes }})
 		}
@@ -238,8 +238,8 @@ func TestStartingNodeHoldsAndMadeUpNamesShareOneRoom(t *testing.T) {
 func TestRules(t *testing.T) {
 	const conflict custody.Verdict = -1
 	returning := arriving()
-	returning.Pointers = leaving(migration.Completed, "west").Pointers
-	records := []custody.Record{leaving(migration.Ready, "west"), leaving(migration.OriginCleanup, "west"), leaving(migration.Completed, "west"), arriving(), returning}
+	returning.Pointers = leaving(migration.Completed).Pointers
+	records := []custody.Record{leaving(migration.Ready), leaving(migration.OriginCleanup), leaving(migration.Completed), arriving(), returning}
 	for rule, want := range map[Rule][]custody.Verdict{
 		Ordinary:  {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
 		NeverHeld: {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
@@ -269,7 +269,7 @@ func TestRules(t *testing.T) {
 
 func TestCopyThatArrivesDuringADecisionIsNotTakenForANewNamespace(t *testing.T) {
 	g, n := newGate()
-	gone := leaving(migration.Completed, "west")
+	gone := leaving(migration.Completed)
 	n.set("acme", gone)
 	n.onHome = sync.OnceFunc(func() {
 		returning := arriving()
@@ -284,7 +284,7 @@ func TestCopyThatArrivesDuringADecisionIsNotTakenForANewNamespace(t *testing.T) 
 func TestExtendedTicketIsDrainedForItsNewNamespace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, n := newGate()
-		n.set("fenced", leaving(migration.Cutover, "west"))
+		n.set("fenced", leaving(migration.Cutover))
 		ticket := serve(t, g, Request{Lasting: true})
 		require.True(t, ticket.Extend([]string{"acme"}, nil))
 		require.False(t, ticket.Extend([]string{"fenced"}, nil))

@@ -46,7 +46,7 @@ func (g *Gateway) identify(token string) (locator.Subject, bool) {
 
 // peekNamespace does not verify the token: a former origin may be unable to.
 func peekNamespace(token string, claimNames []string) string {
-	if len(claimNames) == 0 {
+	if len(claimNames) == 0 || strings.Count(token, ".") != 2 {
 		return ""
 	}
 	claims := jwt.MapClaims{}

@@ -74,7 +74,12 @@ func (s *scribe) BatchStream(stream pb.Weaviate_BatchStreamServer) error {
 // serve runs a host behind the stage's gateway, and returns the way to it.
 func (s *stage) serve(t *testing.T, host *scribe) func(context.Context) (net.Conn, error) {
 	t.Helper()
-	g, listener := s.gateway(t), bufconn.Listen(64<<10)
+	return serveBehind(t, s.gateway(t), host)
+}
+
+func serveBehind(t *testing.T, g *Gateway, host *scribe) func(context.Context) (net.Conn, error) {
+	t.Helper()
+	listener := bufconn.Listen(64 << 10)
 	server := grpc.NewServer(grpc.UnaryInterceptor(g.Unary), grpc.StreamInterceptor(g.Stream))
 	pb.RegisterWeaviateServer(server, host)
 	go func() { _ = server.Serve(listener) }()
@@ -229,6 +234,22 @@ func TestAdministratorsStreamIsScopedByEachMessage(t *testing.T) {
 		assert.Empty(t, s.calls[len(s.calls)-1].Namespaces, "it waits for no namespace until a message names one")
 		require.NoError(t, stream.CloseSend())
 		assert.Equal(t, []string{"started", "1", "2"}, transcript(stream))
+	})
+}
+
+func TestRetiringGatewayAsksAForwardedStreamToLeaveAndLetsItFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := (&stage{route: always(forwardTo("west")), dial: new(stage).serve(t, new(scribe))}).gateway(t)
+		ctx, api := connect(t, serveBehind(t, g, new(scribe)), userKey())
+		stream, err := api.BatchStream(ctx)
+		require.NoError(t, err)
+		require.NoError(t, stream.Send(start()))
+		synctest.Wait()
+		g.Retire()
+		synctest.Wait()
+		require.NoError(t, stream.Send(data("Doc", "1")))
+		require.NoError(t, stream.CloseSend())
+		assert.Equal(t, []string{"started", "leave", "1"}, transcript(stream))
 	})
 }
 
