@@ -65,6 +65,12 @@ bench-delete: build
 	go build -o bin/ ./tools/benchdelete
 	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchdelete $(BENCHFLAGS)
 
+# The gate beside the stock server, and the proxy beside a bare one. BENCHFLAGS='-time 30s' measures longer.
+.PHONY: bench-gate
+bench-gate: build
+	go build -o bin/ ./tools/benchgate
+	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchgate $(BENCHFLAGS)
+
 host-suite: build
 	go run ./tools/hostsuite $(TESTFLAGS)
 

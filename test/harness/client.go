@@ -50,6 +50,16 @@ func (e *endpoint) close() error {
 // Client returns a client that uses this API key or OIDC token; "" is anonymous.
 func (e *endpoint) Client(key string) *Client { return &Client{endpoint: e, Key: key} }
 
+// Connect returns a client of a server that is no part of a fleet, and what
+// closes its connections.
+func Connect(url, grpcAddr, key string) (*Client, func() error, error) {
+	e, err := newEndpoint(url, grpcAddr)
+	if err != nil {
+		return nil, nil, err
+	}
+	return e.Client(key), e.close, nil
+}
+
 // Client speaks REST and gRPC to one node or proxy, as one user. It never
 // retries, and is safe for concurrent use.
 type Client struct {
