@@ -14,6 +14,8 @@ type columns struct {
 	namespace, destination, node int
 	width                        int
 	header                       []string
+	// bare says that the header does not tell where namespaces go from where they are.
+	bare bool
 }
 
 // meaning is what a header's cell says of its column.
@@ -98,6 +100,7 @@ func findColumns(records []record) (columns, []record, error) {
 	c := columns{namespace: at[namespace], destination: find(destination), node: find(destinationNode), width: len(header.cells), header: header.cells}
 	if c.destination < 0 && c.node < 0 {
 		c.destination, c.node = find(bareCluster), find(bareNode)
+		c.bare = c.destination >= 0 || c.node >= 0
 	} else if bare := find(bareNode); bare >= 0 && c.node < 0 {
 		return c, nil, fmt.Errorf("line %d: the column %.40q may be where the namespace is or where it goes: call it \"destination node\" or \"current node\"", header.line, header.cells[bare])
 	}

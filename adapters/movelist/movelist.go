@@ -46,6 +46,9 @@ func Read(r io.Reader, fallback string) ([]Row, error) {
 	if layout.destination < 0 && layout.node < 0 && fallback == "" {
 		return nil, errors.New(`the header has no column "destination": add one, or give --to`)
 	}
+	if layout.bare && fallback != "" {
+		return nil, errors.New(`with --to, a column "cluster" or "node" may be where a namespace is or where it goes: call it "current cluster" or "destination cluster", and likewise for a node`)
+	}
 	var rows []Row
 	var problems []error
 	lines := map[string]int{}
@@ -77,6 +80,9 @@ func Read(r io.Reader, fallback string) ([]Row, error) {
 }
 
 func (c columns) row(r record, fallback string) (Row, error) {
+	if numbered.MatchString(r.cell(0)) {
+		return Row{}, fmt.Errorf("%.40q may be a row's number or the start of a comment: drop the #, or put a space after it", r.cell(0))
+	}
 	if len(r.cells) > c.width {
 		return Row{}, fmt.Errorf("%.140q is in a column that has no meaning: write NAMESPACE,DESTINATION, or name the columns in a header", r.cells[len(r.cells)-1])
 	}

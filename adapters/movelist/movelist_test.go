@@ -39,6 +39,8 @@ func TestEveryUsualFormGivesTheSameMoves(t *testing.T) {
 		"present_cluster_too":    "namespace,cluster,destination\nacme,east,west\nacme-eu,east,west/w2\n",
 		"note_over_two_lines":    "namespace,to,note\nacme,west,\"one\ntwo\"\nacme-eu,west/w2,\n",
 		"note_in_windows_1252":   "namespace,to,note\nacme,west,M\xfcller\nacme-eu,west/w2,\n",
+		"rows_numbered":          "#,Namespace,Destination\n1,acme,west\n# 2,globex,west\n3,acme-eu,west/w2\n",
+		"row_commented_out":      "acme,west\n#globex,west\nacme-eu,west/w2\n",
 		"two_files_joined":       "namespace,to\nacme,west\nnamespace,to\nacme-eu,west/w2\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -53,6 +55,16 @@ func TestRowsWithNoDestinationTakeTheFallback(t *testing.T) {
 	moves, err := read("acme\nglobex,north\n", "west")
 	require.NoError(t, err)
 	require.Equal(t, []string{"acme west", "globex north"}, moves)
+}
+
+func TestWhereANamespaceIsNeverOverridesTheFallback(t *testing.T) {
+	for _, text := range []string{"NAMESPACE  CLUSTER  HOME\nacme       east     east-1\n", "namespace,node\nacme,east-1\n"} {
+		_, err := read(text, "west")
+		require.ErrorContains(t, err, "may be where a namespace is")
+	}
+	moves, err := read("namespace,current cluster\nacme,east\n", "west")
+	require.NoError(t, err)
+	require.Equal(t, []string{"acme west"}, moves)
 }
 
 func TestABadFileGivesNoRowsAndNamesTheCause(t *testing.T) {
@@ -71,6 +83,7 @@ func TestABadFileGivesNoRowsAndNamesTheCause(t *testing.T) {
 		"open_quote":         {"namespace,to,note\nacme,west,\"soon\nglobex,west,\n", []string{"line 2: a quote is not closed"}},
 		"move_above_header":  {"acme,west\nNamespace,To\nglobex,west\n", []string{"line 2"}},
 		"ambiguous_node":     {"namespace,node,destination\nacme,east-1,west\n", []string{`the column "node" may be where`}},
+		"number_or_comment":  {"ticket,namespace,to\n#12,acme,west\nnone,globex,west\n", []string{`line 2: "#12" may be`}},
 		"two_destinations":   {"namespace,to,target\nacme,west,north\n", []string{"mean the same"}},
 		"no_such_column":     {"namespace,where\nacme,west\n", []string{`no column "destination"`}},
 		"header_only":        {"namespace,destination\n", []string{"no rows"}},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -27,6 +28,18 @@ func (r record) cell(i int) string {
 		return ""
 	}
 	return r.cells[i]
+}
+
+// numbered matches a cell such as #12, as a column of rows or tickets has.
+var numbered = regexp.MustCompile(`^#\d+$`)
+
+// isComment spares what a spreadsheet's first column can hold: the heading #, and a number.
+func (r record) isComment() bool {
+	first := r.cell(0)
+	if len(r.cells) > 1 && (first == "#" && isHeader(r) || numbered.MatchString(first)) {
+		return false
+	}
+	return strings.HasPrefix(first, "#")
 }
 
 // decode returns UTF-8 with Unix line ends. Names are ASCII, so bytes of another
@@ -109,8 +122,8 @@ func splitOn(text string, separator rune) ([]record, error) {
 		for len(cells) > 0 && strings.Trim(cells[len(cells)-1], ",;| \t") == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) > 0 && !strings.HasPrefix(cells[0], "#") {
-			records = append(records, record{line: line, cells: cells})
+		if r := (record{line: line, cells: cells}); len(cells) > 0 && !r.isComment() {
+			records = append(records, r)
 		}
 	}
 }
