@@ -119,7 +119,7 @@ func TestRatesTakeUnitsAndRefuseWhatIsAmbiguous(t *testing.T) {
 		require.Zero(t, term.run(t, "move", "acme", "--to", "west", "--detach", "--max-bytes-per-second", rate).code)
 		require.Contains(t, term.script.changes[0], `"max_bytes_per_second":`+want+"}")
 	}
-	for _, rate := range []string{"50", "0.5", "-1", "1,5MB", "100Mbps", "100Mb", "fast", "99EiB", ""} {
+	for _, rate := range []string{"50", "0.5", "-1", "1,5MB", "100Mbps", "100Mb", "500Kb", "fast", "99EiB", ""} {
 		term := aMove()
 		require.Equal(t, 2, term.run(t, "move", "acme", "--to", "west", "--max-bytes-per-second", rate).code, rate)
 		require.Empty(t, term.script.changes)

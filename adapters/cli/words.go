@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/entities/fleet"
-	"github.com/droverdb/drover/entities/migration"
 )
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
@@ -80,23 +78,4 @@ func blockerLines(blockers []payload.Blocker) (lines []string) {
 		lines = append(lines, fmt.Sprintf("  - %s (%s)", b.Message, b.Code), "    "+b.Remedy)
 	}
 	return lines
-}
-
-// byteRate is a flag that takes bytes a second, with or without a unit.
-type byteRate int64
-
-func (r *byteRate) Type() string   { return "rate" }
-func (r *byteRate) String() string { return number(int64(*r)) }
-
-func (r *byteRate) Set(text string) error {
-	bytes, err := humanize.ParseBytes(strings.TrimSuffix(strings.TrimSpace(text), "/s"))
-	switch {
-	// The parser would drop a decimal comma, and read megabits as megabytes.
-	case err != nil || bytes > math.MaxInt64 || strings.Contains(text, ",") || strings.Contains(text, "Mb") || strings.Contains(text, "Gb"):
-		return fmt.Errorf("give bytes a second, such as 500KiB, 50MB or 1.5GiB, or 0 for no limit")
-	case bytes < migration.MinBytesPerSecond && strings.ContainsAny(text, "123456789"):
-		return fmt.Errorf("the lowest limit is 1KiB; a bare number is bytes a second")
-	}
-	*r = byteRate(bytes)
-	return nil
 }

@@ -51,15 +51,25 @@ func TestASecretFileIsTidiedAndFollowed(t *testing.T) {
 	assert.Equal(t, []string{next, alternate}, secrets, "a bad file replaced good secrets")
 }
 
+func TestASecretFileMayEndItsLinesInAnyWay(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		secrets, err := parseSecrets(goodSecret + end + "the-next-secret-in-line" + end)
+		require.NoError(t, err)
+		assert.Equal(t, []string{goodSecret, "the-next-secret-in-line"}, secrets)
+	}
+}
+
 func TestABadSecretFileIsNamedAndNotShown(t *testing.T) {
 	for path, says := range map[string]string{
-		write(t, "\r\n"):                             "holds 0 secrets",
-		write(t, goodSecret+"\nhunter2"):             "line 2",
-		write(t, "\xff\xfeh\x00u\x00"+goodSecret):    "UTF-8",
-		write(t, strings.Repeat(goodSecret+"\n", 9)): "holds 9 secrets",
-		write(t, strings.Repeat("x", 2<<20)):         "larger than",
-		t.TempDir():                                  "not a regular file",
-		goodSecret:                                   "no such file",
+		write(t, "\r\n"): "holds 0 secrets",
+		write(t, "# hunter2 is the old secret\n"+goodSecret): "line 1 starts with #",
+		write(t, nameSecret+"=hunter2"):                      "line 1 sets a variable",
+		write(t, goodSecret+"\nhunter2"):                     "line 2",
+		write(t, "\xff\xfeh\x00u\x00"+goodSecret):            "UTF-8",
+		write(t, strings.Repeat(goodSecret+"\n", 9)):         "holds 9 secrets",
+		write(t, strings.Repeat("x", 2<<20)):                 "larger than",
+		t.TempDir():                                          "not a regular file",
+		goodSecret:                                           "no such file",
 	} {
 		_, err := Load(node(env{nameSecret: "", nameSecretFile: path}).lookup)
 		require.ErrorContains(t, err, nameSecretFile)

@@ -80,9 +80,16 @@ func readSecretFile(path string) ([]string, error) {
 
 func parseSecrets(content string) ([]string, error) {
 	var secrets []string
-	for i, line := range strings.Split(content, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
 		if line = tidy(line); line == "" {
 			continue
+		}
+		// A comment would be accepted as a secret, and one that is easy to guess.
+		if strings.HasPrefix(line, "#") {
+			return nil, fmt.Errorf("line %d starts with #: every line is a secret, so remove comments, or choose a secret that starts otherwise", i+1)
+		}
+		if strings.HasPrefix(line, nameSecret+"=") {
+			return nil, fmt.Errorf("line %d sets a variable: write the secret alone", i+1)
 		}
 		if err := checkSecret(line); err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)

@@ -12,10 +12,7 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 )
 
-const (
-	byteOrderMark = '\uFEFF'
-	maxSize       = 1 << 50
-)
+const byteOrderMark = '\uFEFF'
 
 // blank is what editors and shells leave around a value.
 func blank(r rune) bool { return unicode.IsSpace(r) || r == byteOrderMark }
@@ -73,14 +70,13 @@ func count(into *int, most int) func(string) error {
 	}
 }
 
-func size(into *int64, least uint64) func(string) error {
+func size(into *int64, least int64) func(string) error {
 	return func(text string) error {
-		// The library drops commas, which would read 1,5MiB as 15MiB.
-		bytes, err := humanize.ParseBytes(text)
-		if err != nil || strings.Contains(text, ",") || bytes < least || bytes > maxSize {
+		bytes, ok := ParseSize(text)
+		if !ok || bytes < least {
 			return fmt.Errorf("%.40q is not a size from %d to %s: write bytes, or a number and a unit, such as 64MiB", text, least, humanize.IBytes(maxSize))
 		}
-		*into = int64(bytes)
+		*into = bytes
 		return nil
 	}
 }
