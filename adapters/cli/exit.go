@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/droverdb/drover/adapters/clients"
+	"github.com/droverdb/drover/entities/fault"
 )
 
 // The exit codes. Scripts rely on them.
@@ -65,6 +66,8 @@ func classify(ctx context.Context, err error) *exitError {
 	switch {
 	case ctx.Err() != nil && !refused:
 		return exitf(exitInterrupted, "interrupted").and("What had reached the server goes on. See: drover status")
+	case fault.KindOf(err) == fault.Invalid:
+		return exitf(exitUsage, "%v", err)
 	case clients.Passing(err) && !refused:
 		return exitf(exitUnreachable, "%v", err).and("Check --url or WEAVIATE_URL.")
 	case clients.Passing(err):
