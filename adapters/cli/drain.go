@@ -9,31 +9,6 @@ import (
 	"github.com/droverdb/drover/adapters/generated/payload"
 )
 
-// operationFlags are those that a drain and a rebalance share.
-type operationFlags struct {
-	cluster, name  string
-	concurrency    int64
-	rate           byteRate
-	dryRun, detach bool
-}
-
-func (s *session) addOperationFlags(command *cobra.Command, f *operationFlags, cluster string) {
-	flags := command.Flags()
-	flags.StringVar(&f.cluster, "cluster", "", cluster)
-	flags.StringVar(&f.name, "name", "", "the operation's name, which makes the command safe to repeat")
-	flags.Int64Var(&f.concurrency, "concurrency", 2, "moves at once, 1 to 16")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and change nothing")
-	addRateFlag(command, &f.rate)
-	addDetachFlag(command, &f.detach)
-	completeFlag(command, "cluster", s.offer(s.clusterNames))
-	command.PreRunE = func(*cobra.Command, []string) error {
-		if f.concurrency < 1 {
-			return usagef("--concurrency is %d: use 1 to 16", f.concurrency)
-		}
-		return nil
-	}
-}
-
 func (s *session) drainCommand() *cobra.Command {
 	var f operationFlags
 	var to string
@@ -105,30 +80,4 @@ func (s *session) undoDrain(ctx context.Context, subject payload.Place) error {
 	return present(s, reopened, func(p printer, reopened *payload.Place) {
 		p.line("%s takes namespaces again. What has moved away stays where it is.", place(*reopened))
 	})
-}
-
-func (s *session) rebalanceCommand() *cobra.Command {
-	var f operationFlags
-	var tolerance float64
-	command := &cobra.Command{
-		Use: "rebalance", Short: "Even out bytes across the nodes of a cluster",
-		Long:    "Moves few namespaces from full nodes to empty ones. It does nothing while the fullest node\nis within the tolerance of the mean. Drained nodes take no part.",
-		Example: "  drover rebalance --dry-run\n  drover rebalance --cluster east --tolerance 20",
-		Args:    needs(),
-		RunE: s.connected(func(ctx context.Context, _ []string) error {
-			if !(tolerance >= 1 && tolerance <= 100) {
-				return usagef("--tolerance is %g: use a percentage from 1 to 100", tolerance)
-			}
-			plan, o, err := s.client.CreateRebalance(ctx, payload.RebalanceRequest{
-				Cluster: f.cluster, TolerancePercent: tolerance, Name: f.name, DryRun: f.dryRun, Concurrency: f.concurrency, MaxBytesPerSecond: int64(f.rate),
-			})
-			if err != nil {
-				return err
-			}
-			return s.startedOperation(ctx, plan, o, f.detach)
-		}),
-	}
-	s.addOperationFlags(command, &f, "the cluster to rebalance (default: the one that answers)")
-	command.Flags().Float64Var(&tolerance, "tolerance", 10, "by what `percent` the fullest node may exceed the mean")
-	return command
 }

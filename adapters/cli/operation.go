@@ -4,9 +4,36 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/spf13/cobra"
+
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/usecases/placement"
 )
+
+// operationFlags are those that a drain and a rebalance share.
+type operationFlags struct {
+	cluster, name  string
+	concurrency    int64
+	rate           byteRate
+	dryRun, detach bool
+}
+
+func (s *session) addOperationFlags(command *cobra.Command, f *operationFlags, cluster string) {
+	flags := command.Flags()
+	flags.StringVar(&f.cluster, "cluster", "", cluster)
+	flags.StringVar(&f.name, "name", "", "the operation's name, which makes the command safe to repeat")
+	flags.Int64Var(&f.concurrency, "concurrency", 2, "moves at once, 1 to 16")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and change nothing")
+	addRateFlag(command, &f.rate)
+	addDetachFlag(command, &f.detach)
+	completeFlag(command, "cluster", s.offer(s.clusterNames))
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if f.concurrency < 1 {
+			return usagef("--concurrency is %d: use 1 to 16", f.concurrency)
+		}
+		return nil
+	}
+}
 
 // startedOperation goes on from the server's answer: a dry run's plan, or an operation.
 func (s *session) startedOperation(ctx context.Context, plan *payload.OperationPlan, o *payload.Operation, detached bool) error {

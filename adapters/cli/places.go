@@ -9,6 +9,7 @@ import (
 
 	"github.com/droverdb/drover/adapters/clients"
 	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/entities/fleet"
 )
 
 // atlas is the clusters and nodes that a name can stand for. It is empty for an
@@ -37,7 +38,7 @@ func (a atlas) resolve(text string) (payload.Place, error) {
 	case i >= 0:
 		return payload.Place{}, fmt.Errorf("cluster %s has no node %.140q: its nodes are %s", first, node, strings.Join(atlas{a[i]}.nodes(), ", "))
 	case both:
-		return payload.Place{}, fmt.Errorf("there is no cluster %.140q: the clusters are %s", first, strings.Join(a.clusters(), ", "))
+		return payload.Place{}, fleet.CheckCluster(first, a.clusters())
 	case slices.ContainsFunc(a, func(c payload.Cluster) bool { return hasNode(c, first) }):
 		return payload.Place{Node: first}, nil
 	}

@@ -18,16 +18,13 @@ type Refusal struct {
 	payload.Refusal
 }
 
-// Messages returns one sentence for each cause.
-func (r *Refusal) Messages() []string {
+func (r *Refusal) Error() string {
 	messages := make([]string, len(r.Refusal.Error))
 	for i, entry := range r.Refusal.Error {
 		messages[i] = entry.Message
 	}
-	return messages
+	return strings.Join(messages, "; ")
 }
-
-func (r *Refusal) Error() string { return strings.Join(r.Messages(), "; ") }
 
 // StatusOf returns the HTTP status behind an error, or 0.
 func StatusOf(err error) int {

@@ -3,6 +3,8 @@ package fleet
 
 import (
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/droverdb/drover/entities/fault"
 )
@@ -59,6 +61,14 @@ func CheckName(what, name string) error {
 func CheckNamespace(name string) error {
 	if !namespacePattern.MatchString(name) {
 		return fault.Invalid.Errorf("namespace %.140q is not valid: a namespace has lower-case letters, digits and dashes only", name)
+	}
+	return nil
+}
+
+// CheckCluster accepts one of the known clusters, and otherwise lists them.
+func CheckCluster(name string, known []string) error {
+	if !slices.Contains(known, name) {
+		return fault.Invalid.Errorf("there is no cluster %.140q: the clusters are %s", name, strings.Join(known, ", "))
 	}
 	return nil
 }

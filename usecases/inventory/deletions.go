@@ -77,7 +77,7 @@ func (i *Inventory) Preview(ctx context.Context, cluster, namespace string) (Fou
 func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask func(context.Context, Witness) (T, error), enough func(T) bool) ([]Found[T], error) {
 	clusters := i.Clusters()
 	if cluster != "" {
-		if err := i.check(cluster); err != nil {
+		if err := fleet.CheckCluster(cluster, clusters); err != nil {
 			return nil, err
 		}
 		clusters = []string{cluster}

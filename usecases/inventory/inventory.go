@@ -2,8 +2,6 @@ package inventory
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/droverdb/drover/entities/fault"
@@ -78,7 +76,7 @@ func (i *Inventory) Announce(ctx context.Context, name string) {
 }
 
 func (i *Inventory) census(ctx context.Context, name string) (survey.Cluster, error) {
-	if err := i.check(name); err != nil {
+	if err := fleet.CheckCluster(name, i.Clusters()); err != nil {
 		return survey.Cluster{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
@@ -89,11 +87,4 @@ func (i *Inventory) census(ctx context.Context, name string) (survey.Cluster, er
 	}
 	cluster.Name = name
 	return cluster, nil
-}
-
-func (i *Inventory) check(cluster string) error {
-	if !slices.Contains(i.Clusters(), cluster) {
-		return fault.Invalid.Errorf("there is no cluster %.140q: the clusters are %s", cluster, strings.Join(i.Clusters(), ", "))
-	}
-	return nil
 }

@@ -34,9 +34,10 @@ func locate(all []survey.Cluster, place fleet.Place, preferred string) (fleet.Pl
 	default:
 		return place, fault.Invalid.Errorf("clusters %s each have a node %s: name the cluster", strings.Join(having, " and "), place.Node)
 	}
+	if err := fleet.CheckCluster(place.Cluster, clusters); err != nil {
+		return place, err
+	}
 	switch cluster := named(all, place.Cluster); {
-	case !slices.Contains(clusters, place.Cluster):
-		return place, fault.Invalid.Errorf("there is no cluster %.140q: the clusters are %s", place.Cluster, strings.Join(clusters, ", "))
 	case cluster.Error != "":
 		return place, fault.Unavailable.Errorf("%s", cluster.Error)
 	case place.Node != "" && len(having) == 0:

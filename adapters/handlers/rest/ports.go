@@ -42,8 +42,7 @@ type Operations interface {
 
 // Inventory describes the fleet. An empty cluster means whichever has the namespace.
 type Inventory interface {
-	// Clusters names every cluster, this node's own first. SurveyAll keeps that order.
-	Clusters() []string
+	// SurveyAll returns every cluster, this node's own first.
 	SurveyAll(ctx context.Context) []survey.Cluster
 	Deletions(ctx context.Context) (found []inventory.Found[deletion.Status], unreachableClusters []string)
 	Deletion(ctx context.Context, cluster, namespace string) (inventory.Found[deletion.Status], error)

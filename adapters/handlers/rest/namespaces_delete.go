@@ -1,0 +1,80 @@
+package rest
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+)
+
+// AuditDeletes logs who deletes a namespace. It also passes a DELETE with the
+// parameter cluster on to that cluster, so that any node can delete what its
+// preview showed, and nothing else of the same name.
+func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodDelete {
+			next.ServeHTTP(w, r)
+			return
+		}
+		name, ok := namespaceIn(r)
+		if !ok {
+			next.ServeHTTP(w, r)
+			return
+		}
+		query := r.URL.Query()
+		cluster := query.Get("cluster")
+		query.Del("cluster")
+		r.URL.RawQuery = query.Encode()
+		r.RequestURI = r.URL.RequestURI()
+
+		c, stranger := n.authenticate(r)
+		answered := &statusWriter{ResponseWriter: w, status: http.StatusOK}
+		if cluster == "" || cluster == n.Clusters[0] {
+			next.ServeHTTP(answered, r)
+		} else if err := n.relay(answered, c, stranger, cluster, name); err != nil {
+			refusal(err).WriteResponse(answered, nil)
+		}
+		if stranger == nil {
+			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cluster}, answered.status)
+		}
+	})
+}
+
+// relay leaves the last word on the credentials to the other cluster.
+func (n *Namespaces) relay(w http.ResponseWriter, c caller, stranger error, cluster, name string) error {
+	if stranger != nil {
+		return stranger
+	}
+	if err := c.may(n.Access, verbDelete, name); err != nil {
+		return err
+	}
+	if err := fleet.CheckCluster(cluster, n.Clusters); err != nil {
+		return err
+	}
+	request := c.Clone(c.Context())
+	request.RequestURI, request.Body, request.ContentLength = "", http.NoBody, 0
+	response, err := n.Relay(cluster).RoundTrip(request)
+	if err != nil {
+		return fault.Unavailable.Errorf("delete namespace %s in cluster %s: %w", name, cluster, err)
+	}
+	defer response.Body.Close()
+	w.Header()["Content-Type"] = response.Header["Content-Type"]
+	w.WriteHeader(response.StatusCode)
+	_, _ = io.Copy(w, io.LimitReader(response.Body, maxBodyBytes)) // The status has been sent.
+	return nil
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
