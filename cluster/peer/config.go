@@ -15,8 +15,9 @@ import (
 // Config is what a client and a server are built from.
 type Config struct {
 	// Self is zero on a proxy.
-	Self     fleet.Place
-	Versions Versions
+	Self fleet.Place
+	// Version is Drover's, for messages.
+	Version string
 	// Addresses are the only places that a client ever dials.
 	Addresses []Address
 	// Secrets returns the secret to send, then the others to accept. It is
@@ -30,12 +31,6 @@ type Config struct {
 	// Tests replace these.
 	waits  waits
 	lookup lookupFunc
-}
-
-// Versions says which builds a node runs.
-type Versions struct {
-	Drover string `json:"drover"`
-	Host   string `json:"host"`
 }
 
 // Address is where a cluster has a peer listener.

@@ -202,7 +202,7 @@ func TestNodesSaysWhoAnswersAndWhyOthersDoNot(t *testing.T) {
 
 	infos := c.Nodes(t.Context(), "east")
 	require.Len(t, infos, 4)
-	assert.Equal(t, NodeInfo{Address: nodes[0].address.String(), Node: "e1", Leader: "e2", DroverVersion: "v1", HostVersion: "1.39.0"}, infos[0])
+	assert.Equal(t, NodeInfo{Address: nodes[0].address.String(), Node: "e1"}, infos[0])
 	assert.Equal(t, "e3", infos[2].Node)
 	require.Error(t, infos[2].Err)
 	require.ErrorContains(t, infos[3].Err, "DROVER_PEER_SECRET")

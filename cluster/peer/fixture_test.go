@@ -77,7 +77,7 @@ func (n *node) IsLeader() bool {
 
 func newNode(name string, options ...option) *node {
 	config := newConfig(options)
-	config.Self, config.Versions = place(name), Versions{Drover: "v1", Host: "1.39.0"}
+	config.Self, config.Version = place(name), "v1"
 	n := &node{name: name}
 	n.Server = NewServer(config, n)
 	who.Handle(n.Server, func(context.Context, note) (note, error) {

@@ -14,10 +14,6 @@ type NodeInfo struct {
 	Address string
 	// Node is the name last heard at this address. It is empty if none was.
 	Node string
-	// Leader names the node that this one takes for the leader.
-	Leader        string
-	DroverVersion string
-	HostVersion   string
 	// Err is nil if the listener answered just now.
 	Err error
 }
@@ -40,9 +36,8 @@ func (c *Client) Nodes(ctx context.Context, cluster string) []NodeInfo {
 		}
 		asking.Go(func() {
 			infos[i].Err = contain(c.config, func() error {
-				g, err := l.greet(ctx, c.header(l.place))
+				_, err := l.greet(ctx, c.header(l.place))
 				d.learn(l, Node(l.place), err)
-				infos[i].Leader, infos[i].DroverVersion, infos[i].HostVersion = g.Leader, g.Versions.Drover, g.Versions.Host
 				return err
 			})
 		})

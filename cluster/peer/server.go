@@ -56,7 +56,7 @@ func NewServer(config Config, leadership Leadership) *Server {
 	}
 	s.route(pathGreeting, func(w http.ResponseWriter, r *http.Request) *failure {
 		return respond(s, w, r, defaultMessageBytes, func(context.Context) (greeting, error) {
-			return greeting{Place: config.Self, Leader: leadership.Leader(), Versions: config.Versions}, nil
+			return greeting{Place: config.Self, Leader: leadership.Leader()}, nil
 		})
 	})
 	return s
@@ -185,7 +185,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) *failure {
 	handle := s.routes[r.URL.Path]
 	if handle == nil {
 		return refuse(refusedUnknown, "%s, on Drover %s, does not know %.100q: run the same release of Drover on every node",
-			s.config.Self, s.config.Versions.Drover, r.URL.Path)
+			s.config.Self, s.config.Version, r.URL.Path)
 	}
 	return handle(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 }

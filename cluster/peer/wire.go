@@ -195,9 +195,8 @@ func parsePlace(text string) (fleet.Place, error) {
 
 // greeting is what a listener says of itself.
 type greeting struct {
-	Place    fleet.Place `json:"place"`
-	Leader   string      `json:"leader,omitempty"`
-	Versions Versions    `json:"versions"`
+	Place  fleet.Place `json:"place"`
+	Leader string      `json:"leader,omitempty"`
 }
 
 func readGreeting(response *http.Response) (greeting, error) {

@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
-	"google.golang.org/grpc"
 
 	"github.com/droverdb/drover/adapters/handlers/rest"
 	"github.com/droverdb/drover/adapters/host"
@@ -119,12 +117,6 @@ func every(interval time.Duration, task func(context.Context) error) func(contex
 			}
 		}
 	}
-}
-
-func (p *plugin) wrapREST(wrap func(http.Handler) http.Handler) { p.server.WrapREST(wrap) }
-
-func (p *plugin) interceptGRPC(unary grpc.UnaryServerInterceptor, stream grpc.StreamServerInterceptor) {
-	p.server.InterceptGRPC(unary, stream)
 }
 
 func (p *plugin) startWorkers() {

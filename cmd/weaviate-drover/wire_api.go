@@ -35,8 +35,8 @@ func (p *plugin) wireAPI() error {
 			return p.peers.RoundTripper(peer.Any(fleet.Place{Cluster: cluster}))
 		},
 	}
-	p.wrapREST(namespaces.KeepOffDrained)
-	p.wrapREST(namespaces.AuditDeletes)
+	p.server.WrapREST(namespaces.KeepOffDrained)
+	p.server.WrapREST(namespaces.AuditDeletes)
 
 	p.api = &rest.API{
 		Access: p.host, Inventory: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},
@@ -46,7 +46,7 @@ func (p *plugin) wireAPI() error {
 	if err != nil {
 		return err
 	}
-	p.wrapREST(routes)
+	p.server.WrapREST(routes)
 	return nil
 }
 

@@ -38,8 +38,8 @@ func (p *plugin) wireGate() error {
 		// A node reads bodies only of principals that it has authenticated.
 		MaxBodies: math.MaxInt64,
 	})
-	p.wrapREST(front.REST)
-	p.interceptGRPC(front.Unary, front.Stream)
+	p.server.WrapREST(front.REST)
+	p.server.InterceptGRPC(front.Unary, front.Stream)
 	if p.peerServer != nil {
 		discovery.Testify(p.peerServer, witness)
 		p.peerServer.ServeClients(gateway.Relayed(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -32,7 +32,7 @@ func (p *plugin) wirePeers() error {
 	}
 	config := p.settings.Peer.Config(p.logger)
 	config.Self = fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()}
-	config.Versions = peer.Versions{Drover: release.Version(), Host: p.host.Version()}
+	config.Version = release.Version()
 	config.Observer = metrics.NewPeer(prometheus.DefaultRegisterer, p.panics)
 	p.peers, p.peerServer = peer.NewClient(config), peer.NewServer(config, p.host)
 	p.peerServer.TunnelGRPC(dialGRPC)
