@@ -13,7 +13,7 @@ import (
 
 // Refusal is an answer other than success. Its text is the server's, so clean
 // it before it reaches a terminal.
-type Refusal struct {
+type Refusal struct { //nolint:errname // It has the name of its body in the API.
 	Status int
 	payload.Refusal
 }

@@ -71,7 +71,7 @@ func (c Catalogs) levelCollection(ctx context.Context, namespace string, all cat
 			return err
 		}
 	}
-	if exists && !(sameSharding(have, want) && bytes.Equal(have.Definition, want.Definition)) {
+	if exists && (!sameSharding(have, want) || !bytes.Equal(have.Definition, want.Definition)) {
 		if exists, err = false, c.dropCollection(ctx, have); err != nil {
 			return err
 		}

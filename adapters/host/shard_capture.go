@@ -132,7 +132,7 @@ func (s localShard) freeze(ctx context.Context, open db.ShardLike, name, folder 
 		if !flushing.TryLock() {
 			return nil, nil, errShardBusy
 		}
-		defer flushing.Unlock() //nolint:gocritic // All are held until the files are linked.
+		defer flushing.Unlock() // All are held until the files are linked.
 	}
 	x := indexesOf(open, s.id.Collection)
 	if err := x.flush(open); err != nil {

@@ -6,7 +6,7 @@ import (
 )
 
 // Panic is a recovered panic. The stack is for the log, not for a status.
-type Panic struct {
+type Panic struct { //nolint:errname // It is read as fault.Panic.
 	Value string
 	Stack string
 }

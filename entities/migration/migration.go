@@ -183,8 +183,8 @@ func (m *Migration) Enter(next Phase, now time.Time) error {
 	if next == Migrating && !m.Entered(next).IsZero() {
 		return nil
 	}
-	kept := slices.DeleteFunc(slices.Clone(m.Timeline), func(s Step) bool { return s.Phase == next })
-	m.Timeline = append(kept, Step{Phase: next, At: now})
+	m.Timeline = slices.DeleteFunc(slices.Clone(m.Timeline), func(s Step) bool { return s.Phase == next })
+	m.Timeline = append(m.Timeline, Step{Phase: next, At: now})
 	return nil
 }
 

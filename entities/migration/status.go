@@ -108,7 +108,7 @@ type Blocker struct {
 func (b Blocker) String() string { return b.Message + ": " + b.Remedy }
 
 // Blockers is every reason at once. It is the error of a refused request.
-type Blockers []Blocker
+type Blockers []Blocker //nolint:errname // It is a field of a plan too.
 
 func (b Blockers) Error() string {
 	lines := make([]string, len(b))

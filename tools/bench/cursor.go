@@ -72,7 +72,7 @@ func importPage(ctx context.Context, to *harness.Client, page []*protocol.Search
 	batch := &protocol.BatchObjectsRequest{}
 	for _, result := range page {
 		metadata, fields := result.GetMetadata(), result.GetProperties().GetNonRefProps().GetFields()
-		vector := metadata.GetVectorBytes() //nolint:staticcheck // The host returns an unnamed vector only here.
+		vector := metadata.GetVectorBytes() // The host returns an unnamed vector only here.
 		if len(vector) == 0 || fields["text"].GetTextValue() == "" {
 			return fmt.Errorf("object %s was exported without its vector or its text", metadata.GetId())
 		}

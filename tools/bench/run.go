@@ -42,11 +42,21 @@ func (t trial) String() string { return string(t.set) + "-" + string(t.method) }
 func trials() []trial {
 	return []trial{
 		{empty, idleMove},
-		{images, besideMove}, {images, backupRestore}, {images, cursorScript}, {images, neighbourly}, {images, liveMove},
-		{flat, moverMemory}, {flat, idleMove}, {flat, liveMove},
-		{flatTenfold, moverMemory}, {flatTenfold, idleMove}, {flatTenfold, liveMove},
-		{tenantsTenfold, idleMove}, {tenantsTenfold, liveMove},
-		{tenants, idleMove}, {tenants, farMove},
+		{images, besideMove},
+		{images, backupRestore},
+		{images, cursorScript},
+		{images, neighbourly},
+		{images, liveMove},
+		{flat, moverMemory},
+		{flat, idleMove},
+		{flat, liveMove},
+		{flatTenfold, moverMemory},
+		{flatTenfold, idleMove},
+		{flatTenfold, liveMove},
+		{tenantsTenfold, idleMove},
+		{tenantsTenfold, liveMove},
+		{tenants, idleMove},
+		{tenants, farMove},
 	}
 }
 

@@ -137,7 +137,7 @@ func TestOnlyTheCopyThatServesIsNoShadow(t *testing.T) {
 		}
 		found, err := inventory.New(all).Preview(t.Context(), "", "acme")
 		require.NoError(t, err)
-		require.Equal(t, clusters, []string{found.Cluster}, "the preview")
+		require.Equal(t, []string{found.Cluster}, clusters, "the preview")
 		return clusters
 	}
 	for _, name := range []string{"east", "west"} {

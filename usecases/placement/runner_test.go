@@ -185,7 +185,8 @@ func TestNewNamespacesTakeTurnsOnTheNodesThatAreNotDrained(t *testing.T) {
 func TestANamedRequestCanBeRepeated(t *testing.T) {
 	w := newWorld(t, 1)
 	request := Request{Kind: Drain, Name: "retire", Subject: east("e1")}
-	require.Equal(t, w.start(request).Tag, w.start(request).Tag)
+	first, again := w.start(request), w.start(request)
+	require.Equal(t, first.Tag, again.Tag)
 }
 
 func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {

@@ -165,16 +165,17 @@ func (w *world) pass() {
 
 // finishOne ends the oldest running migration.
 func (w *world) finishOne() {
-	for _, m := range w.running() {
-		switch {
-		case m.Undo != nil:
-			m.Phase = m.Undo.Outcome
-		case w.doomed[m.Namespace]:
-			m.Phase, m.Error = migration.Failed, "the disk is full"
-		default:
-			m.Phase, w.homes[m.Namespace] = migration.Completed, m.Destination
-		}
+	running := w.running()
+	if len(running) == 0 {
 		return
+	}
+	switch m := running[0]; {
+	case m.Undo != nil:
+		m.Phase = m.Undo.Outcome
+	case w.doomed[m.Namespace]:
+		m.Phase, m.Error = migration.Failed, "the disk is full"
+	default:
+		m.Phase, w.homes[m.Namespace] = migration.Completed, m.Destination
 	}
 }
 

@@ -34,7 +34,7 @@ func needs(t *testing.T, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			t.Skip(program+" is not installed")
+			t.Skip(program + " is not installed")
 		}
 	}
 }
