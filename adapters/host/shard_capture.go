@@ -118,10 +118,7 @@ func (s localShard) captureActive(ctx context.Context, name, folder string) (tak
 	if err != nil {
 		return nil, err
 	}
-	if taken.tally, err = tallyAll(ctx, cursor, nil); err != nil {
-		taken.Close()
-		return nil, fmt.Errorf("read its objects: %w", err)
-	}
+	taken.count(ctx, cursor)
 	return taken, nil
 }
 

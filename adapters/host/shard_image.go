@@ -3,14 +3,19 @@ package host
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 	"github.com/weaviate/weaviate/adapters/repos/db"
+	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
 	"github.com/weaviate/weaviate/cluster/replication/changelog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
+	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
@@ -19,18 +24,56 @@ import (
 type image struct {
 	*watch
 	*shardfiles.Frozen
-	tally shard.Tally
+
+	// counting reads the objects while the files travel.
+	counting     errgroup.Group
+	stopCounting context.CancelFunc
+	tally        atomic.Pointer[shard.Tally]
+}
+
+// count tallies a cursor's objects in the background, until Close.
+func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
+	ctx, i.stopCounting = context.WithCancel(context.WithoutCancel(ctx))
+	i.counting.Go(func() error {
+		return fault.Contain(func() error {
+			tally, err := tallyAll(ctx, cursor, nil)
+			if err == nil {
+				i.tally.Store(&tally)
+			}
+			return err
+		})
+	})
+}
+
+func (i *image) Stream(ctx context.Context, to io.Writer, offsets []int64) error {
+	if err := i.Frozen.Stream(ctx, to, offsets); err != nil {
+		return err
+	}
+	if err := i.counting.Wait(); err != nil {
+		return fault.Permanent.Errorf("read its objects: %w", err)
+	}
+	return nil
+}
+
+func (i *image) Tally() shard.Tally {
+	if tally := i.tally.Load(); tally != nil {
+		return *tally
+	}
+	return shard.Tally{}
 }
 
 func (i *image) Manifest() shard.Manifest {
 	return shard.Manifest{Shard: i.id, Active: i.log != nil, Files: i.Files()}
 }
 
-func (i *image) Tally() shard.Tally           { return i.tally }
 func (i *image) DropFiles()                   { i.Remove() }
 func (i *image) HoldWrites() (release func()) { return i.holdWrites() }
 
 func (i *image) Close() {
+	if i.stopCounting != nil {
+		i.stopCounting()
+		_ = i.counting.Wait() // Nobody needs the tally any more.
+	}
 	i.watch.Close()
 	i.Remove()
 }

@@ -34,7 +34,8 @@ type Source interface {
 // Image is a shard at one moment, and the log of every write after it.
 type Image interface {
 	Manifest() shard.Manifest
-	// Tally stands for the objects in the files. It is zero if the shard is inactive.
+	// Tally stands for the objects in the files, once Stream has succeeded. It is
+	// zero if the shard is inactive.
 	Tally() shard.Tally
 	// Matching returns, for each file, how many bytes of a prefix are right: all or none.
 	Matching(ctx context.Context, prefixes []shard.Prefix) ([]int64, error)
