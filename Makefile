@@ -29,7 +29,7 @@ TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}
 HAVE_CC = $(shell command -v "$$(go env CC)")
 
 unit:
-	@$(if $(HAVE_CC),echo 'unit tests, with the race detector',echo 'unit tests, without the race detector: no C compiler was found')
+	@echo 'unit tests $(if $(HAVE_CC),with the race detector,without the race detector: no C compiler was found)'
 	@$(if $(HAVE_CC),CGO_ENABLED=1 go test -race,go test) $(TESTFLAGS) $(filter-out $(HEAVY),$(TESTED))
 	@$(if $(HEAVY),go test $(TESTFLAGS) $(HEAVY))
 
