@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
-	"github.com/weaviate/weaviate/cluster/replication/changelog"
 	"github.com/weaviate/weaviate/entities/models"
 	"github.com/weaviate/weaviate/entities/schema"
 	"github.com/weaviate/weaviate/usecases/sharding"
@@ -99,72 +96,4 @@ func (s localShard) isOpen() bool {
 	open, release, _ := s.index.GetShard(context.Background(), s.id.Name)
 	defer release()
 	return open != nil
-}
-
-// watch tells whether a shard has been written to, or replaced, since a moment.
-// For an active shard that is a change log, and for an inactive one the state
-// of its folder, whose time the host moves whenever it loads the shard.
-type watch struct {
-	localShard
-	name   string
-	log    *changelog.ChangeLog
-	open   db.ShardLike
-	folder fs.FileInfo
-}
-
-func (s localShard) watchWrites(ctx context.Context, open db.ShardLike, name string) (*watch, error) {
-	log, err := open.ActivateChangeLog(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("start its change log: %w", err)
-	}
-	return &watch{localShard: s, name: name, log: log, open: open}, nil
-}
-
-func (s localShard) watchFolder() (*watch, error) {
-	folder, err := os.Stat(s.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return &watch{localShard: s, folder: folder}, err
-}
-
-// Position returns how many writes there have been, or ErrLost. The host drops
-// a log that it cannot append to, and lets the write succeed, so the log is
-// asked first and its presence checked after.
-func (w *watch) Position() (uint64, error) {
-	if w.log == nil {
-		now, err := w.watchFolder()
-		same := err == nil && (now.folder == nil) == (w.folder == nil) &&
-			(now.folder == nil || os.SameFile(now.folder, w.folder) && now.folder.ModTime().Equal(w.folder.ModTime()))
-		if !same || w.isOpen() {
-			return 0, shardmover.ErrLost
-		}
-		return 0, nil
-	}
-	position := w.log.LSN()
-	return position, w.useWatched(context.Background(), func(db.ShardLike) error { return nil })
-}
-
-// useWatched is use, for as long as the shard is the one that is being logged.
-func (w *watch) useWatched(ctx context.Context, work func(db.ShardLike) error) error {
-	open, release, err := w.index.GetShard(ctx, w.id.Name)
-	defer release()
-	if err != nil || open != w.open {
-		return shardmover.ErrLost
-	}
-	if log, ok := open.GetChangeLog(ctx, w.name); !ok || log != w.log {
-		return shardmover.ErrLost
-	}
-	return work(open)
-}
-
-// Close ends the log and removes its file, also if the shard has been closed.
-func (w *watch) Close() {
-	if w.log == nil {
-		return
-	}
-	ctx := context.Background()
-	// What stays behind, the host removes when it next loads the shard.
-	_ = w.useWatched(ctx, func(open db.ShardLike) error { return open.StopChangeCapture(ctx, w.name) })
-	_ = w.log.Deactivate()
 }

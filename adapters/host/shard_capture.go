@@ -49,12 +49,11 @@ func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active b
 		if err := local.makeAs(ctx, active); err != nil {
 			return nil, err
 		}
-		name := "drover-" + rand.Text()
 		capture := local.captureInactive
 		if active {
 			capture = local.captureActive
 		}
-		taken, err := capture(ctx, name, filepath.Join(s.folderOf(uid), "frozen", name))
+		taken, err := capture(ctx, filepath.Join(s.folderOf(uid), "frozen", rand.Text()))
 		if err == nil {
 			return taken, nil
 		}
@@ -85,7 +84,7 @@ func (s localShard) makeAs(ctx context.Context, active bool) error {
 	})
 }
 
-func (s localShard) captureInactive(_ context.Context, _, folder string) (*image, error) {
+func (s localShard) captureInactive(_ context.Context, folder string) (*image, error) {
 	w, err := s.watchFolder()
 	if err != nil {
 		return nil, err
@@ -102,7 +101,7 @@ func (s localShard) captureInactive(_ context.Context, _, folder string) (*image
 	return taken, nil
 }
 
-func (s localShard) captureActive(ctx context.Context, name, folder string) (taken *image, err error) {
+func (s localShard) captureActive(ctx context.Context, folder string) (taken *image, err error) {
 	var cursor *lsmkv.CursorReplace
 	err = s.withBackgroundStill(ctx, func(still db.ShardLike) error {
 		release := s.holdWrites()
@@ -111,7 +110,7 @@ func (s localShard) captureActive(ctx context.Context, name, folder string) (tak
 			if open != still {
 				return errShardBusy
 			}
-			taken, cursor, err = s.freeze(ctx, open, name, folder)
+			taken, cursor, err = s.freeze(ctx, open, folder)
 			return err
 		})
 	})
@@ -123,7 +122,7 @@ func (s localShard) captureActive(ctx context.Context, name, folder string) (tak
 }
 
 // freeze runs while writes are held, so it waits for nothing.
-func (s localShard) freeze(ctx context.Context, open db.ShardLike, name, folder string) (*image, *lsmkv.CursorReplace, error) {
+func (s localShard) freeze(ctx context.Context, open db.ShardLike, folder string) (*image, *lsmkv.CursorReplace, error) {
 	for _, bucket := range open.Store().GetBucketsByName() {
 		flushing := bucketFlushLock.in(bucket)
 		if !flushing.TryLock() {
@@ -145,7 +144,7 @@ func (s localShard) freeze(ctx context.Context, open db.ShardLike, name, folder 
 	if err != nil {
 		return nil, nil, err
 	}
-	w, err := s.watchWrites(ctx, open, name)
+	w, err := s.watchWrites(ctx, open)
 	if err != nil {
 		frozen.Remove()
 		return nil, nil, err

@@ -114,9 +114,13 @@ func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (differen
 	if _, limited := errors.AsType[*usagelimits.LimitExceededError](err); limited {
 		err = fault.Permanent.Errorf("the destination's limit on objects is reached: %w", err)
 	}
+	if err == nil {
+		err = c.turnLog(ctx)
+	}
 	if err != nil {
 		return difference, shardfiles.NameFullDisk(err)
 	}
+	c.forget(c.own)
 	return difference, c.Check()
 }
 

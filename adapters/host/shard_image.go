@@ -84,18 +84,9 @@ func (i *image) Changes(ctx context.Context, after, upTo uint64, limit shardmove
 			err = shardmover.ErrLost
 		}
 	}()
-	tailer, err := i.log.NewTailerWithCap(after, upTo)
-	if err != nil {
-		return nil, after, err
-	}
-	defer tailer.Close()
+	i.forget(after)
 	places, bytes := map[uuid.UUID]int{}, 0
-	for reached = after; reached < upTo && len(changes) < limit.Changes && bytes < limit.Bytes; {
-		entry, err := tailer.Next(ctx)
-		if err != nil {
-			return nil, after, err
-		}
-		reached = entry.LSN
+	reached, err = i.log.read(ctx, after, upTo, func(entry *changelog.Entry) bool {
 		change := shard.Change{ID: entry.UUID, Object: entry.Payload, Sum: shard.SumObject(entry.Payload)}
 		if entry.IsDelete {
 			change = shard.Change{ID: entry.UUID, AtMillis: entry.UpdateTimeMillis}
@@ -107,6 +98,13 @@ func (i *image) Changes(ctx context.Context, after, upTo uint64, limit shardmove
 			places[change.ID], changes = len(changes), append(changes, change)
 		}
 		bytes += len(change.Object)
+		return len(changes) < limit.Changes && bytes < limit.Bytes
+	})
+	if err == nil && reached == upTo {
+		err = i.turnLog(ctx)
+	}
+	if err != nil {
+		return nil, after, err
 	}
 	return changes, reached, nil
 }

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -114,7 +113,7 @@ func (s localShard) watchCopy(ctx context.Context, active bool) (w *watch, err e
 		return nil, fmt.Errorf("load it: %w", err)
 	}
 	err = s.use(ctx, func(open db.ShardLike) error {
-		w, err = s.watchWrites(ctx, open, "drover-"+rand.Text())
+		w, err = s.watchWrites(ctx, open)
 		return err
 	})
 	return w, err

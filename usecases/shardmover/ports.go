@@ -47,7 +47,8 @@ type Image interface {
 	// Position returns how many writes have been logged, or ErrLost.
 	Position() (uint64, error)
 	// Changes returns the last state of each object written after one position,
-	// up to another or until a limit is passed, and the position reached.
+	// up to another or until a limit is passed, and the position reached. What
+	// lies before the first position may be forgotten.
 	Changes(ctx context.Context, after, upTo uint64, limit Limit) ([]shard.Change, uint64, error)
 	// FirstIndexed returns a gap that the live shard does not have, if any.
 	FirstIndexed(gaps []shard.Gap) (shard.Gap, bool, error)
