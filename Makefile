@@ -12,13 +12,15 @@ TESTFLAGS ?=
 # The acceptance packages to run, such as TOPICS=move.
 TOPICS ?= ...
 
-.PHONY: build test unit acceptance soak host-suite demo lint generate clean
+.PHONY: build test test-all unit acceptance soak host-suite demo lint generate clean
 .PHONY: dist image install-test fixture
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-test: unit acceptance
+# test leaves out the slowest acceptance tests.
+test: SHORT := -short
+test test-all: unit acceptance
 
 # The race detector needs a C compiler, and compiles everything that a package
 # imports again. For the host's server that takes minutes, so packages that link
@@ -39,7 +41,7 @@ acceptance: build
 	@go run ./tools/testdriver
 	@command -v promtool >/dev/null || echo 'promtool was not found, so the alert rules are not checked'
 	@for tool in docker docker-compose curl jq; do command -v $$tool >/dev/null || echo "$$tool was not found, so the compose file is not tested"; done
-	go test -p 1 -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./test/acceptance/$(TOPICS)
+	go test -p 1 -count=1 -parallel 4 -timeout 30m $(SHORT) $(TESTFLAGS) ./test/acceptance/$(TOPICS)
 
 # Moves under random faults: 100 of them, or MOVES=, or for DURATION=. A failure
 # prints the SEED= that plays the same rounds again.

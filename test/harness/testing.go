@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"testing"
 )
 
 // Main starts a fleet for a package of tests, runs them, and returns the exit
@@ -27,17 +28,8 @@ func Main(m interface{ Run() int }, spec Spec, shared **Fleet) int {
 	return code
 }
 
-// Test is the part of testing.TB that StartFor needs.
-type Test interface {
-	Context() context.Context
-	Cleanup(func())
-	Failed() bool
-	Errorf(format string, args ...any)
-	Fatalf(format string, args ...any)
-}
-
 // StartFor starts a fleet that ends with the test. If that fails, the nodes' logs are kept.
-func StartFor(t Test, spec Spec) *Fleet {
+func StartFor(t *testing.T, spec Spec) *Fleet {
 	fleet, err := Start(t.Context(), spec)
 	if err != nil {
 		t.Fatalf("starting the fleet: %v", err)
@@ -48,6 +40,14 @@ func StartFor(t Test, spec Spec) *Fleet {
 		}
 	})
 	return fleet
+}
+
+// Slow leaves a test out of `make test`, which must fit in a CI run.
+func Slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is slow: run make test-all")
+	}
 }
 
 func (f *Fleet) finish(failed bool) error {

@@ -59,6 +59,7 @@ func passSnapshot(t *testing.T, scratch string) {
 }
 
 func TestAHomeNodeThatCatchesUpBySnapshotSweepsItsDisk(t *testing.T) {
+	harness.Slow(t)
 	for _, absence := range []struct {
 		name        string
 		leave, back func(*harness.Node, *testing.T) error

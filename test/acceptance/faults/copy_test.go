@@ -122,6 +122,7 @@ func TestALargeCopyMeetsABadLinkAndAFullDisk(t *testing.T) {
 }
 
 func TestAMoveEndsUnderAWriterFasterThanItsReplay(t *testing.T) {
+	harness.Slow(t)
 	const batchSize, dimensions, bytesPerSecond = 20, 256, 1 << 20
 	healAfter(t)
 	vectors := workload.Seeded(2, batchSize, dimensions)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheOriginServesAgainWhenTheDestinationFailsInsideTheCutover(t *testing.T) {
+	harness.Slow(t)
 	for name, strike := range map[string]func(context.Context, *harness.Node) error{
 		"it stalls": pause,
 		"it dies":   func(ctx context.Context, node *harness.Node) error { return kill(ctx, node) },
@@ -67,6 +68,7 @@ func (c *customer) reunite(t *testing.T, lost *harness.Cluster) {
 }
 
 func TestSettleKeepsTheOriginWhenTheDestinationIsGone(t *testing.T) {
+	harness.Slow(t)
 	healAfter(t)
 	c := newCustomer(t, east().Nodes[1])
 	stop := c.work(t, 2)
@@ -87,6 +89,7 @@ func TestSettleKeepsTheOriginWhenTheDestinationIsGone(t *testing.T) {
 }
 
 func TestSettleKeepsTheDestinationWhenTheOriginIsGone(t *testing.T) {
+	harness.Slow(t)
 	healAfter(t)
 	c, to := newCustomer(t, east().Nodes[2]), west().Nodes[2]
 	stop := c.work(t, 3)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestClusterSurvivesWhatTheHarnessDoesToIt(t *testing.T) {
+	harness.Slow(t)
 	ctx := t.Context()
 	fleet := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{{Name: "east", Nodes: 3, Spares: 1, Metrics: true}}})
 	east := fleet.Cluster("east")

@@ -107,6 +107,7 @@ func TestDatasetArrivesWholeAndSearchesTheSame(t *testing.T) {
 }
 
 func TestNamespaceMovesThereAndBackTwiceAfterACancelledMove(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	c := newCustomer(t, east).withDocs()
 	cancelled := c.hold(west)

@@ -132,6 +132,7 @@ func TestCancelAfterTheCommitIsRefused(t *testing.T) {
 }
 
 func TestCancelThatRacesTheCommitHasOneWinnerAndSaysWhich(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	c := newCustomer(t, east).withDocs()
 	other := map[string]string{east: west, west: east}
@@ -163,6 +164,7 @@ func TestCancelThatRacesTheCommitHasOneWinnerAndSaysWhich(t *testing.T) {
 }
 
 func TestNamespaceDeletedInEachPhaseIsGoneFromBothSides(t *testing.T) {
+	harness.Slow(t)
 	for _, phase := range migration.Phases() {
 		if phase.Ended() {
 			continue

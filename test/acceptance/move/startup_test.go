@@ -12,6 +12,7 @@ import (
 )
 
 func TestBadSettingStopsTheStartAndIsNamed(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	ctx := t.Context()
 	node := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{{Name: "alone", Nodes: 1}}}).Cluster("alone").Nodes[0]

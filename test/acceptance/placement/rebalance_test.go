@@ -25,6 +25,7 @@ func excess(t *testing.T) float64 {
 }
 
 func TestARebalanceFillsANewNodeAndASecondMovesNothing(t *testing.T) {
+	harness.Slow(t)
 	var customers []*customer
 	for n := range 12 {
 		customers = append(customers, newCustomer(t, east().Nodes[n%3], fmt.Sprint("even", n), 300))

@@ -15,6 +15,7 @@ import (
 )
 
 func TestThirtyNamespacesAreDrainedUnderLoadAndAKilledLeaderAndTheNodeIsRemoved(t *testing.T) {
+	harness.Slow(t)
 	ctx := t.Context()
 	leader, retiring, door := roles(t)
 	var customers []*customer

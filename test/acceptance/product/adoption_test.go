@@ -32,6 +32,7 @@ type access struct {
 }
 
 func TestAStockClusterSwitchesToDroverAndBackAndKeepsEverything(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	ctx := t.Context()
 	fleet := harness.StartFor(t, harness.Spec{
@@ -87,6 +88,7 @@ func populate(t *testing.T, east *harness.Cluster) *adoption {
 	owner := leader.Client(a.residents[0].key)
 	role := models.Role{Name: new("reader"), Permissions: []*models.Permission{
 		{Action: new("read_data"), Data: &models.PermissionData{Collection: new(collection)}},
+		{Action: new("read_collections"), Collections: &models.PermissionCollections{Collection: new(collection)}},
 	}}
 	require.NoError(t, owner.Do(ctx, http.MethodPost, "/v1/authz/roles", role, nil))
 	var err error
