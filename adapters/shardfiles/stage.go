@@ -66,8 +66,9 @@ func Stage(ctx context.Context, staging string, files []shard.File, offsets []in
 	if err := removeOthers(root, files); err != nil {
 		return err
 	}
+	var steady steadyWriter
 	for i, file := range files {
-		if err := receive(ctx, root, file, offsets[i], from); err != nil {
+		if err := receive(ctx, root, file, offsets[i], from, &steady); err != nil {
 			return fmt.Errorf("receive %s: %w", file.Path, err)
 		}
 	}
@@ -102,7 +103,7 @@ func removeOthers(root *os.Root, files []shard.File) error {
 	})
 }
 
-func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, from io.Reader) (err error) {
+func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, from io.Reader, steady *steadyWriter) (err error) {
 	if offset < 0 || offset > file.Size {
 		return fault.Invalid.Errorf("offset %d is outside its %d bytes", offset, file.Size)
 	}
@@ -122,7 +123,12 @@ func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, 
 	if info, err := target.Stat(); err != nil || info.Size() != offset {
 		return errors.Join(err, fmt.Errorf("the %d bytes staged before are gone", offset))
 	}
-	got, err := pump(ctx, &eagerWriter{file: target, started: offset, written: offset}, from, file.Size-offset)
+	steady.open(target, offset)
+	got, err := pump(ctx, steady, from, file.Size-offset)
+	if syncErr := steady.wait(); syncErr != nil {
+		// What the disk has lost must not count as arrived.
+		return errors.Join(syncErr, target.Truncate(0))
+	}
 	if err != nil {
 		return err
 	}
@@ -134,23 +140,4 @@ func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, 
 		return errors.Join(errors.New("it was damaged on the way: the checksum is wrong"), target.Truncate(offset))
 	}
 	return nil
-}
-
-// writebackBytes is how much is written before the disk is asked to start on it.
-const writebackBytes = 4 << 20
-
-// eagerWriter has the disk work while the stream runs, so that the final sync
-// has little left, and a neighbour's sync does not queue behind gigabytes.
-type eagerWriter struct {
-	file             *os.File
-	started, written int64
-}
-
-func (w *eagerWriter) Write(data []byte) (int, error) {
-	n, err := w.file.Write(data)
-	if w.written += int64(n); w.written-w.started >= writebackBytes {
-		startWriteback(w.file, w.started, w.written-w.started)
-		w.started = w.written
-	}
-	return n, err
 }

@@ -1,0 +1,52 @@
+package shardfiles
+
+import (
+	"os"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// writebackBytes is how much is written before the disk is asked to start on it.
+	writebackBytes = 2 << 20
+	// syncBytes is how much is written between two syncs.
+	syncBytes = 4 << 20
+)
+
+// steadyWriter syncs a stream's files as they arrive, one sync at a time. A disk
+// that empties its cache answers nobody else, and each of the host's writes
+// waits for the disk, so one sync at the end would stall them all.
+type steadyWriter struct {
+	file             *os.File
+	started, written int64
+	unsynced         int
+	syncing          errgroup.Group
+}
+
+// open goes on with another file, which is written from an offset.
+func (w *steadyWriter) open(file *os.File, offset int64) {
+	w.file, w.started, w.written = file, offset, offset
+}
+
+func (w *steadyWriter) Write(data []byte) (int, error) {
+	n, err := w.file.Write(data)
+	if err != nil {
+		return n, err
+	}
+	if w.written += int64(n); w.written-w.started >= writebackBytes {
+		startWriteback(w.file, w.started, w.written-w.started)
+		w.started = w.written
+	}
+	if w.unsynced += n; w.unsynced >= syncBytes {
+		if err := w.wait(); err != nil {
+			return n, err
+		}
+		w.unsynced = 0
+		w.syncing.Go(w.file.Sync)
+	}
+	return n, nil
+}
+
+// wait must come before the file is closed. It returns the first failed sync,
+// which a later one would not report again.
+func (w *steadyWriter) wait() error { return w.syncing.Wait() }
