@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
 	"github.com/droverdb/drover/entities/event"
@@ -77,6 +79,11 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 	}
 	s.noteSynced(m.Shard, time.Now())
 
+	loads := s.loadsOf(uid)
+	if err := loads.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer loads.Release(1)
 	w, err := local.watchCopy(ctx, m.Active)
 	if err != nil {
 		return nil, err
@@ -92,6 +99,17 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 		return nil, err
 	}
 	return &shardCopy{watch: w}, nil
+}
+
+// loadsOf lets a migration load one shard for every two cores. A load is all
+// CPU and garbage, and the node has its own clients to serve.
+func (s *Storage) loadsOf(uid string) *semaphore.Weighted {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.loads[uid] == nil {
+		s.loads[uid] = semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/2, 1)))
+	}
+	return s.loads[uid]
 }
 
 func (s localShard) replaceFolder(staged string, withNothing bool) error {

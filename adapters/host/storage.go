@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/entities/models"
 	"github.com/weaviate/weaviate/usecases/sharding"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
 	"github.com/droverdb/drover/entities/catalog"
@@ -37,11 +39,13 @@ type Storage struct {
 	mu sync.Mutex
 	// synced has, for each shard that has arrived, a time before which all its files are durable.
 	synced map[shard.ID]time.Time
+	// loads has, for each migration, the places in which its shards are loaded.
+	loads map[string]*semaphore.Weighted
 }
 
 // Storage returns the node's storage. Call it once, before any move is served.
 func (h *Host) Storage() (*Storage, error) {
-	s := &Storage{unfinished: unfinished{dataPath: h.DataPath()}, host: h, synced: map[shard.ID]time.Time{}}
+	s := &Storage{unfinished: unfinished{dataPath: h.DataPath()}, host: h, synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}}
 	// Images die with the process. Staged files are kept, to resume from.
 	uids, err := s.migrationFolders()
 	for _, uid := range uids {
@@ -68,6 +72,9 @@ func (s *Storage) migrationFolders() ([]string, error) {
 
 // Tidy removes the frozen and staged files of the migrations that keep refuses.
 func (s *Storage) Tidy(keep func(uid string) bool) error {
+	s.mu.Lock()
+	maps.DeleteFunc(s.loads, func(uid string, _ *semaphore.Weighted) bool { return !keep(uid) })
+	s.mu.Unlock()
 	uids, err := s.migrationFolders()
 	for _, uid := range uids {
 		if !keep(uid) {

@@ -62,7 +62,7 @@ func defaultWaits() waits {
 func (w waits) http2() *http.HTTP2Config {
 	return &http.HTTP2Config{
 		MaxConcurrentStreams: maxCalls,
-		MaxReadFrameSize:     64 << 10,
+		MaxReadFrameSize:     256 << 10,
 		SendPingTimeout:      w.pingAfter,
 		PingTimeout:          w.pingAnswer,
 		WriteByteTimeout:     w.pingAfter + w.pingAnswer,
