@@ -45,7 +45,11 @@ func (s *stage) fillCache(ctx context.Context, name setName) error {
 	if err != nil {
 		return fmt.Errorf("importing %s: %w", name, err)
 	}
-	if err := s.owner.Stop(ctx); err != nil {
+	// A stop flushes what is in memory, which gives the next start more to compact.
+	if err := s.restart(ctx, wiring{}); err != nil {
+		return err
+	}
+	if err := errors.Join(set.checkLoaded(ctx, s.owner.Client(key), collection), s.settle(ctx), s.owner.Stop(ctx)); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(entry), cloneDir(filepath.Join(entry, "data"), s.owner.DataDir)); err != nil {

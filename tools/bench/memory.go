@@ -22,6 +22,9 @@ func (s *stage) moverMemory(ctx context.Context) (m sample, err error) {
 	if err := s.set.checkLoaded(ctx, origin.Root(), s.namespace+":"+collection); err != nil {
 		return m, err
 	}
+	if err := s.settle(ctx); err != nil {
+		return m, err
+	}
 	watch := func(note func(atOrigin, atDestination float64), work func() error) error {
 		return watching(ctx, func() error {
 			atOrigin, originErr := anonymousMB(origin.PID())

@@ -118,7 +118,10 @@ func (s *stage) present(ctx context.Context, name setName, w wiring) (err error)
 	if w.lean {
 		return nil // A key's first use takes 64 MB, which would hide the mover's.
 	}
-	return s.set.checkLoaded(ctx, s.owner.Client(s.key), collection)
+	if err := s.set.checkLoaded(ctx, s.owner.Client(s.key), collection); err != nil {
+		return err
+	}
+	return s.settle(ctx)
 }
 
 // importAfresh replaces the namespace with one that holds the data set.
@@ -136,8 +139,15 @@ func (s *stage) importAfresh(ctx context.Context, set dataset) (err error) {
 	}
 	fmt.Fprintf(s.console, "importing %s: %s\n", set.name, set)
 	s.namespace, s.fresh = s.newName(string(set.name)+"-"), false
-	s.key, err = set.importInto(ctx, s.owner, s.namespace)
-	return err
+	if s.key, err = set.importInto(ctx, s.owner, s.namespace); err != nil {
+		return err
+	}
+	return s.settle(ctx)
+}
+
+// settle outlasts the 3 seconds between two of the host's compactions.
+func (s *stage) settle(ctx context.Context) error {
+	return awaitIdle(ctx, s.owner, max(4*s.scale, 0.1))
 }
 
 func deleteNamespace(ctx context.Context, node *harness.Node, name string) error {

@@ -13,7 +13,11 @@ import (
 	"github.com/droverdb/drover/test/harness"
 )
 
-const memoryEvery = 20 * time.Millisecond
+const (
+	memoryEvery = 20 * time.Millisecond
+	// idleShare is the part of a core that an idle node may use.
+	idleShare = 0.15
+)
 
 // anonymousMB is a process's resident memory, less the files that it has mapped.
 func anonymousMB(pid int) (float64, error) {
@@ -77,4 +81,19 @@ func (m *sample) measure(ctx context.Context, nodes []*harness.Node, work func()
 	after, cpuErr := total(cpuSeconds, nodes)
 	m.CPUSeconds = after - before
 	return errors.Join(err, cpuErr)
+}
+
+// awaitIdle waits until a node has used next to no CPU for a while, so that what
+// follows an import or a start, such as compaction, is not charged to a sample.
+func awaitIdle(ctx context.Context, node *harness.Node, seconds float64) error {
+	ctx, cancel := context.WithTimeout(ctx, sampleLimit)
+	defer cancel()
+	for {
+		before, beforeErr := cpuSeconds(node.PID())
+		restErr := rest(ctx, seconds)
+		after, afterErr := cpuSeconds(node.PID())
+		if err := errors.Join(beforeErr, restErr, afterErr); err != nil || after-before <= idleShare*seconds {
+			return err
+		}
+	}
 }
