@@ -31,7 +31,10 @@ type Op struct {
 	Value int
 	// Unsure marks a write that failed or got no answer. It may take effect at
 	// any later time, or never. A read that failed is not recorded.
-	Unsure       bool
+	Unsure bool
+	// Unlogged marks an unsure write that a full disk refused. With no move at
+	// all, the host can show it from memory, and take it back when it restarts.
+	Unlogged     bool
 	Asked, Ended time.Time
 	// Door says where the request went, for the report.
 	Door string
@@ -71,11 +74,34 @@ func (h *History) Check() error {
 	defer h.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(h.byKey)) {
 		ops := slices.SortedFunc(slices.Values(h.byKey[key]), func(a, b Op) int { return a.Ended.Compare(b.Ended) })
+		ops = withoutUnlogged(ops)
 		if result := check(ops); result != porcupine.Ok {
 			return fmt.Errorf("the history of key %d is not linearizable (porcupine says %s); it goes wrong at the last of these:\n%s", key, result, describe(ops))
 		}
 	}
 	return nil
+}
+
+// withoutUnlogged leaves out the reads of an unlogged write's value, until the
+// next acknowledged write of another. A delete that follows an unlogged one is
+// acknowledged without being logged, so it becomes unsure.
+func withoutUnlogged(ops []Op) (kept []Op) {
+	shows := func(op, refused Op) bool {
+		return refused.Unlogged && op.Value == refused.Value && op.Ended.After(refused.Asked) &&
+			!slices.ContainsFunc(ops, func(w Op) bool {
+				return w.Write && !w.Unsure && w.Value != refused.Value && w.Asked.After(refused.Ended) && w.Ended.Before(op.Asked)
+			})
+	}
+	for _, op := range ops {
+		if slices.ContainsFunc(ops, func(refused Op) bool { return shows(op, refused) }) {
+			if !op.Write {
+				continue
+			}
+			op.Unsure = true
+		}
+		kept = append(kept, op)
+	}
+	return kept
 }
 
 func check(ops []Op) porcupine.CheckResult {

@@ -24,6 +24,12 @@ func mayHave(value, from, to int) Op {
 	return op
 }
 
+func unlogged(value, from, to int) Op {
+	op := mayHave(value, from, to)
+	op.Unlogged = true
+	return op
+}
+
 func verdict(ops []Op) error {
 	var h History
 	for _, op := range ops {
@@ -37,6 +43,8 @@ func TestGoodHistoriesAreAccepted(t *testing.T) {
 		"in order":                       {read(Absent, 0, 1), wrote(1, 2, 3), read(1, 4, 5), wrote(Absent, 6, 7), read(Absent, 8, 9)},
 		"a read during a write":          {wrote(1, 0, 9), read(Absent, 1, 2), read(1, 3, 4)},
 		"an unsure write never happens":  {wrote(1, 0, 1), mayHave(2, 2, 3), read(1, 4, 5)},
+		"a refused write is taken back":  {wrote(1, 0, 1), unlogged(2, 2, 3), read(2, 4, 5), read(1, 6, 7)},
+		"a refused delete is taken back": {wrote(1, 0, 1), unlogged(Absent, 2, 3), wrote(Absent, 4, 5), read(Absent, 6, 7), read(1, 8, 9)},
 		"an unsure write happens late":   {mayHave(1, 0, 1), wrote(2, 2, 3), read(2, 4, 5), read(1, 6, 7)},
 		"an unsure delete happens later": {wrote(1, 0, 1), mayHave(Absent, 2, 3), read(1, 4, 5), read(Absent, 6, 7)},
 	} {
@@ -47,6 +55,8 @@ func TestGoodHistoriesAreAccepted(t *testing.T) {
 func TestBadHistoriesAreRejected(t *testing.T) {
 	for name, ops := range map[string][]Op{
 		"an acknowledged write is lost":    {wrote(1, 0, 1), read(Absent, 2, 3)},
+		"a loss beside a refused write":    {wrote(1, 0, 1), unlogged(2, 2, 3), read(Absent, 4, 5)},
+		"a loss after a refused delete":    {unlogged(Absent, 0, 1), wrote(1, 2, 3), read(Absent, 4, 5), read(1, 6, 7)},
 		"a superseded copy answers":        {wrote(1, 0, 1), wrote(2, 2, 3), read(1, 4, 5), read(2, 6, 7)},
 		"a deleted object comes back":      {wrote(1, 0, 1), wrote(Absent, 2, 3), read(1, 4, 5)},
 		"a value that nobody wrote":        {read(7, 0, 1)},

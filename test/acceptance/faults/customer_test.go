@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -190,6 +191,7 @@ func (c *customer) remove(ctx context.Context, via door, key int) error {
 
 func (c *customer) recordWrite(op history.Op, err error) error {
 	op.Ended, op.Unsure = time.Now(), err != nil
+	op.Unlogged = err != nil && strings.Contains(err.Error(), syscall.ENOSPC.Error())
 	c.history.Add(op)
 	if err != nil {
 		c.unsure.Add(1)

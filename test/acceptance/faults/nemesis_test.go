@@ -37,8 +37,9 @@ type fault struct {
 	onLink bool
 	// needs says why the fault cannot be made here.
 	needs func() error
-	// mayFail says that Failed is a right end.
-	mayFail bool
+	// fillsDisk says that Failed is a right end, and that the destination must
+	// restart: the host never writes again to a log that has once met a full disk.
+	fillsDisk bool
 }
 
 func (f fault) unavailable() error {
@@ -81,7 +82,7 @@ func allFaults() []fault {
 		}},
 		{name: "isolate the leader", longest: long, needs: packets, strike: func(ctx context.Context, s scene) error { return s.leader.Isolate(ctx) }},
 		{name: "isolate the home node", longest: long, needs: packets, strike: func(ctx context.Context, s scene) error { return s.from.Isolate(ctx) }},
-		{name: "fill the destination's disk", longest: brief, mayFail: true, needs: func() error { return errNoVolumes }, strike: func(ctx context.Context, s scene) error {
+		{name: "fill the destination's disk", longest: brief, fillsDisk: true, needs: func() error { return errNoVolumes }, strike: func(ctx context.Context, s scene) error {
 			return volumes[s.to].Fill(ctx, 0)
 		}},
 	}
@@ -183,7 +184,7 @@ func (n *nemesis) play(t *testing.T, r round) {
 		if status.Phase == migration.Completed {
 			c.home = moves[i].to
 		} else {
-			require.True(t, r.fault.mayFail && status.Phase == migration.Failed, "%s did not survive: %s", moves[i], status)
+			require.True(t, r.fault.fillsDisk && status.Phase == migration.Failed, "%s did not survive: %s", moves[i], status)
 			t.Log(status)
 		}
 		c.moves++
@@ -242,6 +243,9 @@ func (n *nemesis) strike(t *testing.T, r round, customers []*customer) []move {
 	lasts := r.fault.longest/3 + n.upTo(r.fault.longest*2/3)
 	t.Logf("at %s for %s, with %s leading and the last of %v in %s", at.UTC().Format("15:04:05.000"), lasts.Round(time.Millisecond), s.leader.Name, moves, seen)
 	time.Sleep(lasts) // This is the fault's length, not a wait for anything.
+	if r.fault.fillsDisk {
+		require.NoError(t, s.to.Kill(t.Context()))
+	}
 	require.NoError(t, heal(t.Context()))
 	if r.phase == migration.Ready && !s.hasFailed(t) {
 		s.release(t)
