@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/entities/models"
@@ -12,9 +14,13 @@ import (
 	"github.com/weaviate/weaviate/usecases/sharding"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
+
+// entryEvery is how soon a long read notices that its shard is to be closed.
+const entryEvery = 20 * time.Millisecond
 
 // localShard is a shard's place on this node, loaded or not.
 type localShard struct {
@@ -53,6 +59,26 @@ func (s localShard) entry() (e entry) {
 		return nil
 	}) // A collection that is gone has no such shard.
 	return e
+}
+
+// whileUnchanged ends a context with ErrLost once the schema says something else
+// of the shard. The host waits for a shard's readers before it closes or drops
+// it, inside the Raft log, so a long read must give way.
+func (s localShard) whileUnchanged(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	before := s.entry()
+	watching.Go(func() {
+		for event.Wait(ctx, nil, entryEvery) == nil {
+			if now := s.entry(); now != before || !now.exists {
+				cancel(shardmover.ErrLost)
+			}
+		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		watching.Wait()
+	}
 }
 
 // withTenantsStill runs work while Raft cannot create, drop, open or close this

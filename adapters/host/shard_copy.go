@@ -46,6 +46,8 @@ func (c *shardCopy) Survey(ctx context.Context) (survey shard.Survey, err error)
 	if c.log == nil {
 		return survey, nil
 	}
+	ctx, stop := c.whileUnchanged(ctx)
+	defer stop()
 	err = c.useWatched(ctx, func(open db.ShardLike) error {
 		x := indexesOf(open, c.id.Collection)
 		if err := x.awaitQueues(ctx); err != nil {
@@ -111,7 +113,7 @@ func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (differen
 		}
 		return x.flush(open)
 	})
-	if _, limited := errors.AsType[*usagelimits.LimitExceededError](err); limited {
+	if overLimit(err) {
 		err = fault.Permanent.Errorf("the destination's limit on objects is reached: %w", err)
 	}
 	if err == nil {
@@ -152,7 +154,21 @@ func (c *shardCopy) write(ctx context.Context, open db.ShardLike, x indexes, cha
 			return difference, err
 		}
 	}
-	return difference, c.put(ctx, open, puts)
+	if err = c.put(ctx, open, puts); !overLimit(err) {
+		return difference, err
+	}
+	// The host counts each object of a batch as a new one, also an update.
+	for one := range slices.Chunk(puts, 1) {
+		if err := c.put(ctx, open, one); err != nil {
+			return difference, err
+		}
+	}
+	return difference, nil
+}
+
+func overLimit(err error) bool {
+	_, over := errors.AsType[*usagelimits.LimitExceededError](err)
+	return over
 }
 
 // put stores the origin's own bytes, and indexes what they decode to.

@@ -29,6 +29,8 @@ type image struct {
 	counting     errgroup.Group
 	stopCounting context.CancelFunc
 	tally        atomic.Pointer[shard.Tally]
+	// abandoned says that the count gave way to a change of the shard.
+	abandoned atomic.Bool
 }
 
 // count tallies a cursor's objects in the background, until Close.
@@ -36,7 +38,10 @@ func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
 	ctx, i.stopCounting = context.WithCancel(context.WithoutCancel(ctx))
 	i.counting.Go(func() error {
 		return fault.Contain(func() error {
+			ctx, stop := i.whileUnchanged(ctx)
+			defer stop()
 			tally, err := tallyAll(ctx, cursor, nil)
+			i.abandoned.Store(errors.Is(err, shardmover.ErrLost))
 			if err == nil {
 				i.tally.Store(&tally)
 			}
@@ -49,10 +54,18 @@ func (i *image) Stream(ctx context.Context, to io.Writer, offsets []int64) error
 	if err := i.Frozen.Stream(ctx, to, offsets); err != nil {
 		return err
 	}
-	if err := i.counting.Wait(); err != nil {
+	err := i.counting.Wait()
+	if err != nil && !i.abandoned.Load() {
 		return fault.Permanent.Errorf("read its objects: %w", err)
 	}
-	return nil
+	return err
+}
+
+func (i *image) Position() (uint64, error) {
+	if i.abandoned.Load() {
+		return 0, shardmover.ErrLost
+	}
+	return i.watch.Position()
 }
 
 func (i *image) Tally() shard.Tally {

@@ -145,7 +145,7 @@ func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, each func(id uui
 	for key, stored := cursor.First(); key != nil; key, stored = cursor.Next() {
 		id, err := uuid.FromBytes(key)
 		if err == nil {
-			err = ctx.Err()
+			err = context.Cause(ctx)
 		}
 		if err == nil && each != nil {
 			err = each(id, stored)

@@ -84,6 +84,7 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 		return nil, err
 	}
 	defer loads.Release(1)
+	version := s.Version(m.Shard.Collection)
 	w, err := local.watchCopy(ctx, m.Active)
 	if err != nil {
 		return nil, err
@@ -92,6 +93,10 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 	if err := local.withTenantsStill(func(e entry) error {
 		if !e.exists {
 			return errors.Join(expected(e), local.index.DropLocalShard(local.id.Name))
+		}
+		if s.Version(m.Shard.Collection) != version {
+			// The host gives a new property's buckets only to shards that have finished loading.
+			return fmt.Errorf("its collection changed while it was loaded: %w", shardmover.ErrLost)
 		}
 		return expected(e)
 	}); err != nil {

@@ -148,6 +148,9 @@ func (r *replayer) send(ctx context.Context) error {
 			sh.sender.logger.WithField("shard", p.id.String()).WithField("reason", state.Broken).Info("a copy is of no more use and will be made again")
 			sh.forget(p)
 		default:
+			if state.Position > p.acked {
+				p.mismatches = 0
+			}
 			sh.edit(func() { p.acked, p.tally = state.Position, state.Tally })
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/droverdb/drover/entities/shard"
 )
 
-// maxMismatches is how often one shard's copy may fail verification before the
-// move fails.
+// maxMismatches is how often one shard's copy may fail verification, with no good
+// replay between, before the move fails.
 const maxMismatches = 3
 
 // shipment is one job on one origin node.
