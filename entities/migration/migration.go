@@ -120,6 +120,8 @@ type Handover struct {
 	// Diverged says that an operator opened the destination while the origin was
 	// thought lost, so the origin may have writes that the destination lacks.
 	Diverged bool `json:"diverged,omitempty"`
+	// Strayed names shards of the origin that took writes after the fence.
+	Strayed string `json:"strayed,omitempty"`
 }
 
 // Placement says on which node each shard of a namespace lies.

@@ -1,6 +1,7 @@
 package namespacemigration
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -64,12 +65,20 @@ func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources [
 	if m.Handover.Diverged {
 		return waitFor(migration.OriginKept, "an operator opened the destination without the origin's last writes; "+remedy, m.Name)
 	}
+	if m.Handover.Strayed != "" {
+		return waitFor(migration.OriginKept, "%s took writes after the fence; "+remedy, m.Handover.Strayed, m.Name)
+	}
 	for _, r := range askAll(ctx, d.Peers.Strayed, sources, ticketOf(m)) {
 		if r.err != nil {
 			return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for node %s, which must come back or be declared down: %v", r.place.Node, r.err)
 		}
 		if len(r.answer) > 0 {
-			return waitFor(migration.OriginKept, "%.1000s on node %s took writes after the fence; "+remedy, strings.Join(r.answer, ", "), r.place.Node, m.Name)
+			// The node knows this only until it restarts.
+			_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+				m.Handover.Strayed = fmt.Sprintf("%.1000s on node %s", strings.Join(r.answer, ", "), r.place.Node)
+				return nil
+			})
+			return cmp.Or(err, errRedirected)
 		}
 	}
 	return nil

@@ -58,6 +58,9 @@ type driver struct {
 	// most that it had copied.
 	advanced time.Time
 	furthest int64
+	best     mark
+	// armed is the catalog's digest when a held move's copy was last armed.
+	armed string
 	// levelled is the destination's state after the last change that this driver made.
 	levelled Inspection
 	// opened is when this driver saw the destination open.

@@ -26,7 +26,14 @@ func (d *driver) migrate(ctx context.Context, m *migration.Migration) error {
 		return errRedirected
 	}
 	if m.Hold {
-		d.advanced = time.Now()
+		d.advanced, d.best = time.Now(), mark{}
+		if last.Complete && d.armed != last.digest {
+			// So that an operator can open the copy if the origin is lost meanwhile.
+			if err := d.arm(ctx, m, last); err != nil {
+				return err
+			}
+			d.armed = last.digest
+		}
 		if m.Phase != migration.Ready {
 			return d.enter(ctx, migration.Ready)
 		}
@@ -55,13 +62,14 @@ func (d *driver) converge(ctx context.Context, m *migration.Migration) (round, e
 			return r, err
 		}
 		d.live.setCondition(nil)
-		ready, gained := pace.judge(r)
+		ready := pace.judge(r)
+		if d.best.raise(r, pace.brake) {
+			d.advanced = time.Now()
+		}
 		if ready {
 			return r, nil
 		}
-		if gained {
-			d.advanced = time.Now()
-		} else if time.Since(d.advanced) > d.Limits.Stall {
+		if r.took > d.Limits.PauseBudget/2 && time.Since(d.advanced) > d.Limits.Stall {
 			return r, fmt.Errorf("the namespace changes faster than it can be copied: a round takes %s, and DROVER_PAUSE_BUDGET is %s", r.took.Round(time.Millisecond), d.Limits.PauseBudget)
 		}
 		d.live.setBrake(pace.brake)

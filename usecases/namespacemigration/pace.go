@@ -26,9 +26,9 @@ type pace struct {
 	idle  int
 }
 
-// judge reports whether to fence now, and whether the round was the best so far.
-func (p *pace) judge(r round) (ready, gained bool) {
-	gained = p.best == 0 || r.took < p.best*3/4
+// judge reports whether to fence now.
+func (p *pace) judge(r round) (ready bool) {
+	gained := p.best == 0 || r.took < p.best*3/4
 	if gained {
 		p.best, p.idle = max(r.took, 1), 0
 	} else {
@@ -40,13 +40,29 @@ func (p *pace) judge(r round) (ready, gained bool) {
 	}
 	switch {
 	case r.Complete && r.took <= shortRound:
-		return true, gained
+		return true
 	case r.took > p.budget/2:
-		return false, gained
+		return false
 	case r.Complete && !outrun:
-		return !gained, gained
+		return !gained
 	default:
 		// Under the fence nothing changes, so a round there does complete.
-		return p.idle >= patience, gained
+		return p.idle >= patience
 	}
+}
+
+// mark is the closest that a move has come to a cutover, over all its attempts.
+type mark struct {
+	round, brake time.Duration
+	sent         int64
+}
+
+// raise reports whether a round, or the brake that follows it, is progress.
+func (m *mark) raise(r round, brake time.Duration) bool {
+	before := *m
+	if m.round == 0 || r.took < m.round*3/4 {
+		m.round = max(r.took, 1)
+	}
+	m.brake, m.sent = max(m.brake, brake), r.Progress.BytesSent
+	return *m != before
 }
