@@ -25,6 +25,7 @@ func (p *plugin) wireGate() error {
 	fleet := discovery.NewFleet(p.peers, p.peerServer)
 	witness := locator.NewWitness(p.settings.Cluster, p.registry, p.host)
 	front := gateway.New(gateway.Options{
+		Cluster: p.settings.Cluster,
 		Router: routing.NewNode(routing.NodePorts{
 			Cluster: p.settings.Cluster, Gate: p.gate, Registry: p.registry, Keys: p.host,
 			Locator: locator.New(fleet, time.Now), CatchUp: witness.CatchUp, OldAddressUsed: observer.OldAddressUsed,
@@ -33,6 +34,7 @@ func (p *plugin) wireGate() error {
 		Peers:       fleet,
 		Observer:    metrics.NewForwarding(prometheus.DefaultRegisterer),
 		Logger:      p.logger,
+		Panicked:    p.panics.Panicked,
 		Ready:       func() bool { return p.registry.Trusted("") },
 		Collections: p.host.CollectionNames,
 		// A node reads bodies only of principals that it has authenticated.

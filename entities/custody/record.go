@@ -33,6 +33,9 @@ type Record struct {
 	Tenure *Tenure `json:"tenure,omitempty"`
 	// Pointers say where incarnations went, oldest first. They never expire.
 	Pointers []Claim `json:"pointers,omitempty"`
+	// Reused says that a namespace of this name was deleted here after the last
+	// one left, so the bare name no longer means that one.
+	Reused bool `json:"reused,omitempty"`
 	// Migration is the latest one that started here.
 	Migration *migration.Migration `json:"migration,omitempty"`
 	// Incoming is set while another cluster copies the namespace here.
@@ -111,8 +114,17 @@ func (r Record) Answer(uid string) (Answer, bool) {
 
 // HandOver gives up the tenure, and points to the new owner.
 func (r *Record) HandOver(to Claim) {
-	r.Tenure = nil
+	r.Tenure, r.Reused = nil, false
 	r.Pointers = appendBounded(r.pointersWithout(to.Incarnation), to)
+}
+
+// Vacate notes that what the host has under the name is being deleted.
+func (r *Record) Vacate() {
+	_, moved := r.Superseded()
+	if arriving := r.Incoming != nil && r.Incoming.Claimed; !moved && !arriving {
+		r.Reused = len(r.Pointers) > 0
+	}
+	r.Tenure = nil
 }
 
 // Own takes up a tenure, in place of any pointer for its incarnation.

@@ -48,7 +48,7 @@ func (r Record) Route(v Visit) Route {
 	if pointer, ok := r.Superseded(); ok {
 		return Route{Verdict: Forward, To: pointer}
 	}
-	if !v.Present && len(r.Pointers) > 0 {
+	if !v.Present && !r.Reused && len(r.Pointers) > 0 {
 		return Route{Verdict: Forward, To: r.Pointers[len(r.Pointers)-1]}
 	}
 	return r.routeOwned()

@@ -17,6 +17,9 @@ const (
 	// Lifecycle requests delete, suspend or resume the namespace. A destination
 	// that bars it sends them to the origin.
 	Lifecycle
+	// Pinned requests are Lifecycle ones that name this cluster. They do not follow
+	// a namespace whose move has ended.
+	Pinned
 	// Settled requests are refused while the namespace moves.
 	Settled
 	// Founding requests make something new in this cluster under the name. They
@@ -67,7 +70,9 @@ func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 	switch {
 	case r == NeverHeld && route.Verdict == custody.Hold:
 		return custody.Route{Verdict: custody.Serve}
-	case r == Lifecycle && route.Verdict == custody.Bar:
+	case r == Pinned && route.Verdict == custody.Forward && !record.Moving():
+		return custody.Route{Verdict: custody.Serve}
+	case (r == Lifecycle || r == Pinned) && route.Verdict == custody.Bar:
 		return custody.Route{Verdict: custody.Forward, To: route.To}
 	case r == Inquiry && record.Incoming != nil && record.Incoming.Claimed:
 		return custody.Route{Verdict: custody.Bar}

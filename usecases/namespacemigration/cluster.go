@@ -52,7 +52,7 @@ func (c *Cluster) update(ctx context.Context, namespace string, change func(*cus
 // calls it before it frees the name, so that the next owner is a new one.
 func (c *Cluster) EndTenure(ctx context.Context, namespace string) error {
 	_, err := c.update(ctx, namespace, func(r *custody.Record) error {
-		r.Tenure = nil
+		r.Vacate()
 		return nil
 	})
 	return err

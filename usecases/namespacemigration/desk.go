@@ -84,6 +84,9 @@ func (d *Desk) originOf(ctx context.Context, request migration.Request) (fleet.P
 	}
 	for _, r := range askAll(ctx, d.peers.Standing, asked, request.Namespace) {
 		switch {
+		case r.err != nil && r.place.Cluster == d.cluster:
+			// Another cluster's namespace of this name may be somebody else's.
+			return fleet.Place{}, fault.Unavailable.Errorf("cluster %s cannot say whether it has namespace %s: %w", d.cluster, request.Namespace, r.err)
 		case r.err != nil:
 			silent = errors.Join(silent, fmt.Errorf("cluster %s: %w", r.place.Cluster, r.err))
 		case r.answer.Record.Migration.Active():

@@ -65,6 +65,12 @@ func (n *Node) Route(ctx context.Context, call Call) (Outcome, error) {
 	case call.Caller.Namespace != "":
 		return n.admitUser(ctx, call, call.Caller.Namespace)
 	case call.Sweeping:
+		// A node that is starting does not know yet what moves.
+		started, err := n.admit(ctx, Call{})
+		if err != nil {
+			return Outcome{}, err
+		}
+		started.Ticket.Release()
 		return n.admit(ctx, n.withMoving(call))
 	case len(call.Namespaces) == 0 && !call.Lasting:
 		return Outcome{Action: Serve}, nil

@@ -20,6 +20,9 @@ const MaxBody = 256 << 20
 // operation that takes one.
 const maxForm = 64 << 10
 
+// smallBody is what a proxy reads before it knows that the token is good.
+const smallBody = 256 << 10
+
 // body is a request's body that has been read whole.
 type body struct {
 	bytes []byte
@@ -50,6 +53,14 @@ func (r budgetedReader) Read(p []byte) (int, error) {
 		return n, fault.Unavailable.Errorf("too many large requests are being read; nothing was applied, so send the request again")
 	}
 	return n, err
+}
+
+// mayBuffer is false for a large body whose token the host will refuse.
+func (x *exchange) mayBuffer() (bool, error) {
+	if size := x.r.ContentLength; size >= 0 && size <= smallBody {
+		return true, nil
+	}
+	return x.options.Credentials.Confirm(x.r.Context(), x.token)
 }
 
 // readBody reads the body, and leaves it to be read again.

@@ -35,6 +35,8 @@ const (
 	bare
 	// opaque doors have segments in which a colon means nothing.
 	opaque
+	// pinnable doors take the parameter cluster.
+	pinnable
 )
 
 func (d door) is(t trait) bool { return d.traits&t != 0 }
@@ -64,7 +66,7 @@ func hostDoors() []door {
 		{methods: "GET", pattern: "/namespaces/{namespace_id}", rule: gate.Inquiry, traits: bare},
 		{methods: "POST", pattern: "/namespaces/{namespace_id}", rule: gate.Founding, traits: bare},
 		{methods: "PUT", pattern: "/namespaces/{namespace_id}", rule: gate.Settled, traits: bare},
-		{methods: "DELETE", pattern: "/namespaces/{namespace_id}", rule: gate.Lifecycle, traits: bare},
+		{methods: "DELETE", pattern: "/namespaces/{namespace_id}", rule: gate.Lifecycle, traits: bare | pinnable},
 		{methods: "POST", pattern: "/namespaces/{namespace_id}/suspend", rule: gate.Lifecycle, traits: bare},
 		{methods: "POST", pattern: "/namespaces/{namespace_id}/resume", rule: gate.Lifecycle, traits: bare},
 

@@ -32,6 +32,9 @@ type stage struct {
 	reroute *routing.Outcome
 	carry   func(fleet.Place, *http.Request) (*http.Response, error)
 	dial    func(context.Context) (net.Conn, error)
+	// refusing has the clusters refuse a token that passed Screen.
+	refusing bool
+	panics   int
 
 	mu        sync.Mutex
 	calls     []routing.Call
@@ -42,6 +45,7 @@ func (s *stage) gateway(t *testing.T) *Gateway {
 	t.Helper()
 	g := New(Options{
 		Router: s, Credentials: s, Peers: s, Observer: s, Logger: &logrus.Logger{Out: io.Discard}, MaxBodies: 1 << 20,
+		Cluster: "east", Panicked: func() { s.panics++ },
 		Ready:       func() bool { return false },
 		Collections: func() []string { return []string{"acme:A", "acme:B", "acme2:A"} },
 	})
@@ -72,12 +76,12 @@ func (s *stage) Forget(routing.Call) {
 	s.forgotten++
 }
 
-func (*stage) IssuesKeys() bool                              { return true }
-func (*stage) NamespaceClaims() []string                     { return []string{"tenant_of"} }
-func (*stage) Confirm(context.Context, string) (bool, error) { return true, nil }
-func (*stage) Token() string                                 { return peerToken }
-func (*stage) Accepts(token string) bool                     { return token == peerToken }
-func (*stage) Forwarded(string, string)                      {}
+func (*stage) IssuesKeys() bool                                { return true }
+func (*stage) NamespaceClaims() []string                       { return []string{"tenant_of"} }
+func (s *stage) Confirm(context.Context, string) (bool, error) { return !s.refusing, nil }
+func (*stage) Token() string                                   { return peerToken }
+func (*stage) Accepts(token string) bool                       { return token == peerToken }
+func (*stage) Forwarded(string, string)                        {}
 
 func (*stage) Screen(token string) (string, bool) {
 	if token == "only the host can read this" {

@@ -35,11 +35,15 @@ type Observer interface {
 
 // Options are what a gateway works with.
 type Options struct {
+	// Cluster is the node's own. A proxy has none.
+	Cluster     string
 	Router      Router
 	Credentials Credentials
 	Peers       Peers
 	Observer    Observer
 	Logger      logrus.FieldLogger
+	// Panicked hears of a gRPC call's panic. Those of REST, net/http contains.
+	Panicked func()
 	// Ready says whether requests can be routed.
 	Ready func() bool
 	// Collections lists the host's collections by qualified name. A proxy has none.

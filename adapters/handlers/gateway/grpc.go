@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	pb "github.com/weaviate/weaviate/grpc/generated/protocol/v1"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
@@ -55,7 +57,26 @@ func (c rpc) names(message proto.Message) []string {
 }
 
 // Unary is the interceptor for the host's unary methods.
-func (g *Gateway) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, host grpc.UnaryHandler) (any, error) {
+func (g *Gateway) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, host grpc.UnaryHandler) (reply any, err error) {
+	err = g.contain(func() error {
+		reply, err = g.unary(ctx, request, info, host)
+		return err
+	})
+	return reply, err
+}
+
+// contain keeps a panic from ending the process, as gRPC's server would let it.
+func (g *Gateway) contain(call func() error) error {
+	err := fault.Contain(call)
+	if contained, ok := errors.AsType[*fault.Panic](err); ok {
+		g.options.Panicked()
+		g.options.Logger.WithError(err).WithField("stack", contained.Stack).Error("a gRPC call panicked")
+		return status.Error(codes.Internal, "the server failed, perhaps after it applied the request: see its log")
+	}
+	return err
+}
+
+func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, host grpc.UnaryHandler) (any, error) {
 	message, ok := request.(proto.Message)
 	if !ok {
 		return nil, status.Errorf(codes.Internal, "the request of %s is no protobuf message", info.FullMethod)
@@ -89,7 +110,9 @@ func (g *Gateway) Stream(server any, stream grpc.ServerStream, info *grpc.Stream
 	if info.FullMethod != pb.Weaviate_BatchStream_FullMethodName {
 		return status.Errorf(codes.Unimplemented, "Drover cannot route the stream %s", info.FullMethod)
 	}
-	return g.serveBatchStream(stream, func(session grpc.ServerStream) error { return host(server, session) })
+	return g.contain(func() error {
+		return g.serveBatchStream(stream, func(session grpc.ServerStream) error { return host(server, session) })
+	})
 }
 
 // Relay is a proxy's handler for the host's whole service. It leaves unary
@@ -98,7 +121,7 @@ func (g *Gateway) Relay(_ any, stream grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(stream)
 	switch {
 	case method == pb.Weaviate_BatchStream_FullMethodName:
-		return g.serveBatchStream(stream, nil)
+		return g.contain(func() error { return g.serveBatchStream(stream, nil) })
 	case !strings.HasPrefix(method, service):
 		return status.Errorf(codes.Unimplemented, "the proxy serves %s* only", service)
 	}

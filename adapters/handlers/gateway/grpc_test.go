@@ -294,3 +294,10 @@ func TestLostConnectionIsToldInOurWords(t *testing.T) {
 	assert.Equal(t, status.Error(codes.Unavailable, errBroken.Error()).Error(), fmt.Sprint(err))
 	assert.Len(t, owner.calls, 1, "it is not sent again")
 }
+
+func TestAPanicFailsOnlyItsCall(t *testing.T) {
+	s := &stage{route: func(context.Context, routing.Call) (routing.Outcome, error) { panic("a bug") }}
+	_, err := s.gateway(t).Unary(t.Context(), &pb.SearchRequest{}, &grpc.UnaryServerInfo{FullMethod: pb.Weaviate_Search_FullMethodName}, nil)
+	assert.Equal(t, codes.Internal, status.Code(err))
+	assert.Equal(t, 1, s.panics)
+}

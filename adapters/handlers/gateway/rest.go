@@ -126,8 +126,14 @@ func (x *exchange) read() (err error) {
 }
 
 func (x *exchange) readScope(segments []string) error {
+	if x.door.is(pinnable) && !x.readPin() {
+		return nil
+	}
 	x.scope.addURL(x.r, x.door, segments)
 	if x.door.body != nil {
+		if worthIt, err := x.mayBuffer(); err != nil || !worthIt {
+			return err
+		}
 		content, err := x.readBody(MaxBody)
 		if err != nil {
 			return err
@@ -141,6 +147,20 @@ func (x *exchange) readScope(segments []string) error {
 		x.call.Rule = gate.Ordinary
 	}
 	return nil
+}
+
+// readPin heeds the parameter cluster. It is false if that names another, to which
+// the node's own handler passes the request, whatever is known here of the name.
+func (x *exchange) readPin() bool {
+	query := x.r.URL.Query()
+	cluster := query.Get("cluster")
+	if cluster != "" && cluster == x.options.Cluster {
+		// It must not travel on with a request that follows a move.
+		query.Del("cluster")
+		x.r.URL.RawQuery = query.Encode()
+		x.r.RequestURI, x.call.Rule = x.r.URL.RequestURI(), gate.Pinned
+	}
+	return cluster == "" || cluster == x.options.Cluster
 }
 
 // leaveOut rewrites a backup or an export so that it skips copies that this

@@ -132,6 +132,15 @@ func TestOnlyAGoodAdministratorsBodyIsReadAndOnlyWithinBounds(t *testing.T) {
 	assert.Zero(t, g.bodies.Load())
 }
 
+func TestALargeBodyIsNotReadForATokenThatTheClustersRefuse(t *testing.T) {
+	front := (&stage{refusing: true}).gateway(t).REST(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	for size, want := range map[int64]int{-1: http.StatusOK, smallBody + 1: http.StatusOK, smallBody: http.StatusBadRequest} {
+		r := newRequest(t, "POST /v1/objects", rootKey, "")
+		r.Body, r.ContentLength = io.NopCloser(iotest.ErrReader(errors.New("the body was read"))), size
+		assert.Equal(t, want, pass(front, r).Code, size)
+	}
+}
+
 func TestGRPCWebAndReadinessAreNotRouted(t *testing.T) {
 	s := new(stage)
 	front := s.gateway(t).REST(echo())

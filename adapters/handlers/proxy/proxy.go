@@ -20,12 +20,10 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	_ "google.golang.org/grpc/encoding/gzip" // Clients may compress, as they may for the host.
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
 
 	"github.com/droverdb/drover/adapters/handlers/gateway"
 	"github.com/droverdb/drover/adapters/metrics"
@@ -89,6 +87,7 @@ func Serve(ctx context.Context, config Config, listeners Listeners) error {
 		Peers:       config.Fleet,
 		Observer:    metrics.NewForwarding(config.Metrics),
 		Logger:      config.Logger,
+		Panicked:    config.Panics.Panicked,
 		Ready:       p.ready,
 		MaxBodies:   2 * gateway.MaxBody,
 	})
@@ -188,15 +187,7 @@ func serveHTTP(server *http.Server, listener net.Listener) (err error) {
 func (p *proxy) grpcServer() *grpc.Server {
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessage), grpc.ConnectionTimeout(headerTimeout),
-		grpc.UnknownServiceHandler(func(server any, stream grpc.ServerStream) error {
-			err := fault.Contain(func() error { return p.front.Relay(server, stream) })
-			if contained, ok := errors.AsType[*fault.Panic](err); ok {
-				p.Panics.Panicked()
-				p.Logger.WithError(err).WithField("stack", contained.Stack).Error("a gRPC call panicked")
-				return status.Error(codes.Internal, "the proxy failed: see its log")
-			}
-			return err
-		}),
+		grpc.UnknownServiceHandler(p.front.Relay),
 	}
 	if p.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(p.TLS)))

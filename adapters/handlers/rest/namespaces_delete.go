@@ -1,8 +1,10 @@
 package rest
 
 import (
+	"cmp"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/sirupsen/logrus"
 
@@ -15,7 +17,7 @@ import (
 // preview showed, and nothing else of the same name.
 func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodDelete {
+		if methodOf(r) != http.MethodDelete {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -24,12 +26,7 @@ func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		query := r.URL.Query()
-		cluster := query.Get("cluster")
-		query.Del("cluster")
-		r.URL.RawQuery = query.Encode()
-		r.RequestURI = r.URL.RequestURI()
-
+		cluster := r.URL.Query().Get("cluster")
 		c, stranger := n.authenticate(r)
 		answered := &statusWriter{ResponseWriter: w, status: http.StatusOK}
 		if cluster == "" || cluster == n.Clusters[0] {
@@ -38,7 +35,7 @@ func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 			refusal(err).WriteResponse(answered, nil)
 		}
 		if stranger == nil {
-			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cluster}, answered.status)
+			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cmp.Or(cluster, n.Clusters[0])}, answered.status)
 		}
 	})
 }
@@ -66,6 +63,9 @@ func (n *Namespaces) relay(w http.ResponseWriter, c caller, stranger error, clus
 	_, _ = io.Copy(w, io.LimitReader(response.Body, maxBodyBytes)) // The status has been sent.
 	return nil
 }
+
+// methodOf reads the method as the host's router does.
+func methodOf(r *http.Request) string { return strings.ToUpper(r.Method) }
 
 type statusWriter struct {
 	http.ResponseWriter

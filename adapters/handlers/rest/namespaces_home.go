@@ -14,7 +14,7 @@ import (
 // drained, and refuses a drained one that is asked for.
 func (n *Namespaces) KeepOffDrained(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost || r.Method == http.MethodPut {
+		if methodOf(r) == http.MethodPost || methodOf(r) == http.MethodPut {
 			if name, ok := namespaceIn(r); ok && n.Cordons.Cordoned() {
 				if err := n.place(w, r, name); err != nil {
 					refusal(err).WriteResponse(w, nil)
@@ -29,7 +29,7 @@ func (n *Namespaces) KeepOffDrained(next http.Handler) http.Handler {
 // place rewrites the request's body. What the host will refuse anyway is left to it.
 func (n *Namespaces) place(w http.ResponseWriter, r *http.Request, name string) error {
 	verb := verbCreate
-	if r.Method == http.MethodPut {
+	if methodOf(r) == http.MethodPut {
 		verb = verbUpdate
 	}
 	if c, err := n.authenticate(r); err != nil || c.may(n.Access, verb, name) != nil {
@@ -45,7 +45,7 @@ func (n *Namespaces) place(w http.ResponseWriter, r *http.Request, name string) 
 			return explain(err)
 		}
 	}
-	if asked.HomeNode != "" || r.Method == http.MethodPost {
+	if asked.HomeNode != "" || methodOf(r) == http.MethodPost {
 		if asked.HomeNode, err = n.Cordons.Home(asked.HomeNode, n.Candidates()); err != nil {
 			return err
 		}

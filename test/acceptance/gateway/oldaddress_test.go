@@ -88,3 +88,22 @@ func TestOldAddressFollowsTheNamespaceOnwardAndBack(t *testing.T) {
 	}))
 	requireText(t, proxy().Root(), "rover:Doc", "rover in west")
 }
+
+func TestARepeatedDeleteSparesTheNamespaceThatHadTheNameBefore(t *testing.T) {
+	t.Parallel()
+	ctx, first := t.Context(), found(t, north(), "heir")
+	move(t, "heir", west())
+	remove := func(at *harness.Client, method, query string) int {
+		return send(t, at, method, "/v1/namespaces/heir"+query, "").Status
+	}
+	assert.Equal(t, http.StatusNotFound, remove(north().Root(), http.MethodDelete, "?cluster=north"))
+	assert.Equal(t, http.StatusNotFound, remove(west().Root(), "delete", "?cluster=north"))
+
+	found(t, north(), "heir")
+	require.Equal(t, http.StatusAccepted, remove(proxy().Root(), http.MethodDelete, "?cluster=north"))
+	require.NoError(t, north().Root().WaitUntilGone(ctx, "heir"))
+	assert.Equal(t, http.StatusNotFound, remove(north().Root(), http.MethodDelete, ""))
+
+	requireText(t, north().Client(first), "Doc", "heir in north")
+	assert.Equal(t, http.StatusAccepted, remove(north().Root(), http.MethodDelete, "?cluster=west"))
+}
