@@ -82,6 +82,8 @@ func (s *stage) time(ctx context.Context, move func(ctx context.Context, from, t
 	root := s.cluster.Root()
 	var page payload.NamespacePage
 	err := errors.Join(root.Do(ctx, http.MethodPut, "/v1/namespaces/"+namespace, models.Namespace{HomeNode: to}, nil),
+		// Its record of a finished move would refuse the next one to that node.
+		root.Do(ctx, http.MethodPost, "/v1/replication/replicate/force-delete", models.ReplicationReplicateForceDeleteRequest{}, nil),
 		s.cluster.Settle(ctx), root.Do(ctx, http.MethodGet, "/v1/drover/namespaces", nil, &page))
 	if err != nil {
 		return 0, err
