@@ -55,6 +55,12 @@ bench: build
 	go build -o bin/ ./tools/bench
 	@bin/bench -cases '$(CASES)' $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
 
+# Shows that the benchmark still runs. Its figures mean nothing at this size.
+.PHONY: bench-short
+bench-short: build
+	go build -o bin/ ./tools/bench
+	bin/bench -cases pause,cursor,empty,link -scale 0.01 -repeats 1 -moves 2 -dataset '' >/dev/null
+
 # A move between nodes beside the host's own replica MOVE.
 .PHONY: bench-node
 bench-node: build
