@@ -78,16 +78,20 @@ func (m move) catch(t *testing.T, leader *harness.Node, phase migration.Phase) m
 	}
 }
 
-// amend sends an operator's action until a node answers it.
 func (m move) amend(t *testing.T, via *harness.Cluster, action string, body any) {
 	t.Helper()
-	require.NoError(t, harness.Await(t.Context(), action+" of "+m.String(), func() error {
+	require.NoError(t, m.send(t, via, action, body))
+}
+
+// send sends an operator's action until a node answers it.
+func (m move) send(t *testing.T, via *harness.Cluster, action string, body any) error {
+	return harness.Await(t.Context(), action+" of "+m.String(), func() error {
 		err := via.Root().Do(t.Context(), http.MethodPost, harness.MigrationsPath+"/"+m.name+"/"+action, body, nil)
 		if harness.StatusOf(err)/100 == 4 {
 			return harness.GiveUp(err)
 		}
 		return err
-	}))
+	})
 }
 
 func (m move) release(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -247,12 +248,12 @@ func (n *nemesis) strike(t *testing.T, r round, customers []*customer) []move {
 		require.NoError(t, s.to.Kill(t.Context()))
 	}
 	require.NoError(t, heal(t.Context()))
-	if r.phase == migration.Ready && !s.hasFailed(t) {
-		s.release(t)
+	if r.phase == migration.Ready {
+		s.await(t, migration.Ready, migration.Failed)
+		// A move that a full disk has failed, or is failing, refuses its cutover.
+		if err := s.send(t, s.from.Cluster, "cutover", nil); !r.fault.fillsDisk || harness.StatusOf(err) != http.StatusConflict {
+			require.NoError(t, err)
+		}
 	}
 	return moves
-}
-
-func (m move) hasFailed(t *testing.T) bool {
-	return m.await(t, migration.Ready, migration.Failed).Phase == migration.Failed
 }
