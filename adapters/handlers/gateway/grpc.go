@@ -118,10 +118,14 @@ func (g *Gateway) Stream(server any, stream grpc.ServerStream, info *grpc.Stream
 // Relay is a proxy's handler for the host's whole service. It leaves unary
 // messages undecoded, unless a global principal's namespaces are in them.
 func (g *Gateway) Relay(_ any, stream grpc.ServerStream) error {
+	return g.contain(func() error { return g.relayCall(stream) })
+}
+
+func (g *Gateway) relayCall(stream grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(stream)
 	switch {
 	case method == pb.Weaviate_BatchStream_FullMethodName:
-		return g.contain(func() error { return g.serveBatchStream(stream, nil) })
+		return g.serveBatchStream(stream, nil)
 	case !strings.HasPrefix(method, service):
 		return status.Errorf(codes.Unimplemented, "the proxy serves %s* only", service)
 	}
@@ -129,7 +133,7 @@ func (g *Gateway) Relay(_ any, stream grpc.ServerStream) error {
 	if err := stream.RecvMsg(request); err != nil {
 		return err
 	}
-	reply, err := g.Unary(stream.Context(), request, &grpc.UnaryServerInfo{FullMethod: method}, nil)
+	reply, err := g.unary(stream.Context(), request, &grpc.UnaryServerInfo{FullMethod: method}, nil)
 	if err != nil {
 		return err
 	}
