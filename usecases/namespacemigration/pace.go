@@ -28,7 +28,7 @@ type pace struct {
 
 // judge reports whether to fence now.
 func (p *pace) judge(r round) (ready bool) {
-	gained := p.best == 0 || r.took < p.best*3/4
+	gained := r.beats(p.best)
 	if gained {
 		p.best, p.idle = max(r.took, 1), 0
 	} else {
@@ -51,6 +51,10 @@ func (p *pace) judge(r round) (ready bool) {
 	}
 }
 
+// beats reports whether a round was clearly shorter than the best, which is 0
+// before the first.
+func (r round) beats(best time.Duration) bool { return best == 0 || r.took < best*3/4 }
+
 // mark is the closest that a move has come to a cutover, over all its attempts.
 type mark struct {
 	round, brake time.Duration
@@ -60,7 +64,7 @@ type mark struct {
 // raise reports whether a round, or the brake that follows it, is progress.
 func (m *mark) raise(r round, brake time.Duration) bool {
 	before := *m
-	if m.round == 0 || r.took < m.round*3/4 {
+	if r.beats(m.round) {
 		m.round = max(r.took, 1)
 	}
 	m.brake, m.sent = max(m.brake, brake), r.Progress.BytesSent
