@@ -43,7 +43,7 @@ func (d DeletionDisk) Sweep(ctx context.Context, namespace string) (int, error) 
 			continue
 		}
 		if index := d.host.state.DB.GetIndex(schema.ClassName(l.index)); index != nil {
-			if err := d.host.state.Migrator.DropClass(ctx, index.Config.ClassName.String(), false); err != nil {
+			if err := d.host.migrator.DropClass(ctx, index.Config.ClassName.String(), false); err != nil {
 				return 0, fmt.Errorf("unload collection %q: %w", l.index, err)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/sirupsen/logrus"
 	"github.com/weaviate/weaviate/adapters/handlers/rest/state"
+	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/cluster"
 	"github.com/weaviate/weaviate/entities/models"
 	"github.com/weaviate/weaviate/usecases/auth/authentication/composer"
@@ -20,8 +21,9 @@ import (
 
 // Host is the running Weaviate node.
 type Host struct {
-	state *state.State
-	store *cluster.Store
+	state    *state.State
+	store    *cluster.Store
+	migrator *db.Migrator
 	// raft is nil until the host has opened it.
 	raft         atomic.Pointer[raft.Raft]
 	applied      *atomic.Uint64
@@ -30,12 +32,13 @@ type Host struct {
 	authenticate composer.TokenFunc
 }
 
-func newHost(st *state.State) *Host {
+func newHost(st *state.State, migrator *db.Migrator) *Host {
 	cfg := &st.ServerConfig.Config
 	store := *raftStore.in(st.ClusterService.Raft)
 	return &Host{
 		state:        st,
 		store:        store,
+		migrator:     migrator,
 		applied:      storeApplied.in(store),
 		keys:         newKeyTable(st.APIKey.Dynamic),
 		authenticate: composer.New(cfg.Authentication, cfg.Namespaces.Enabled, st.Logger, st.APIKey, st.OIDC),

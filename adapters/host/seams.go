@@ -1,8 +1,8 @@
 package host
 
-// This file is every way in which Drover reaches past the host's exported API.
-// All of it is checked by checkSeams and stateOf before the plugin starts, and
-// by a test against the pinned version.
+// This file and seams_shard.go are every way in which Drover reaches past the
+// host's exported API. All of it is checked before the plugin starts, and by a
+// test against the pinned version.
 
 import (
 	"errors"
@@ -19,10 +19,8 @@ import (
 	schemaops "github.com/weaviate/weaviate/adapters/handlers/rest/operations/schema"
 	"github.com/weaviate/weaviate/adapters/handlers/rest/state"
 	"github.com/weaviate/weaviate/adapters/repos/db"
-	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
 	"github.com/weaviate/weaviate/cluster"
 	"github.com/weaviate/weaviate/cluster/distributedtask"
-	esync "github.com/weaviate/weaviate/entities/sync"
 	"github.com/weaviate/weaviate/usecases/auth/authentication/apikey"
 	"google.golang.org/grpc"
 )
@@ -62,6 +60,16 @@ func stateOf(api *operations.WeaviateAPI) (*state.State, error) {
 	return (*(**closure)(unsafe.Pointer(&handler))).receiver.state, nil //nolint:gosec // The layout is checked above.
 }
 
+// migratorOf returns what creates and drops the host's indexes. The schema
+// manager keeps it, behind an unexported interface, to validate index settings.
+func migratorOf(st *state.State) (*db.Migrator, error) {
+	validator := reflect.ValueOf(st.SchemaManager).Elem().FieldByName("validator")
+	if validator.Kind() != reflect.Interface || validator.IsNil() || validator.Elem().Type() != reflect.TypeFor[*db.Migrator]() {
+		return nil, errors.New("the validator of the host's schema manager is not its migrator")
+	}
+	return (*db.Migrator)(validator.Elem().UnsafePointer()), nil
+}
+
 // field is an unexported field of type F in the host's struct S, as a dotted
 // path through structs held by value.
 type field[S, F any] string
@@ -74,17 +82,6 @@ const (
 	storeApplied field[cluster.Store, atomic.Uint64] = "lastAppliedIndex"
 	// Reading the journal on this node, without asking the leader.
 	storeTasks field[cluster.Store, *distributedtask.Manager] = "distributedTasksManager"
-
-	// Holding one shard's writes, whichever node they came through.
-	indexWriteLocks field[db.Index, *esync.KeyRWLocker] = "backupLock"
-	// Keeping a memtable from being flushed while its log is linked.
-	bucketFlushLock field[lsmkv.Bucket, sync.Mutex] = "flushAndSwitchMu"
-	// Seeing that a backup is under way.
-	indexBackup field[db.Index, atomic.Pointer[db.BackupState]] = "lastBackup"
-	// Swapping a shard's folder while Raft neither adds nor drops that tenant.
-	migratorClassLocks field[db.Migrator, *esync.KeyLocker] = "classLocks"
-	// Asking a geo index whether it holds an object.
-	queueIndex field[db.VectorIndexQueue, db.VectorIndex] = "vectorIndex"
 
 	// Finding a key's namespace in constant time, reading users without the
 	// write lock, and carrying the cache that spares a key its argon2id.
@@ -99,7 +96,7 @@ const (
 func checkSeams() error {
 	return errors.Join(
 		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTasks.check(),
-		indexWriteLocks.check(), bucketFlushLock.check(), indexBackup.check(), migratorClassLocks.check(), queueIndex.check(),
+		checkShardSeams(),
 		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),
 	)
 }

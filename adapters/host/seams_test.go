@@ -20,14 +20,16 @@ func TestTheSeamsFitThePinnedHost(t *testing.T) {
 }
 
 func TestEveryFieldIsCheckedAtTheStart(t *testing.T) {
-	source, err := os.ReadFile("seams.go")
-	require.NoError(t, err)
-	_, checks, _ := strings.Cut(string(source), "func checkSeams()")
-	checks, _, _ = strings.Cut(checks, "\n}\n")
-	fields := regexp.MustCompile(`(?m)^\t(\w+) +field\[`).FindAllStringSubmatch(string(source), -1)
-	require.NotEmpty(t, fields)
-	for _, declared := range fields {
-		assert.Contains(t, checks, declared[1]+".check()")
+	for file, check := range map[string]string{"seams.go": "checkSeams", "seams_shard.go": "checkShardSeams"} {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		_, checks, _ := strings.Cut(string(source), "func "+check+"()")
+		checks, _, _ = strings.Cut(checks, "\n}\n")
+		fields := regexp.MustCompile(`(?m)^\t(\w+) +field\[`).FindAllStringSubmatch(string(source), -1)
+		require.NotEmpty(t, fields)
+		for _, declared := range fields {
+			assert.Contains(t, checks, declared[1]+".check()")
+		}
 	}
 }
 

@@ -95,7 +95,11 @@ func (s *Server) Start() (*Host, error) {
 	if err := s.cleanup.afterStart(st); err != nil {
 		return nil, unsupported(err)
 	}
-	return newHost(st), nil
+	migrator, err := migratorOf(st)
+	if err != nil {
+		return nil, unsupported(err)
+	}
+	return newHost(st, migrator), nil
 }
 
 func unsupported(err error) error {

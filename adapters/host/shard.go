@@ -86,7 +86,7 @@ func (s localShard) whileUnchanged(ctx context.Context) (_ context.Context, stop
 // shards second, so whatever work does on the schema's word is followed, not
 // overtaken, by the next change. Keep it short: the Raft log waits.
 func (s localShard) withTenantsStill(work func(entry) error) error {
-	locks := *migratorClassLocks.in(s.host.state.Migrator)
+	locks := *migratorClassLocks.in(s.host.migrator)
 	locks.Lock(s.index.ID())
 	defer locks.Unlock(s.index.ID())
 	return work(s.entry())

@@ -77,7 +77,7 @@ func (s localShard) makeAs(ctx context.Context, active bool) error {
 		case !e.mine || e.active != active:
 			return shardmover.ErrLost
 		case active:
-			return s.index.LoadLocalShard(ctx, s.id.Name, false)
+			return s.index.LoadLocalShardForMovement(ctx, s.id.Name)
 		default:
 			return s.index.UnloadLocalShard(ctx, s.id.Name)
 		}

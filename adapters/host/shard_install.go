@@ -132,7 +132,7 @@ func (s localShard) watchCopy(ctx context.Context, active bool) (w *watch, err e
 		return s.watchFolder()
 	}
 	// A load that is cut short would leave the vector cache cold.
-	if err := s.index.LoadLocalShard(context.WithoutCancel(ctx), s.id.Name, false); err != nil {
+	if err := s.index.LoadLocalShardForMovement(context.WithoutCancel(ctx), s.id.Name); err != nil {
 		return nil, fmt.Errorf("load it: %w", err)
 	}
 	err = s.use(ctx, func(open db.ShardLike) error {

@@ -77,6 +77,8 @@ type Receipt struct {
 	InactiveShards int64 `json:"inactive_shards"`
 	// Changes counts replayed writes, each read back and compared.
 	Changes int64 `json:"changes"`
+	// Questions counts the searches and filters that both copies answered alike.
+	Questions int64 `json:"questions,omitempty"`
 	// Mismatches counts copies that failed verification and were made again.
 	Mismatches int64 `json:"mismatches"`
 	// MetadataDigest covers schema, tenants, aliases, users and roles.

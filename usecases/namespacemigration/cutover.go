@@ -71,7 +71,8 @@ func (d *driver) commit(ctx context.Context, attempt *migration.Migration, last 
 		m.Handover, m.Progress = handoverOf(m, last), last.Progress
 		m.Receipt = migration.Receipt{
 			Shards: last.Progress.ShardsDone, Objects: last.Tally.Objects, ObjectDigest: last.Tally.Digest(),
-			InactiveShards: last.InactiveShards, Changes: last.Changes, Mismatches: last.Mismatches, MetadataDigest: last.digest,
+			InactiveShards: last.InactiveShards, Changes: last.Changes, Questions: last.Questions, Mismatches: last.Mismatches,
+			MetadataDigest: last.digest,
 		}
 		return handOver(r, m)
 	})

@@ -57,6 +57,7 @@ type Report struct {
 	InactiveShards int64       `json:"inactive_shards"`
 	Changes        int64       `json:"changes"`
 	Mismatches     int64       `json:"mismatches"`
+	Questions      int64       `json:"questions,omitempty"`
 }
 
 // Plus returns the report of two nodes together.
@@ -65,6 +66,7 @@ func (r Report) Plus(o Report) Report {
 		Level: r.Level && o.Level, Complete: r.Complete && o.Complete, Replayed: r.Replayed + o.Replayed,
 		Progress: r.Progress.Add(o.Progress), Tally: r.Tally.Plus(o.Tally),
 		InactiveShards: r.InactiveShards + o.InactiveShards, Changes: r.Changes + o.Changes, Mismatches: r.Mismatches + o.Mismatches,
+		Questions: r.Questions + o.Questions,
 	}
 }
 
