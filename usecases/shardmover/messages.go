@@ -30,6 +30,9 @@ type Order struct {
 	// Brake, if not zero, holds the writers of each changed shard for this long
 	// at a time while the round replays.
 	Brake time.Duration `json:"brake,omitempty"`
+	// ReplayOnly keeps the round from capturing or delivering a shard, so that no
+	// copy is replaced. If a shard needs a delivery, the report is not Complete.
+	ReplayOnly bool `json:"replay_only,omitempty"`
 }
 
 // Assignment is one collection's part of an order.

@@ -37,7 +37,9 @@ type intake struct {
 
 // berth is the place of one shard's copy. Its turn guards the rest.
 type berth struct {
-	turn     turn
+	turn turn
+	// latest is the serial of the last delivery that began, and serial the copy's.
+	latest   int64
 	serial   int64
 	copy     Copy
 	position uint64
@@ -110,19 +112,20 @@ func (r *Receiver) Offer(ctx context.Context, from fleet.Place, offer Offer) (pr
 }
 
 // Deliver takes an image's files, makes them the shard's copy, and surveys it.
+// An earlier copy stays as it is until all the files are staged.
 func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, files io.Reader) (survey shard.Survey, err error) {
 	err = r.enter(ctx, from, d.Offer, func(ctx context.Context, b *berth, terms Terms) error {
-		if d.Serial <= b.serial {
+		if d.Serial <= b.latest {
 			return fault.Conflict.Errorf("a later delivery of %s has arrived", d.Manifest.Shard)
 		}
-		b.serial = d.Serial
-		b.vacate()
+		b.latest = d.Serial
 		if err := r.depot.Stage(ctx, d.UID, d.Manifest, d.Offsets, files); err != nil {
 			return err
 		}
 		if _, err := r.admit(ctx, from, d.Job); err != nil {
 			return err
 		}
+		b.vacate()
 		installed, err := r.depot.Install(ctx, d.UID, d.Manifest, terms.Origin.Cluster == terms.Destination.Cluster)
 		if err != nil {
 			return err
@@ -131,7 +134,7 @@ func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, fi
 			installed.Close()
 			return err
 		}
-		b.copy, b.position, b.tally = installed, 0, survey.Tally
+		b.copy, b.serial, b.position, b.tally = installed, d.Serial, 0, survey.Tally
 		return nil
 	})
 	return survey, err

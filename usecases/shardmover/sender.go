@@ -58,8 +58,10 @@ func (s *Sender) Ship(ctx context.Context, order Order) (Report, error) {
 	if err := sh.assign(order); err != nil {
 		return Report{}, err
 	}
-	if err := sh.deliverAll(ctx, order); err != nil {
-		return Report{}, err
+	if !order.ReplayOnly {
+		if err := sh.deliverAll(ctx, order); err != nil {
+			return Report{}, err
+		}
 	}
 	replayed, err := sh.replay(ctx, order)
 	if err != nil {
