@@ -3,7 +3,8 @@
 //
 // A stream is, for each file of a manifest in order, the bytes from its offset
 // to its size, and then their 64-bit XXH3 checksum. There is no other framing,
-// so a small file costs eight bytes and no round trip.
+// so a small file costs eight bytes and no round trip. A link or a folder is
+// all in the manifest, and counts as a file of no bytes.
 package shardfiles
 
 import (

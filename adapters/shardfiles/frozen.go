@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 )
@@ -26,22 +28,6 @@ type Frozen struct {
 	files  []shard.File
 }
 
-// List returns the paths of a shard's files, sorted, without scratch files. A
-// shard that has no folder has no files.
-func List(live string) ([]string, error) {
-	var paths []string
-	err := fs.WalkDir(os.DirFS(live), ".", func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		if err == nil && !entry.IsDir() && shard.KindOf(path) != shard.Scratch {
-			paths = append(paths, path)
-		}
-		return err
-	})
-	return paths, err
-}
-
 // Freeze keeps the files under live in a new folder on the same disk. The
 // caller has stopped writes; what the host does in the background, such as
 // merging commit logs, is caught by listing twice, and gives ErrChanged. Only
@@ -53,38 +39,45 @@ func Freeze(live, folder string) (_ *Frozen, err error) {
 			f.Remove()
 		}
 	}()
-	paths, err := List(live)
+	found, err := list(live)
 	if err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(folder, folderMode); err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		if err := f.keep(live, path); errors.Is(err, fs.ErrNotExist) {
+	for _, entry := range found.entries {
+		if err := f.keep(live, entry); errors.Is(err, fs.ErrNotExist) {
 			return nil, ErrChanged
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	again, err := List(live)
-	if err == nil && !slices.Equal(paths, again) {
+	f.files = append(f.files, found.foldersToKeep(f.files)...)
+	again, err := list(live)
+	if err == nil && (!slices.Equal(found.entries, again.entries) || !slices.Equal(found.folders, again.folders)) {
 		err = ErrChanged
 	}
 	return f, err
 }
 
-func (f *Frozen) keep(live, path string) error {
-	from, to := filepath.Join(live, path), f.path(len(f.files))
-	kind := shard.KindOf(path)
+func (f *Frozen) keep(live string, entry entry) error {
+	from, to := filepath.Join(live, entry.path), f.path(len(f.files))
+	kind := entry.kind
+	if kind == shard.Sealed && isOpenChunk(from) {
+		kind = shard.Rewritten
+	}
 	var err error
 	switch kind {
 	case shard.Sealed, shard.Growing:
 		err = os.Link(from, to)
 	case shard.Rewritten:
 		err = copyFile(from, to)
-	case shard.Unknown, shard.Scratch:
-		err = fault.Permanent.Errorf("it holds %q, a kind of file that Drover does not know", path)
+	case shard.Link:
+		f.files = append(f.files, shard.File{Path: entry.path, Target: entry.target})
+		return nil
+	case shard.Unknown, shard.Scratch, shard.Folder:
+		err = fault.Permanent.Errorf("it holds %q, a kind of file that Drover does not know", entry.path)
 	}
 	if err != nil {
 		return err
@@ -96,8 +89,28 @@ func (f *Frozen) keep(live, path string) error {
 	if kind == shard.Growing && info.Size() == 0 {
 		return os.Remove(to) // The host drops an empty log when it loads.
 	}
-	f.files = append(f.files, shard.File{Path: path, Size: info.Size()})
+	f.files = append(f.files, shard.File{Path: entry.path, Size: info.Size()})
 	return nil
+}
+
+// isOpenChunk reports whether a file is a chunk of an indexing queue that has no
+// count in its header yet. A shard that is closed leaves one, and goes on
+// writing to it when it is loaded again.
+func isOpenChunk(path string) bool {
+	if filepath.Ext(path) != ".bin" {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	var header struct {
+		Magic   [4]byte
+		Version byte
+		Count   uint64
+	}
+	return binary.Read(file, binary.BigEndian, &header) != nil || header.Count == 0
 }
 
 func copyFile(from, to string) error {
@@ -160,6 +173,9 @@ func (f *Frozen) Stream(ctx context.Context, to io.Writer, offsets []int64) erro
 }
 
 func readRange(ctx context.Context, to io.Writer, path string, offset, size int64) (uint64, error) {
+	if size == 0 {
+		return xxh3.Hash(nil), nil // A link or a folder has no file to open.
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return 0, err

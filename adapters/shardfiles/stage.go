@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 )
@@ -22,20 +24,31 @@ const (
 	fileMode   = 0o666
 )
 
+var errDamaged = errors.New("it was damaged on the way: the checksum is wrong")
+
 // Prefixes returns what a staging folder has of each file. Sealed files of an
 // earlier copy under live are linked in first, so that they need not travel
 // again. The manifest has been checked.
 func Prefixes(ctx context.Context, staging, live string, files []shard.File) ([]shard.Prefix, error) {
+	// Stage makes the link anew. Until then nothing may be found or put through it.
+	if _, err := os.Readlink(filepath.Join(staging, compressedBucket)); err == nil {
+		if err := os.Remove(filepath.Join(staging, compressedBucket)); err != nil {
+			return nil, err
+		}
+	}
 	prefixes := make([]shard.Prefix, len(files))
 	for i, file := range files {
-		staged := filepath.Join(staging, file.Path)
-		if info, err := os.Stat(filepath.Join(live, file.Path)); err == nil && info.Size() == file.Size && shard.KindOf(file.Path) == shard.Sealed {
+		if !hasContent(file) {
+			continue
+		}
+		staged, earlier := filepath.Join(staging, file.Path), filepath.Join(live, file.Path)
+		if info, err := os.Lstat(earlier); err == nil && info.Mode().IsRegular() && info.Size() == file.Size && file.Kind() == shard.Sealed && !isOpenChunk(earlier) {
 			// If this fails, or something is staged already, the file is sent.
 			_ = os.MkdirAll(filepath.Dir(staged), folderMode)
-			_ = os.Link(filepath.Join(live, file.Path), staged)
+			_ = os.Link(earlier, staged)
 		}
 		info, err := os.Stat(staged)
-		if err != nil || info.Size() > file.Size {
+		if err != nil || !info.Mode().IsRegular() || info.Size() > file.Size {
 			continue
 		}
 		sum, err := readRange(ctx, io.Discard, staged, 0, info.Size())
@@ -68,7 +81,12 @@ func Stage(ctx context.Context, staging string, files []shard.File, offsets []in
 	}
 	var steady steadyWriter
 	for i, file := range files {
-		if err := receive(ctx, root, file, offsets[i], from, &steady); err != nil {
+		if hasContent(file) {
+			err = receive(ctx, root, file, offsets[i], from, &steady)
+		} else {
+			err = recreate(root, file, from)
+		}
+		if err != nil {
 			return fmt.Errorf("receive %s: %w", file.Path, err)
 		}
 	}
@@ -84,16 +102,19 @@ func NameFullDisk(err error) error {
 	return err
 }
 
-// removeOthers removes what an earlier image of the shard left.
+// removeOthers removes what an earlier image of the shard left, and every link.
 func removeOthers(root *os.Root, files []shard.File) error {
-	wanted := map[string]bool{".": true}
+	wanted := map[string]fs.FileMode{".": fs.ModeDir}
 	for _, file := range files {
-		for path := file.Path; path != "."; path = filepath.Dir(path) {
-			wanted[path] = true
+		if hasContent(file) {
+			wanted[file.Path] = 0
+		}
+		for path := filepath.Dir(file.Path); path != "."; path = filepath.Dir(path) {
+			wanted[path] = fs.ModeDir
 		}
 	}
 	return fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || wanted[path] {
+		if mode, ok := wanted[path]; err != nil || ok && mode == entry.Type() {
 			return err
 		}
 		if err := root.RemoveAll(path); err != nil || !entry.IsDir() {
@@ -101,6 +122,32 @@ func removeOthers(root *os.Root, files []shard.File) error {
 		}
 		return fs.SkipDir
 	})
+}
+
+func hasContent(file shard.File) bool {
+	kind := file.Kind()
+	return kind != shard.Link && kind != shard.Folder
+}
+
+// recreate makes a link or a folder. Only the host's own link has that kind, so
+// no other target gets here.
+func recreate(root *os.Root, file shard.File, from io.Reader) error {
+	if err := root.MkdirAll(filepath.Dir(file.Path), folderMode); err != nil {
+		return err
+	}
+	if file.Kind() == shard.Link {
+		if err := root.Symlink(file.Target, file.Path); err != nil {
+			return err
+		}
+	}
+	var sum uint64
+	if err := binary.Read(from, binary.BigEndian, &sum); err != nil {
+		return err
+	}
+	if sum != xxh3.Hash(nil) {
+		return errDamaged
+	}
+	return nil
 }
 
 func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, from io.Reader, steady *steadyWriter) (err error) {
@@ -137,7 +184,7 @@ func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, 
 		return err
 	}
 	if got != want {
-		return errors.Join(errors.New("it was damaged on the way: the checksum is wrong"), target.Truncate(offset))
+		return errors.Join(errDamaged, target.Truncate(offset))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package shard
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -28,10 +27,26 @@ type Manifest struct {
 	Files  []File `json:"files,omitempty"`
 }
 
-// File is one file of an image. Path is relative to the shard's folder.
+// File is one file, link or empty folder of an image. Path is relative to the
+// shard's folder, and ends in a slash for a folder. A peer that knows only
+// files refuses the other two by their paths.
 type File struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
+	// Target is the name of the folder beside a link that it points at.
+	Target string `json:"target,omitempty"`
+}
+
+// Kind is KindOf the path, or Unknown if the rest of the entry does not fit that.
+func (f File) Kind() Kind {
+	kind := KindOf(f.Path)
+	switch {
+	case kind == Link && f.Size == 0 && linkTargetPattern.MatchString(f.Target):
+		return Link
+	case kind == Link, f.Target != "", kind == Folder && f.Size != 0:
+		return Unknown
+	}
+	return kind
 }
 
 // Bytes is the size of all files.
@@ -44,7 +59,7 @@ func (m Manifest) Bytes() int64 {
 }
 
 // Check accepts a manifest from a peer: a shard of this namespace, and files of
-// known kinds that stay inside its folder.
+// known kinds that stay inside its folder. Nothing is written through a link.
 func (m Manifest) Check(namespace string) error {
 	if err := m.Shard.Check(namespace); err != nil {
 		return err
@@ -52,60 +67,23 @@ func (m Manifest) Check(namespace string) error {
 	if len(m.Files) > MaxFiles {
 		return fault.Invalid.Errorf("shard %s has %d files, and the limit is %d", m.Shard, len(m.Files), MaxFiles)
 	}
-	seen := make(map[string]bool, len(m.Files))
+	seen := make(map[string]Kind, len(m.Files))
 	for _, file := range m.Files {
-		kind := KindOf(file.Path)
-		if len(file.Path) > maxPathBytes || !fs.ValidPath(file.Path) || strings.ContainsAny(file.Path, "\\\x00") ||
-			kind == Unknown || kind == Scratch || seen[file.Path] || file.Size < 0 || file.Size > maxFileBytes {
+		kind, name := file.Kind(), strings.TrimSuffix(file.Path, "/")
+		if _, twice := seen[name]; twice || len(name) > maxPathBytes || !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") ||
+			kind == Unknown || kind == Scratch || file.Size < 0 || file.Size > maxFileBytes {
 			return fault.Invalid.Errorf("shard %s cannot have a file %.200q of %d bytes", m.Shard, file.Path, file.Size)
 		}
-		seen[file.Path] = true
+		seen[name] = kind
 	}
-	return nil
-}
-
-// Kind says how a file behaves, and so how an image takes it.
-type Kind int
-
-// The kinds.
-const (
-	// Unknown files stop a move: leaving one behind could lose data.
-	Unknown Kind = iota
-	// Scratch files belong to the running process, and stay behind.
-	Scratch
-	// Sealed files never change, so a hard link keeps them.
-	Sealed
-	// Growing files are only appended to, so a hard link and a size keep them.
-	Growing
-	// Rewritten files change in place, so they are copied.
-	Rewritten
-)
-
-// kinds is tried in order. It is every file that the host writes under a shard.
-var kinds = []struct {
-	pattern *regexp.Regexp
-	kind    Kind
-}{
-	{regexp.MustCompile(`\.(tmp|deleteme)$|^(changelog|hashtree_[^/]+)/|\.scratch\.d/`), Scratch},
-	{regexp.MustCompile(`^lsm/[^/]+/segment-[^/]+\.(db|bloom|cna|metadata)$`), Sealed},
-	{regexp.MustCompile(`^lsm/[^/]+/segment-[^/]+\.wal$`), Growing},
-	{regexp.MustCompile(`\.hnsw\.(commitlog|snapshot)\.d/\d+$`), Growing},
-	{regexp.MustCompile(`\.hnsw\.(commitlog|snapshot)\.d/[\d_]+\.(condensed|sorted|snapshot|snapshot\.checkpoints)$`), Sealed},
-	{regexp.MustCompile(`\.hnsw\.commitlog\.d/([^/]+\.corrupt|\.compact\.[a-z.]+)$`), Rewritten},
-	{regexp.MustCompile(`^[^/]+\.queue\.d/chunk-\d+\.bin(\.processed)?$`), Sealed},
-	{regexp.MustCompile(`^[^/]+\.hfresh\.d/[^/]+\.queue\.d/chunk-\d+\.bin(\.processed)?$`), Rewritten},
-	{regexp.MustCompile(`^(indexcount|proplengths|version|index\.db|meta(_[^/]+)?\.db)$`), Rewritten},
-	{regexp.MustCompile(`^lsm/(\.migrations/.+|[^/]+/segment_edit_ops\.db\.bolt|([^/]+/)?[^/]+\.flag)$`), Rewritten},
-}
-
-// KindOf classifies a file by its path inside a shard's folder.
-func KindOf(file string) Kind {
-	for _, k := range kinds {
-		if k.pattern.MatchString(file) {
-			return k.kind
+	for name := range seen {
+		for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
+			if kind, listed := seen[parent]; listed && kind != Folder {
+				return fault.Invalid.Errorf("shard %s cannot have %.200q inside %.200q, which is no folder", m.Shard, name, parent)
+			}
 		}
 	}
-	return Unknown
+	return nil
 }
 
 // FirstSafeSecond is the Unix second from which a node may load these files.
