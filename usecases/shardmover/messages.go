@@ -33,6 +33,9 @@ type Order struct {
 	// ReplayOnly keeps the round from capturing or delivering a shard, so that no
 	// copy is replaced. If a shard needs a delivery, the report is not Complete.
 	ReplayOnly bool `json:"replay_only,omitempty"`
+	// Unfenced says that no request waits for this round, so it may take the time
+	// to question copies about what has been replayed.
+	Unfenced bool `json:"unfenced,omitempty"`
 }
 
 // Assignment is one collection's part of an order.
