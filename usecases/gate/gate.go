@@ -122,11 +122,11 @@ func (g *Gate) decide(request Request) (Decision, error) {
 		if record.Moving() && (request.Rule == Settled || request.Rule == Founding) {
 			return Decision{}, fault.Conflict.Errorf("namespace %s is being moved: try again when the migration has ended, or cancel it", namespace)
 		}
-		route := custody.Route{Verdict: custody.Hold}
+		route := request.Rule.apply(record, custody.Route{Verdict: custody.Hold})
 		if trusted {
-			route = record.Route(g.visit(record, namespace, request.Claims))
+			route = request.Rule.Route(record, g.visit(record, namespace, request.Claims))
 		}
-		switch route = request.Rule.apply(record, route); route.Verdict {
+		switch route.Verdict {
 		case custody.Serve:
 		case custody.Hold:
 			return holdFor(namespace), nil

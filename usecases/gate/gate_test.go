@@ -244,6 +244,7 @@ func TestRules(t *testing.T) {
 		Ordinary:  {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
 		NeverHeld: {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
 		Lifecycle: {custody.Serve, custody.Forward, custody.Forward, custody.Forward, custody.Forward},
+		Pinned:    {custody.Serve, custody.Bar, custody.Serve, custody.Bar, custody.Bar},
 		Settled:   {conflict, conflict, custody.Forward, conflict, conflict},
 		Founding:  {conflict, conflict, custody.Serve, conflict, conflict},
 		Inquiry:   {custody.Serve, custody.Serve, custody.Serve, custody.Bar, custody.Bar},

@@ -17,8 +17,8 @@ const (
 	// Lifecycle requests delete, suspend or resume the namespace. A destination
 	// that bars it sends them to the origin.
 	Lifecycle
-	// Pinned requests are Lifecycle ones that name this cluster. They do not follow
-	// a namespace whose move has ended.
+	// Pinned requests name this cluster, and are never forwarded. They are barred
+	// from a copy that is arriving or superseded.
 	Pinned
 	// Settled requests are refused while the namespace moves.
 	Settled
@@ -65,6 +65,12 @@ type Detour struct {
 	Route     custody.Route
 }
 
+// Route is what the gate does with a request for one namespace, given a record
+// that it trusts. It leaves out the refusal of Settled and Founding requests.
+func (r Rule) Route(record custody.Record, visit custody.Visit) custody.Route {
+	return r.apply(record, record.Route(visit))
+}
+
 // apply bends a record's route to the rule.
 func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 	switch {
@@ -72,7 +78,9 @@ func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 		return custody.Route{Verdict: custody.Serve}
 	case r == Pinned && route.Verdict == custody.Forward && !record.Moving():
 		return custody.Route{Verdict: custody.Serve}
-	case (r == Lifecycle || r == Pinned) && route.Verdict == custody.Bar:
+	case r == Pinned && route.Verdict == custody.Forward:
+		return custody.Route{Verdict: custody.Bar, To: route.To}
+	case r == Lifecycle && route.Verdict == custody.Bar:
 		return custody.Route{Verdict: custody.Forward, To: route.To}
 	case r == Inquiry && record.Incoming != nil && record.Incoming.Claimed:
 		return custody.Route{Verdict: custody.Bar}
