@@ -20,7 +20,11 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 )
 
-const cleanupIntervalSetting = "NAMESPACE_CLEANUP_INTERVAL"
+const (
+	cleanupIntervalSetting = "NAMESPACE_CLEANUP_INTERVAL"
+	// never is an interval that no process outlives. The host takes 0 for its default.
+	never = 100 * 365 * 24 * time.Hour
+)
 
 // hostCleanup switches the host's own sweep off, and keeps its interval for ours.
 type hostCleanup struct {
@@ -35,19 +39,19 @@ func (c *hostCleanup) beforeStart() error {
 	c.configured = config.DefaultNamespaceCleanupInterval
 	if text := os.Getenv(cleanupIntervalSetting); text != "" {
 		interval, err := time.ParseDuration(text)
-		if err != nil || interval < 0 {
+		if err != nil {
 			return nil
 		}
-		c.configured = interval
+		c.configured = max(interval, 0)
 	}
-	return os.Setenv(cleanupIntervalSetting, "0s")
+	return os.Setenv(cleanupIntervalSetting, never.String())
 }
 
 // afterStart keeps it off: the overrides file writes to the value that the host
 // registered at its start, and the sweep now reads another.
 func (c *hostCleanup) afterStart(st *state.State) error {
 	namespaces := &st.ServerConfig.Config.Namespaces
-	c.override, namespaces.CleanupInterval = namespaces.CleanupInterval, runtime.NewDynamicValue(time.Duration(0))
+	c.override, namespaces.CleanupInterval = namespaces.CleanupInterval, runtime.NewDynamicValue(never)
 	reread, ok := st.Crons.RuntimeConfigHooks()["NamespaceCleanup"]
 	if !ok {
 		return errors.New("the host's namespace cleanup has no hook by which to stop it")
@@ -58,7 +62,7 @@ func (c *hostCleanup) afterStart(st *state.State) error {
 // CleanupInterval is what the operator has set for the host's namespace cleanup,
 // in the environment or the runtime overrides.
 func (s *Server) CleanupInterval() time.Duration {
-	if interval := s.cleanup.override.Get(); interval > 0 {
+	if interval := s.cleanup.override.Get(); interval > 0 && interval != never {
 		return interval
 	}
 	return s.cleanup.configured

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -16,10 +15,14 @@ func TestTheHostsCleanupIntervalBecomesDrovers(t *testing.T) {
 		t.Setenv(cleanupIntervalSetting, text)
 		var s Server
 		require.NoError(t, s.cleanup.beforeStart())
-		assert.Equal(t, "0s", os.Getenv(cleanupIntervalSetting), "the host would sweep too")
+		var hosts config.Config
+		require.NoError(t, config.FromEnv(&hosts))
+		assert.Greater(t, hosts.Namespaces.CleanupInterval.Get(), 10*365*24*time.Hour, "the host would sweep too")
 
-		s.cleanup.override = runtime.NewDynamicValue(time.Duration(0))
-		assert.Equal(t, want, s.CleanupInterval())
+		for _, unset := range []time.Duration{hosts.Namespaces.CleanupInterval.Get(), 0} {
+			s.cleanup.override = runtime.NewDynamicValue(unset)
+			assert.Equal(t, want, s.CleanupInterval())
+		}
 		s.cleanup.override = runtime.NewDynamicValue(time.Minute)
 		assert.Equal(t, time.Minute, s.CleanupInterval())
 	}
