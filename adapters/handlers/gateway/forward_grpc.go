@@ -99,7 +99,7 @@ func (g *Gateway) unmark(c rpc, md metadata.MD) metadata.MD {
 // concluded counts a call that has ended with err, and returns what the client
 // is told. The transport's own errors may name addresses, so they are replaced.
 func (g *Gateway) concluded(err error) error {
-	if s := status.Convert(err); s.Code() == codes.Unavailable && fromTransport(s.Message()) {
+	if lostConnection(err) {
 		g.options.Logger.WithError(err).Debug("a forwarded gRPC call broke")
 		g.options.Observer.Forwarded(protocolGRPC, resultBroken)
 		return refusal(errBroken)
@@ -108,9 +108,10 @@ func (g *Gateway) concluded(err error) error {
 	return err
 }
 
-// fromTransport tells grpc-go's words for a lost connection from an owner's
+// lostConnection tells grpc-go's words for a lost connection from an owner's
 // UNAVAILABLE. The status has no other mark of where it was made.
-func fromTransport(message string) bool {
-	return strings.Contains(message, "error reading from server") || strings.Contains(message, "connection error") ||
-		strings.Contains(message, "transport is closing")
+func lostConnection(err error) bool {
+	s := status.Convert(err)
+	return s.Code() == codes.Unavailable && (strings.Contains(s.Message(), "error reading from server") ||
+		strings.Contains(s.Message(), "connection error") || strings.Contains(s.Message(), "transport is closing"))
 }

@@ -181,8 +181,7 @@ func TestStreamLosesAndDoublesNothingWheneverItIsEvicted(t *testing.T) {
 			require.NoError(t, stream.CloseSend())
 
 			said := strings.Join(<-heard, " ")
-			assert.Equal(t, "started "+strings.Join(sent, " "), strings.Replace(said, " leave", "", 1))
-			assert.Contains(t, said, "leave")
+			assert.Equal(t, "started "+strings.Join(sent, " "), said, "the client is not asked to leave")
 			assert.Equal(t, sent, append(origin.ids, destination.ids...))
 			assert.Greater(t, origin.sessions, 5)
 			assert.Equal(t, 1, destination.sessions)
@@ -300,4 +299,23 @@ func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	_, err := s.gateway(t).Unary(t.Context(), &pb.SearchRequest{}, &grpc.UnaryServerInfo{FullMethod: pb.Weaviate_Search_FullMethodName}, nil)
 	assert.Equal(t, codes.Internal, status.Code(err))
 	assert.Equal(t, 1, s.panics)
+}
+
+func TestStreamWhoseOwnerDiesEndsInWordsThatClientsResumeOn(t *testing.T) {
+	conns, dial := make(chan net.Conn, 1), new(stage).serve(t, new(scribe))
+	s := &stage{route: always(forwardTo("west")), dial: func(ctx context.Context) (net.Conn, error) {
+		conn, err := dial(ctx)
+		conns <- conn
+		return conn, err
+	}}
+	ctx, api := connect(t, s.serve(t, new(scribe)), userKey())
+	stream, err := api.BatchStream(ctx)
+	require.NoError(t, err)
+	require.NoError(t, stream.Send(start()))
+	_, err = stream.Recv()
+	require.NoError(t, err)
+	require.NoError(t, (<-conns).Close())
+	_, err = stream.Recv()
+	assert.Equal(t, codes.Unavailable, status.Code(err))
+	assert.ErrorContains(t, err, "Connection reset")
 }

@@ -18,6 +18,9 @@ import (
 var (
 	errUnreachable = fault.Unavailable.Errorf("the cluster that serves this request cannot be reached; nothing was applied, so send it again")
 	errBroken      = errors.New("the connection to the cluster that serves this request broke; it may or may not have been applied")
+	// The Python client opens a new stream after the words "Connection reset", as it
+	// does when a node that it talks to dies. After any others it gives up.
+	errStreamBroken = fmt.Errorf("%w (Connection reset)", errBroken)
 )
 
 // refuse answers with the host's error body.

@@ -69,7 +69,6 @@ func (s *session) receive(ctx context.Context) (*pb.BatchStreamRequest, error) {
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			s.stream.evicted = true
 			return nil, s.end()
 		case <-ctx.Done():
 			return nil, ctx.Err()

@@ -19,6 +19,9 @@ import (
 // each with the local host or with an owner elsewhere. A session is cut by giving
 // it EOF, upon which a host finishes and reports all that it took. The next begins
 // with the client's Start again, and then the first message that none has taken.
+//
+// A client is told nothing of a cut. ShuttingDown is for a process that is going
+// away: the TypeScript client takes no more objects once it has heard it.
 type batchStream struct {
 	*Gateway
 	rpc
@@ -31,8 +34,8 @@ type batchStream struct {
 	hangUp error
 
 	// These pass from session to session.
-	start, pending  *pb.BatchStreamRequest
-	evicted, marked bool
+	start, pending *pb.BatchStreamRequest
+	marked         bool
 }
 
 func (g *Gateway) serveBatchStream(client grpc.ServerStream, host func(grpc.ServerStream) error) error {
@@ -136,9 +139,6 @@ func (s *batchStream) relay(ctx context.Context, outcome routing.Outcome) (cut b
 	if err != nil {
 		return false, err
 	}
-	if s.evicted {
-		s.outbox.warn()
-	}
 	defer context.AfterFunc(s.retiring, s.outbox.warn)()
 
 	relayed := &session{stream: s, covers: func(names []string) bool {
@@ -161,6 +161,10 @@ func (s *batchStream) relay(ctx context.Context, outcome routing.Outcome) (cut b
 	s.unmark(s.rpc, upstream.Trailer())
 	if errors.Is(err, io.EOF) {
 		err = nil
+	}
+	if lostConnection(err) {
+		_ = s.concluded(err) // It is counted and logged.
+		return false, refusal(errStreamBroken)
 	}
 	return relayed.cut.Load(), s.concluded(err)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/droverdb/drover/test/harness"
 )
 
-// stream is a batch stream whose client ignores ShuttingDown.
+// stream is a batch stream that counts what it is told.
 type stream struct {
 	pb.Weaviate_BatchStreamClient
 	ended chan error
@@ -141,9 +141,9 @@ func TestStreamsOutliveAMoveWithNothingLostOrDoubled(t *testing.T) {
 		heard := s.finish(t)
 		assert.Equal(t, sent[name], heard.acked, name)
 		assert.Equal(t, sent[name], heard.stored, name)
-		assert.Equal(t, 1, heard.shuttingDown, name)
+		assert.Zero(t, heard.shuttingDown, name)
 	}
-	assert.Equal(t, 1, idle.finish(t).shuttingDown)
+	assert.Zero(t, idle.finish(t).shuttingDown)
 	requireWritten(t, west().Client(key), written)
 
 	resumed := openStream(t, east().Client(key))
