@@ -29,14 +29,14 @@ const (
 	readiness
 	// reads marks a POST that changes nothing.
 	reads
-	// lasting doors stay open until the client leaves.
-	lasting
 	// bare doors have a namespace's own name as their second segment.
 	bare
 	// opaque doors have segments in which a colon means nothing.
 	opaque
 	// pinnable doors take the parameter cluster.
 	pinnable
+	// allUsers doors answer with the credentials of every namespace's users.
+	allUsers
 )
 
 func (d door) is(t trait) bool { return d.traits&t != 0 }
@@ -84,13 +84,16 @@ func hostDoors() []door {
 		{methods: "DELETE", pattern: "/batch/objects", body: readBatchDelete},
 		{methods: "POST", pattern: "/batch/references", body: readBatchReferences},
 		{methods: "POST", pattern: "/search/{collection}/near-text", traits: reads},
+		{methods: "POST", pattern: "/search/{collection}/near-object", traits: reads},
+		{methods: "POST", pattern: "/search/{collection}/bm25", traits: reads},
+		{methods: "POST", pattern: "/search/{collection}/hybrid", traits: reads},
+		{methods: "POST", pattern: "/aggregate/{collection}", traits: reads},
 		{methods: "POST", pattern: "/classifications/", body: readClass},
 		{methods: "GET", pattern: "/classifications/{id}"},
 		// With namespaces on, the host answers GraphQL with 410.
 		{methods: "POST", pattern: "/graphql", traits: reads},
 		{methods: "POST", pattern: "/graphql/batch", traits: reads},
 		{methods: "POST", pattern: "/mcp", body: readToolCall},
-		{methods: "GET", pattern: "/mcp", traits: lasting},
 		{methods: "DELETE", pattern: "/mcp"},
 
 		{methods: "GET", pattern: "/schema"},
@@ -119,6 +122,8 @@ func hostDoors() []door {
 		{methods: "POST", pattern: "/users/db/{user_id}/rotate-key"},
 		{methods: "POST", pattern: "/users/db/{user_id}/activate"},
 		{methods: "POST", pattern: "/users/db/{user_id}/deactivate"},
+		{methods: "POST", pattern: "/experimental/export-db-users", rule: gate.Partial, traits: reads | allUsers},
+		{methods: "POST", pattern: "/experimental/import-db-users", body: readUserImport},
 		// A role belongs to the namespace in its name. A global role stays with its
 		// cluster, whatever its permissions mention.
 		{methods: "GET", pattern: "/authz/roles"},

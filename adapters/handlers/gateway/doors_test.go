@@ -48,7 +48,7 @@ func TestTableHasExactlyTheHostsOperations(t *testing.T) {
 
 func TestEveryParameterThatNamesACollectionIsRead(t *testing.T) {
 	document := hostSpec(t)
-	naming := []string{"class", "collection", "alias", "include", "match", "objects", "from", "roles"}
+	naming := []string{"class", "collection", "alias", "include", "match", "objects", "from", "roles", "namespace"}
 	var namesOne func(*spec.Schema) bool
 	namesOne = func(schema *spec.Schema) bool {
 		if ref := schema.Ref.String(); ref != "" {

@@ -25,11 +25,7 @@ const (
 
 // forward sends the request to its owner, and copies the answer back.
 func (x *exchange) forward(outcome routing.Outcome) error {
-	ctx, cancel := context.WithCancel(x.r.Context())
-	defer cancel()
-	if x.call.Lasting {
-		defer context.AfterFunc(x.retiring, cancel)()
-	}
+	ctx := x.r.Context()
 	err := x.send(ctx, outcome)
 	if errors.Is(err, errUnreachable) {
 		if next, ok := x.options.Router.Reroute(ctx, x.call, outcome); ok {

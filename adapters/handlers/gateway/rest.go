@@ -81,11 +81,11 @@ func (x *exchange) serve() error {
 	case routing.Disown:
 		x.r.Header.Set("Authorization", unknownKey())
 	case routing.Serve:
+		if x.door.is(allUsers) && len(outcome.Missing) > 0 {
+			return x.exportUsersWithout(outcome.Missing)
+		}
 		if err := x.leaveOut(outcome.Missing); err != nil {
 			return err
-		}
-		if x.call.Lasting && outcome.Ticket != nil {
-			x.r = x.r.WithContext(outcome.Ticket.Context())
 		}
 	}
 	x.host.ServeHTTP(x.w, x.r)
@@ -115,7 +115,6 @@ func (x *exchange) read() (err error) {
 	if x.call.Caller, plausible = x.identify(x.token); !plausible {
 		return nil
 	}
-	x.call.Lasting = x.door.is(lasting)
 	if x.call.Global() || x.door.rule == gate.NeverHeld {
 		x.call.Rule = x.door.rule
 	}
@@ -141,7 +140,7 @@ func (x *exchange) readScope(segments []string) error {
 		x.door.body(&x.scope, content)
 		x.call.Bytes = func() int64 { return int64(len(content.bytes)) }
 	}
-	x.call.Namespaces, x.call.Sweeping = x.scope.list(), x.scope.sweeping
+	x.call.Namespaces, x.call.Sweeping = x.scope.list(), x.scope.sweeping || x.door.is(allUsers)
 	if x.call.Rule == gate.Inquiry && x.call.Claims != nil {
 		// A proxy's client asks about the namespace, not about this cluster.
 		x.call.Rule = gate.Ordinary

@@ -75,6 +75,10 @@ func TestWhatAnAdministratorsRequestNames(t *testing.T) {
 		{"POST /v1/backups/s3", `{"exclude":["acme:A"]}`, everything},
 		{"POST /v1/backups/s3/b/restore", `{"include":["acme:A"],"config":{"rolesOptions":"all"}}`, "acme " + everything},
 		{"POST /v1/export/s3", `{}`, everything},
+		{"POST /v1/search/acme:Doc/bm25", `{"query":"other:Doc"}`, "acme"},
+		{"POST /v1/aggregate/acme:Doc", `{}`, "acme"},
+		{"POST /v1/experimental/import-db-users", `{"namespace":"acme","users":[{"userId":"u","namespace":"other"}]}`, "acme"},
+		{"POST /v1/experimental/export-db-users", "", everything},
 		{"POST /v1/objects", `{"class":`, ""},
 	} {
 		s := new(stage)
@@ -217,4 +221,13 @@ func TestRequestIsSentAgainOnlyIfItNeverLeft(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestExportOfUsersLeavesOutWhatIsNotServed(t *testing.T) {
+	front := (&stage{route: always(routing.Outcome{Missing: []string{"acme"}})}).gateway(t).REST(echo())
+	all := `{"users":[{"userId":"arriving","namespace":"acme"},{"userId":"resident","namespace":"acme2"}]}`
+	answer := pass(front, newRequest(t, "POST /v1/experimental/export-db-users", rootKey, all))
+	assert.Equal(t, http.StatusOK, answer.Code)
+	assert.Contains(t, answer.Body.String(), "resident")
+	assert.NotContains(t, answer.Body.String(), "arriving")
 }
