@@ -198,7 +198,7 @@ paths:
   /diagnosis:
     get:
       operationId: diagnose
-      summary: Check the fleet's links, secrets, versions, cluster names and running work.
+      summary: Check the fleet's links, peer lists, secrets, versions, names and running work.
       responses:
         200: {description: Every check with what it found., schema: {$ref: "#/definitions/Diagnosis"}}
         default: {$ref: "#/responses/refusal"}
@@ -236,6 +236,7 @@ definitions:
     type: object
     properties:
       namespace: {type: string, description: Required.}
+      origin_cluster: {type: string, x-omitzero: true, description: "Which cluster's namespace is meant, where several have one of this name."}
       destination: {$ref: "#/definitions/Place"}
       name: {type: string, description: Makes the request safe to send again. Generated if empty.}
       dry_run: {type: boolean}
@@ -278,6 +279,14 @@ definitions:
       timeline: {type: array, items: {$ref: "#/definitions/Step"}}
       created_at: {type: string, format: date-time}
       ended_at: {type: string, format: date-time, x-nullable: true}
+      location: {$ref: "#/definitions/Location"}
+  Location:
+    description: Where a namespace is at the time of the answer. Null while the work on it runs.
+    type: object
+    properties:
+      state: {type: string, description: "present, deleted, or unknown if a cluster does not answer."}
+      cluster: {type: string}
+      node: {type: string, description: Its home node.}
   Progress:
     type: object
     x-nullable: false
@@ -311,6 +320,7 @@ definitions:
       object_digest: {type: string}
       inactive_shards: {type: integer}
       changes: {type: integer}
+      questions: {type: integer, description: Searches and filters that both copies answered alike.}
       mismatches: {type: integer}
       metadata_digest: {type: string}
   MigrationPlan:
@@ -324,6 +334,8 @@ definitions:
       free_disk_bytes: {type: integer}
       free_memory_bytes: {type: integer}
       estimated_seconds: {type: number}
+      held_limit: {type: integer, description: How many held moves the origin's cluster allows. 0 if it does not say.}
+      held_free: {type: integer, description: How many more it admits now.}
       blockers: {type: array, items: {$ref: "#/definitions/Blocker"}}
   MigrationPage:
     type: object
@@ -346,6 +358,7 @@ definitions:
       next_retry: {type: string, format: date-time, x-nullable: true}
       nodes_owing_sweep: {type: array, items: {type: string}}
       receipt: {$ref: "#/definitions/DeletionReceipt"}
+      location: {$ref: "#/definitions/Location"}
   Contents:
     type: object
     x-nullable: false
@@ -436,6 +449,13 @@ definitions:
       error: {type: string, description: Why it failed.}
       created_at: {type: string, format: date-time}
       ended_at: {type: string, format: date-time, x-nullable: true}
+      subject_now: {$ref: "#/definitions/SubjectState"}
+  SubjectState:
+    description: A drained node or cluster at the time of the answer. Null unless a drain has ended and its cluster answers.
+    type: object
+    properties:
+      drained: {type: boolean, description: It takes no new namespace.}
+      namespaces: {type: integer, description: Those that have their home there.}
   Move:
     type: object
     x-nullable: false

@@ -57,6 +57,7 @@ func outcome(m *payload.Migration) string {
 		text := fmt.Sprintf("%s is on %s. Copied %s in %s; requests were held for %s.", m.Namespace, place(m.Destination), size(m.Progress.BytesDone), took(m), seconds(m.PauseMs/1000))
 		if m.Receipt != nil {
 			text += fmt.Sprintf(" Verified %s in %s.", count(m.Receipt.Objects, "object"), count(m.Receipt.Shards, "shard"))
+			text += when(m.Receipt.Questions > 0, fmt.Sprintf(" Both copies answered %s alike.", count(m.Receipt.Questions, "question")))
 		}
 		return text
 	case migration.Ready:
@@ -99,6 +100,7 @@ func printMigration(p printer, m *payload.Migration) {
 	if r := m.Receipt; r != nil {
 		fields = append(fields,
 			[2]string{"Verified", fmt.Sprintf("%s in %s (%d inactive), %s, %d copied again", count(r.Objects, "object"), count(r.Shards, "shard"), r.InactiveShards, count(r.Changes, "change"), r.Mismatches)},
+			[2]string{"Questions", number(r.Questions) + " searches and filters compared"},
 			[2]string{"Digests", "objects " + r.ObjectDigest + ", metadata " + r.MetadataDigest})
 	}
 	for _, c := range m.Conditions {

@@ -87,7 +87,7 @@ func (c *Client) DeclareNodeDown(ctx context.Context, name string, body payload.
 }
 
 // Diagnose calls GET /v1/drover/diagnosis.
-// Check the fleet's links, secrets, versions, cluster names and running work.
+// Check the fleet's links, peer lists, secrets, versions, names and running work.
 func (c *Client) Diagnose(ctx context.Context) (got200 *payload.Diagnosis, err error) {
 	err = c.submit(ctx, call{
 		method: "GET", path: "/v1/drover/diagnosis",

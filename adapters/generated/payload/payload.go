@@ -97,6 +97,7 @@ type Deletion struct {
 	NextRetry       *strfmt.DateTime `json:"next_retry"`
 	NodesOwingSweep []string         `json:"nodes_owing_sweep"`
 	Receipt         *DeletionReceipt `json:"receipt"`
+	Location        *Location        `json:"location"`
 }
 
 // DeletionPage is the spec's definition of that name.
@@ -158,6 +159,14 @@ type Holding struct {
 	Bytes  int64  `json:"bytes"`
 }
 
+// Location is the spec's definition of that name.
+// Where a namespace is at the time of the answer. Null while the work on it runs.
+type Location struct {
+	State   string `json:"state"` // present, deleted, or unknown if a cluster does not answer.
+	Cluster string `json:"cluster"`
+	Node    string `json:"node"` // Its home node.
+}
+
 // Message is the spec's definition of that name.
 type Message struct {
 	Message string `json:"message"`
@@ -183,6 +192,7 @@ type Migration struct {
 	Timeline          []Step           `json:"timeline"`
 	CreatedAt         strfmt.DateTime  `json:"created_at"`
 	EndedAt           *strfmt.DateTime `json:"ended_at"`
+	Location          *Location        `json:"location"`
 }
 
 // MigrationPage is the spec's definition of that name.
@@ -202,12 +212,15 @@ type MigrationPlan struct {
 	FreeDiskBytes    int64     `json:"free_disk_bytes"`
 	FreeMemoryBytes  int64     `json:"free_memory_bytes"`
 	EstimatedSeconds float64   `json:"estimated_seconds"`
+	HeldLimit        int64     `json:"held_limit"` // How many held moves the origin's cluster allows. 0 if it does not say.
+	HeldFree         int64     `json:"held_free"`  // How many more it admits now.
 	Blockers         []Blocker `json:"blockers"`
 }
 
 // MigrationRequest is the spec's definition of that name.
 type MigrationRequest struct {
-	Namespace         string `json:"namespace"` // Required.
+	Namespace         string `json:"namespace"`               // Required.
+	OriginCluster     string `json:"origin_cluster,omitzero"` // Which cluster's namespace is meant, where several have one of this name.
 	Destination       Place  `json:"destination"`
 	Name              string `json:"name"` // Makes the request safe to send again. Generated if empty.
 	DryRun            bool   `json:"dry_run"`
@@ -292,6 +305,7 @@ type Operation struct {
 	Error          string           `json:"error"`   // Why it failed.
 	CreatedAt      strfmt.DateTime  `json:"created_at"`
 	EndedAt        *strfmt.DateTime `json:"ended_at"`
+	SubjectNow     *SubjectState    `json:"subject_now"`
 }
 
 // OperationPage is the spec's definition of that name.
@@ -374,6 +388,7 @@ type Receipt struct {
 	ObjectDigest   string `json:"object_digest"`
 	InactiveShards int64  `json:"inactive_shards"`
 	Changes        int64  `json:"changes"`
+	Questions      int64  `json:"questions"` // Searches and filters that both copies answered alike.
 	Mismatches     int64  `json:"mismatches"`
 	MetadataDigest string `json:"metadata_digest"`
 }
@@ -407,4 +422,11 @@ type Step struct {
 type Stuck struct {
 	Namespace string `json:"namespace"`
 	Reason    string `json:"reason"`
+}
+
+// SubjectState is the spec's definition of that name.
+// A drained node or cluster at the time of the answer. Null unless a drain has ended and its cluster answers.
+type SubjectState struct {
+	Drained    bool  `json:"drained"`    // It takes no new namespace.
+	Namespaces int64 `json:"namespaces"` // Those that have their home there.
 }

@@ -41,7 +41,7 @@ func migrationPayload(s migration.Status) payload.Migration {
 	if r := s.Receipt; s.Phase.Committed() {
 		m.Receipt = &payload.Receipt{
 			Shards: r.Shards, Objects: r.Objects, ObjectDigest: r.ObjectDigest, InactiveShards: r.InactiveShards,
-			Changes: r.Changes, Mismatches: r.Mismatches, MetadataDigest: r.MetadataDigest,
+			Changes: r.Changes, Questions: r.Questions, Mismatches: r.Mismatches, MetadataDigest: r.MetadataDigest,
 		}
 	}
 	return m

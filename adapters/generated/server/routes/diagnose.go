@@ -34,7 +34,7 @@ func NewDiagnose(ctx *middleware.Context, handler DiagnoseHandler) *Diagnose {
 /*
 	Diagnose swagger:route GET /diagnosis diagnose
 
-Check the fleet's links, secrets, versions, cluster names and running work.
+Check the fleet's links, peer lists, secrets, versions, names and running work.
 */
 type Diagnose struct {
 	Context *middleware.Context
