@@ -1,6 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -X github.com/droverdb/drover/adapters/release.stamp=$(VERSION)
 LINT_VERSION := 2.12.2
+# The commit of the last release.
+RELEASE := 3cc5fed
 
 # Static binaries, which also run in an image built from scratch.
 export CGO_ENABLED := 0
@@ -94,6 +96,21 @@ lint: $(filter bin/%,$(LINT))
 
 bin/golangci-lint-$(LINT_VERSION)/golangci-lint:
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+# Fails if the Go API, a route, a flag, a setting or a metric of the release is broken.
+# The release is read against today's dependencies, which spares compiling its host.
+.PHONY: compat
+compat:
+	rm -rf bin/_compat && mkdir -p bin/_compat
+	git archive $(RELEASE) | tar -x -C bin/_compat
+	cp go.mod go.sum bin/_compat
+	go run ./tools/compat bin/_compat
+
+# The programs of the release, built from its commit.
+bin/_release/bin:
+	rm -rf bin/_release && mkdir -p bin/_release
+	git archive $(RELEASE) | tar -x -C bin/_release
+	$(MAKE) -C bin/_release build VERSION=$(RELEASE)
 
 generate:
 	tools/generate/openapi.sh
