@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,12 +18,30 @@ const (
 )
 
 // Compact removes the links that no longer matter. Only the leader runs it.
+// It removes nothing while an entry or a record cannot be read: the links that
+// follow an unreadable one would look void.
 func (j *Journal) Compact(ctx context.Context, now time.Time) error {
-	for _, chain := range j.view.Load().chains {
+	view := j.view.Load()
+	if err := cmp.Or(view.err, j.tablesErr()); err != nil {
+		return fmt.Errorf("the journal is not compacted, because this node cannot read all of it: %w", err)
+	}
+	for _, chain := range view.chains {
 		for _, l := range chain.obsolete(now) {
 			if err := j.log.Remove(ctx, l.Entry); err != nil {
 				return fmt.Errorf("compact journal entry %q: %w", l.ID, err)
 			}
+		}
+	}
+	return nil
+}
+
+func (j *Journal) tablesErr() error {
+	j.reading.Lock()
+	tables := j.tables
+	j.reading.Unlock()
+	for _, table := range tables {
+		if err := table.Err(); err != nil {
+			return err
 		}
 	}
 	return nil

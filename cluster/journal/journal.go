@@ -42,7 +42,9 @@ type Journal struct {
 	log     Log
 	changed event.Signal
 	view    atomic.Pointer[view]
+	// reading also guards tables.
 	reading sync.Mutex
+	tables  []interface{ Err() error }
 }
 
 // New returns a journal that has read the log as it stands.

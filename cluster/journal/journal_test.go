@@ -150,6 +150,31 @@ func TestAnEntryOfAnotherFormatIsNamedAndStopsEveryWrite(t *testing.T) {
 	}
 }
 
+func TestANodeThatCannotReadAllOfTheJournalRemovesNothing(t *testing.T) {
+	for name, later := range map[string][]string{
+		"a link of a later format between two of this one": {
+			`{"format":2,"key":"list/k","seq":3,"prev":2,"value":[1,2,3]}`,
+			`{"format":1,"key":"list/k","seq":4,"prev":3,"value":[1,2,3,4]}`,
+		},
+		"a damaged link":           {`{"format":`},
+		"a value of another shape": {`{"format":1,"key":"list/k","seq":3,"prev":2,"value":"three"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := &raft{}
+			n := r.node()
+			require.NoError(t, n.add(t.Context(), 1))
+			require.NoError(t, n.add(t.Context(), 2))
+			for i, payload := range later {
+				require.NoError(t, r.create(fmt.Sprintf("list/k/%d", 3+i), []byte(payload)))
+			}
+			before := r.ids()
+
+			assert.ErrorContains(t, n.compact(t, time.Hour), "cannot read all of it")
+			assert.Equal(t, before, r.ids())
+		})
+	}
+}
+
 // FuzzAnEntry puts any entry after a good one. It is refused, or void, or the
 // value that it spells, and a record that cannot be read is never written over.
 func FuzzAnEntry(f *testing.F) {

@@ -38,7 +38,11 @@ type decoded[T any] struct {
 
 // NewTable returns the table of one kind. The kind is stored: never change it.
 func NewTable[T any](j *Journal, kind string) *Table[T] {
-	return &Table[T]{journal: j, prefix: kind + "/"}
+	t := &Table[T]{journal: j, prefix: kind + "/"}
+	j.reading.Lock()
+	defer j.reading.Unlock()
+	j.tables = append(j.tables, t)
+	return t
 }
 
 // Get returns a record as this node has applied it.
