@@ -32,7 +32,7 @@ func locate(all []survey.Cluster, place fleet.Place, preferred string) (fleet.Pl
 	case len(having) == 1:
 		place.Cluster = having[0]
 	default:
-		return place, fault.Invalid.Errorf("clusters %s each have a node %s: name the cluster", strings.Join(having, " and "), place.Node)
+		return place, ambiguousNode(having, place.Node)
 	}
 	if err := fleet.CheckCluster(place.Cluster, clusters); err != nil {
 		return place, err
@@ -44,6 +44,25 @@ func locate(all []survey.Cluster, place fleet.Place, preferred string) (fleet.Pl
 		return place, fault.Invalid.Errorf("there is no node %.140q: the nodes are %s", place.Node, strings.Join(nodes, ", "))
 	}
 	return place, nil
+}
+
+// locateSubject is locate for what an operation acts on. A node's name alone must
+// be unique, because the cluster that answers may only be a proxy's default.
+func locateSubject(all []survey.Cluster, place fleet.Place, own string) (fleet.Place, error) {
+	var having []string
+	for _, cluster := range all {
+		if slices.ContainsFunc(cluster.Nodes, func(n survey.Node) bool { return n.Name == place.Node }) {
+			having = append(having, cluster.Name)
+		}
+	}
+	if place.Cluster == "" && len(having) > 1 {
+		return place, ambiguousNode(having, place.Node)
+	}
+	return locate(all, place, own)
+}
+
+func ambiguousNode(clusters []string, node string) error {
+	return fault.Invalid.Errorf("clusters %s each have a node %s: name the cluster", strings.Join(clusters, " and "), node)
 }
 
 func named(all []survey.Cluster, name string) survey.Cluster {

@@ -62,7 +62,7 @@ func (s *Service) Undo(ctx context.Context, place fleet.Place) (fleet.Place, err
 	if place == (fleet.Place{}) {
 		return place, fault.Invalid.Errorf("name the node or the cluster that was drained")
 	}
-	place, err := locate(s.surveyor.SurveyAll(ctx), place, s.surveyor.Clusters()[0])
+	place, err := locateSubject(s.surveyor.SurveyAll(ctx), place, s.surveyor.Clusters()[0])
 	if err != nil {
 		return place, err
 	}
@@ -139,7 +139,7 @@ func (s *Service) resolve(ctx context.Context, request Request) (Request, []surv
 		return r, nil, err
 	}
 	all := s.surveyor.SurveyAll(ctx)
-	if r.Subject, err = locate(all, r.Subject, all[0].Name); err != nil {
+	if r.Subject, err = locateSubject(all, r.Subject, all[0].Name); err != nil {
 		return r, nil, err
 	}
 	if r.Destination != (fleet.Place{}) {
