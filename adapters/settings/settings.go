@@ -22,8 +22,10 @@ type Settings struct {
 	Peer    Peer
 
 	PauseBudget time.Duration
-	// MaxMigrations counts the migrations that run at once from one origin.
+	// MaxMigrations counts the migrations that copy at once from one origin.
 	MaxMigrations int
+	// MaxHeldMigrations counts the held ones of one origin. It is 0 if it is not set.
+	MaxHeldMigrations int
 	// NodeMaxBytesPerSecond is 0 for no limit.
 	NodeMaxBytesPerSecond int64
 	StallTimeout          time.Duration

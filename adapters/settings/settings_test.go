@@ -88,6 +88,7 @@ func TestABadValueIsNamedAndNoSecretIsShown(t *testing.T) {
 		nameHoldTimeout:     {"2s", "soon"},
 
 		"DROVER_MAX_MIGRATIONS":            {"0", "-1", "1.5", "99999999999999999999"},
+		"DROVER_MAX_HELD_MIGRATIONS":       {"0", "1001", "all"},
 		"DROVER_NODE_MAX_BYTES_PER_SECOND": {"-1", "fast", "1,5MiB", "100Mb", "9EiB"},
 		"DROVER_STALL_TIMEOUT":             {"0"},
 		"DROVER_RETENTION":                 {"7d"},

@@ -48,6 +48,7 @@ func table(d *draft) []setting {
 
 		{name: namePauseBudget, fallback: "2s", parse: duration(&d.PauseBudget, time.Millisecond, 10*time.Minute)},
 		{name: "DROVER_MAX_MIGRATIONS", fallback: "4", parse: count(&d.MaxMigrations, 256)},
+		{name: "DROVER_MAX_HELD_MIGRATIONS", parse: count(&d.MaxHeldMigrations, 1000)},
 		{name: "DROVER_NODE_MAX_BYTES_PER_SECOND", fallback: "0", parse: size(&d.NodeMaxBytesPerSecond, 0)},
 		{name: "DROVER_STALL_TIMEOUT", fallback: "5m", parse: duration(&d.StallTimeout, time.Second, 30*day)},
 		{name: "DROVER_RETENTION", fallback: "168h", parse: duration(&d.Retention, time.Second, 3650*day)},

@@ -4,6 +4,9 @@ package calls
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fleet"
@@ -16,6 +19,8 @@ const (
 	// catalogBytes bounds one that lists a namespace's shards, users or
 	// migrations: some hundred thousand of them.
 	catalogBytes = 64 << 20
+	// unknownMethod ends the answer of a node that lacks a call.
+	unknownMethod = "run the same release of Drover on every node"
 )
 
 // Wire is one node's two ends of the peer protocol.
@@ -56,6 +61,8 @@ func (w Wire) Migration(peers *namespacemigration.Peers, c *namespacemigration.C
 		Open:      link(w, peer.Node, "node.open", catalogBytes, n.Open),
 		Strayed:   link(w, peer.Node, "node.strayed", catalogBytes, n.Strayed),
 		Release:   link(w, peer.Node, "node.release", smallBytes, n.Release),
+		Probe:     link(w, peer.Node, "node.probe", smallBytes, n.Probe),
+		Validate:  link(w, peer.Node, "node.validate", catalogBytes, n.Validate),
 	}
 }
 
@@ -70,6 +77,10 @@ func link[Request, Answer any](
 		return handle(ctx, peer.Caller(ctx), request)
 	})
 	return func(ctx context.Context, to fleet.Place, request Request) (Answer, error) {
-		return method.Call(ctx, w.Client, target(to), request)
+		answer, err := method.Call(ctx, w.Client, target(to), request)
+		if err != nil && strings.Contains(err.Error(), unknownMethod) {
+			err = fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+		}
+		return answer, err
 	}
 }

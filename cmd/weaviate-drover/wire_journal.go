@@ -29,7 +29,8 @@ func (p *plugin) wireJournal() error {
 		},
 		Raft: p.raft, Catalogs: p.host.Catalogs(), Peers: namespacemigration.NoPeers(), Logger: p.logger,
 		Limits: namespacemigration.Limits{
-			PauseBudget: p.settings.PauseBudget, Running: p.settings.MaxMigrations, Stall: p.settings.StallTimeout, Retention: p.settings.Retention,
+			PauseBudget: p.settings.PauseBudget, Running: p.settings.MaxMigrations, Held: p.settings.MaxHeldMigrations,
+			Stall: p.settings.StallTimeout, Retention: p.settings.Retention,
 		},
 	}
 

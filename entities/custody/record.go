@@ -43,6 +43,10 @@ type Record struct {
 	// Answers are this cluster's last words to incoming migrations, so that a
 	// late or repeated call gets the same one.
 	Answers []Answer `json:"answers,omitempty"`
+	// Unannounced are the migrations that ended here, on an operator's word,
+	// without a cluster or a node that took part. Each stays until that one has
+	// been told, however long it is away.
+	Unannounced []migration.Migration `json:"unannounced,omitempty"`
 }
 
 // Tenure is a cluster's hold on one incarnation.
@@ -61,8 +65,13 @@ type Incoming struct {
 	// Claimed says that the name was free once creation had been barred, so
 	// whatever bears it now is this migration's own.
 	Claimed bool `json:"claimed,omitempty"`
-	// Armed says that the copy was verified and synced for a cutover.
+	// Armed says that the copy was verified and synced for a cutover, and that no
+	// part of it has been dropped or replaced since.
 	Armed bool `json:"armed,omitempty"`
+	// Disarmed says that it was armed once, and is not now.
+	Disarmed bool `json:"disarmed,omitempty"`
+	// Serial is that of the origin's last call to arm or disarm. An earlier one is refused.
+	Serial uint64 `json:"serial,omitempty"`
 	// Discarding says that the copy is being removed.
 	Discarding bool `json:"discarding,omitempty"`
 }
@@ -72,6 +81,19 @@ type Answer struct {
 	UID      string    `json:"uid"`
 	Accepted bool      `json:"accepted"`
 	At       time.Time `json:"at"`
+	// Origin is the cluster that may still ask. The answer is kept until it is done.
+	Origin string `json:"origin,omitempty"`
+	// Settled says that an operator gave this answer while the origin was away.
+	Settled bool `json:"settled,omitempty"`
+}
+
+// Disarm notes that the copy may no longer be opened without the origin.
+func (in *Incoming) Disarm() {
+	if in.Armed {
+		whole := in.Migration.Progress
+		in.Armed, in.Disarmed = false, true
+		in.Migration.Progress = migration.Progress{BytesTotal: whole.BytesTotal, ShardsTotal: whole.ShardsTotal, ObjectsTotal: whole.ObjectsTotal}
+	}
 }
 
 // Moving reports whether a migration from or to this cluster is under way.
@@ -91,7 +113,7 @@ func (r Record) Arriving() *migration.Migration {
 
 // Empty reports whether the record says nothing.
 func (r Record) Empty() bool {
-	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && len(r.Pointers) == 0 && len(r.Answers) == 0
+	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && len(r.Pointers) == 0 && len(r.Answers) == 0 && len(r.Unannounced) == 0
 }
 
 // Pointer returns where an incarnation went from here.
@@ -139,7 +161,29 @@ func (r *Record) Conclude(answer Answer) {
 		r.Incoming = nil
 	}
 	others := slices.DeleteFunc(slices.Clone(r.Answers), func(a Answer) bool { return a.UID == answer.UID })
+	// An origin that is still away needs a settled answer most, so that goes last.
+	if i := slices.IndexFunc(others, func(a Answer) bool { return !a.Settled }); len(others) >= remembered && i >= 0 {
+		others = slices.Delete(others, i, i+1)
+	}
 	r.Answers = appendBounded(others, answer)
+}
+
+// KeepUnannounced remembers how a migration ended. It replaces an earlier one
+// to the same cluster, which that cluster had finished with when it took this one.
+func (r *Record) KeepUnannounced(m migration.Migration) {
+	others := slices.DeleteFunc(slices.Clone(r.Unannounced), func(o migration.Migration) bool { return o.Destination.Cluster == m.Destination.Cluster })
+	r.Unannounced = appendBounded(others, m)
+}
+
+// Started returns a migration that started here, if the record still has it.
+func (r Record) Started(uid string) *migration.Migration {
+	if r.Migration != nil && r.Migration.UID == uid {
+		return r.Migration
+	}
+	if i := slices.IndexFunc(r.Unannounced, func(m migration.Migration) bool { return m.UID == uid }); i >= 0 {
+		return &r.Unannounced[i]
+	}
+	return nil
 }
 
 func (r Record) pointersWithout(incarnation string) []Claim {

@@ -49,7 +49,7 @@ type ConditionType string
 
 // The conditions.
 const (
-	// Queued: other migrations of the origin cluster take every slot.
+	// Queued: other migrations of the origin cluster take every slot for copying.
 	Queued ConditionType = "Queued"
 	// Held: caught up, and waiting for an operator's cutover.
 	Held ConditionType = "Held"
@@ -95,6 +95,10 @@ type Plan struct {
 	Room             fleet.Room  `json:"room"`
 	EstimatedSeconds float64     `json:"estimated_seconds"`
 	Blockers         Blockers    `json:"blockers,omitempty"`
+	// HeldLimit is how many held moves the origin cluster admits, or 0 if it did
+	// not say. HeldFree is how many more it admits now.
+	HeldLimit int `json:"held_limit,omitempty"`
+	HeldFree  int `json:"held_free,omitempty"`
 }
 
 // Blocker is one reason why a move cannot go ahead.

@@ -33,7 +33,10 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 	if m.Destination.Cluster == "" {
 		m.Destination.Cluster = c.Self.Cluster
 	}
-	return c.preflight(ctx, m, false)
+	plan, err := c.preflight(ctx, m, false)
+	plan.HeldLimit, plan.HeldFree = c.heldSlots()
+	plan.Blockers = append(plan.Blockers, c.heldBlockers(request)...)
+	return plan, err
 }
 
 func (c *Controller) mayMove(namespace string, r custody.Record) error {
@@ -70,6 +73,10 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 		if same := c.known(Query{Name: request.Name}); len(same) > 0 {
 			return Admission{Status: migration.Status{Migration: *same[0]}}, sameRequest(same[0], request)
 		}
+	}
+	if planErr == nil && len(plan.Blockers) == 0 {
+		// Another request may have taken the last slot since the plan.
+		plan.Blockers = c.heldBlockers(request)
 	}
 	if planErr != nil || len(plan.Blockers) > 0 {
 		return Admission{Blockers: plan.Blockers}, planErr

@@ -1,6 +1,7 @@
 package namespacemigration
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,7 +17,7 @@ import (
 )
 
 // Assess is the destination's half of preflight. It chooses the node, if the
-// proposal names none: the one with most free disk.
+// proposal names none: see choose.
 func (d *Destination) Assess(ctx context.Context, _ fleet.Place, p Proposal) (Assessment, error) {
 	ctx, err := d.Raft.Lead(ctx)
 	if err != nil {
@@ -36,7 +37,7 @@ func (d *Destination) Assess(ctx context.Context, _ fleet.Place, p Proposal) (As
 		asked = slices.DeleteFunc(asked, func(node string) bool { return node != p.Destination.Node })
 	}
 
-	var chosen *nodeFacts
+	var candidates []nodeFacts
 	storage := d.Raft.StorageNodes()
 	for _, f := range d.gatherFacts(ctx, nodesOf(d.Self.Cluster, asked), namespace) {
 		eligible := slices.Contains(storage, f.node) && (f.node == p.Destination.Node || p.Destination.Node == "" && !d.drained(f.node))
@@ -47,16 +48,48 @@ func (d *Destination) Assess(ctx context.Context, _ fleet.Place, p Proposal) (As
 				Message: fmt.Sprintf("node %s of %s does not answer on its peer listener (%v)", f.node, d.Self.Cluster, f.err),
 				Remedy:  "start it with Drover and list it in DROVER_PEERS, or remove it from the cluster",
 			})
-		case f.err == nil && eligible && (chosen == nil || f.Room.FreeDiskBytes > chosen.Room.FreeDiskBytes):
-			chosen = &f
+		case f.err == nil && eligible:
+			candidates = append(candidates, f)
 		}
 	}
 	a.Blockers = append(a.Blockers, d.nodeBlockers(p, storage)...)
-	if chosen != nil {
+	if len(candidates) > 0 {
+		chosen, blockers := d.choose(ctx, p, candidates, a.Blockers)
 		a.Node, a.Room, a.Now = chosen.node, chosen.Room, time.Now().Add(chosen.ahead)
-		a.Blockers = append(a.Blockers, fitBlockers(p, *chosen)...)
+		a.Blockers = append(a.Blockers, blockers...)
 	}
 	return a, nil
+}
+
+// choose returns the node with most free disk that nothing blocks. If there is
+// none, it returns the one with most free disk, and what blocks it beyond known.
+func (d *Destination) choose(ctx context.Context, p Proposal, candidates []nodeFacts, known migration.Blockers) (nodeFacts, migration.Blockers) {
+	slices.SortStableFunc(candidates, func(a, b nodeFacts) int { return cmp.Compare(b.Room.FreeDiskBytes, a.Room.FreeDiskBytes) })
+	betweenNodes := p.Origin.Cluster == d.Self.Cluster
+	var others []string
+	switch {
+	case betweenNodes:
+		others = slices.Sorted(maps.Keys(p.Sources))
+	case !p.Copied:
+		others = d.Raft.Nodes()
+	}
+	for _, f := range candidates {
+		others = append(others, f.node)
+	}
+	validations := d.validations(ctx, p.Catalog, others)
+	var first migration.Blockers
+	for i, f := range candidates {
+		blockers, err := validations.blockers(f.node, betweenNodes, known)
+		if err != nil {
+			blockers = migration.Blockers{{Code: destinationUnreachable, Passing: true, Message: err.Error(), Remedy: "run drover doctor"}}
+		}
+		if blockers = append(fitBlockers(p, f), blockers...); len(blockers) == 0 {
+			return f, nil
+		} else if i == 0 {
+			first = blockers
+		}
+	}
+	return candidates[0], first
 }
 
 func (d *Destination) nameBlockers(namespace, uid string) migration.Blockers {

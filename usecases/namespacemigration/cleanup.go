@@ -37,9 +37,9 @@ func (d *driver) cleanUp(ctx context.Context, m *migration.Migration) error {
 		// So that Completed finds the disks empty; a node that is late sweeps itself.
 		d.spread(ctx, askLimit, d.nodesUp(m))
 	}
-	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
 		m.Handover = migration.Handover{}
-		return m.Enter(migration.Completed, time.Now())
+		return end(r, m, migration.Completed)
 	})
 	return err
 }
@@ -49,21 +49,28 @@ func (d *driver) sourcesUp(m *migration.Migration) []fleet.Place {
 }
 
 func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources []fleet.Place) error {
+	settled := m.Settled == migration.DestinationSide
+	asking := ctx
+	if settled {
+		var cancel context.CancelFunc
+		asking, cancel = context.WithTimeout(ctx, askLimit)
+		defer cancel()
+	}
 	var err error
 	if m.BetweenNodes() {
-		_, err = d.Peers.Sync(ctx, m.Destination, m.Namespace)
+		_, err = d.Peers.Sync(asking, m.Destination, m.Namespace)
 	} else {
-		_, err = d.Peers.Confirm(ctx, m.Destination, ticketOf(m))
+		_, err = d.Peers.Confirm(asking, m.Destination, ticketOf(m))
 	}
-	if m.Settled == migration.DestinationSide {
+	if settled {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("the origin's copy is kept until %s answers: %w", m.Destination, err)
+		return fmt.Errorf("the origin's copy is kept until %s confirms that it has the namespace; to remove the copy without that, run drover settle %s --keep destination: %w", m.Destination, m.Name, err)
 	}
 	const remedy = "the destination serves, and the origin's copy is closed and kept; to remove it, run: drover settle %s --keep destination"
 	if m.Handover.Diverged {
-		return waitFor(migration.OriginKept, "an operator opened the destination without the origin's last writes; "+remedy, m.Name)
+		return waitFor(migration.OriginKept, "an operator opened the destination without the origin, so it may lack the last writes; "+remedy, m.Name)
 	}
 	if m.Handover.Strayed != "" {
 		return waitFor(migration.OriginKept, "%s took writes after the fence; "+remedy, m.Handover.Strayed, m.Name)

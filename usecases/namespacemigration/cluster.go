@@ -66,6 +66,13 @@ func (c *Cluster) spread(ctx context.Context, limit time.Duration, nodes []fleet
 	askAll(ctx, c.Peers.Reach, nodes, c.Raft.Announce())
 }
 
+// standing asks a cluster about a namespace, and does not wait long.
+func (c *Cluster) standing(ctx context.Context, at fleet.Place, namespace string) (Standing, error) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	return c.Peers.Standing(ctx, at, namespace)
+}
+
 func (c *Cluster) members() []fleet.Place { return nodesOf(c.Self.Cluster, c.Raft.Nodes()) }
 
 // tellAll makes a call to every place, and names those where it failed.

@@ -104,7 +104,7 @@ func (d *driver) yield(ctx context.Context) error {
 		if m.Phase.Committed() {
 			return nil
 		}
-		m.Undo, m.Error, m.Handover.Diverged = nil, "", true
+		m.Undo, m.Error, m.Settled, m.Handover.Diverged = nil, "", "", true
 		if m.Phase != migration.Cutover {
 			if err := m.Enter(migration.Cutover, time.Now()); err != nil {
 				return err

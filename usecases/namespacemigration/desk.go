@@ -71,15 +71,19 @@ func (d *Desk) Plan(ctx context.Context, request migration.Request) (migration.P
 	return d.peers.Plan(ctx, origin, request)
 }
 
-// originOf finds the cluster that has the namespace. Among unrelated ones of
-// that name it passes over the destination's, and prefers this cluster's.
+// originOf finds the cluster that has the namespace. It refuses a name that
+// several have, unless the only other one is the destination: preflight then
+// says that the name is taken.
 func (d *Desk) originOf(ctx context.Context, request migration.Request) (fleet.Place, error) {
 	ctx, cancel := context.WithTimeout(ctx, deskLimit)
 	defer cancel()
-	var holders, deleting []string
+	var holders, deleting, arriving []string
 	var silent error
 	asked := d.leaders()
 	if request.OriginCluster != "" {
+		if err := fleet.CheckCluster(request.OriginCluster, d.peers.Clusters); err != nil {
+			return fleet.Place{}, err
+		}
 		asked = []fleet.Place{{Cluster: request.OriginCluster}}
 	}
 	for _, r := range askAll(ctx, d.peers.Standing, asked, request.Namespace) {
@@ -91,6 +95,8 @@ func (d *Desk) originOf(ctx context.Context, request migration.Request) (fleet.P
 			silent = errors.Join(silent, fmt.Errorf("cluster %s: %w", r.place.Cluster, r.err))
 		case r.answer.Record.Migration.Active():
 			return fleet.Place{}, alreadyMoving(r.answer.Record.Migration)
+		case r.answer.Record.Incoming != nil && r.answer.Record.Incoming.Claimed:
+			arriving = append(arriving, r.place.Cluster)
 		case r.answer.State == catalog.Deleting:
 			deleting = append(deleting, r.place.Cluster)
 		case r.answer.State.Live():
@@ -98,18 +104,16 @@ func (d *Desk) originOf(ctx context.Context, request migration.Request) (fleet.P
 		}
 	}
 	if len(holders) == 0 {
-		holders = deleting // Its leader says why that cannot move.
+		holders = slices.Concat(deleting, arriving) // Its leader says why that cannot move.
 	}
-	if len(holders) > 1 {
+	if len(holders) == 2 {
 		holders = slices.DeleteFunc(holders, func(cluster string) bool { return cluster == request.Destination.Cluster })
 	}
 	switch {
 	case len(holders) == 1:
 		return fleet.Place{Cluster: holders[0]}, nil
-	case slices.Contains(holders, d.cluster):
-		return fleet.Place{Cluster: d.cluster}, nil
 	case len(holders) > 1:
-		return fleet.Place{}, fault.Conflict.Errorf("clusters %s each have a namespace named %s: send the request to the one that you mean", named(holders), request.Namespace)
+		return fleet.Place{}, fault.Conflict.Errorf("clusters %s each have a namespace named %s: say which with origin_cluster, or drover move --cluster", named(holders), request.Namespace)
 	case silent != nil:
 		return fleet.Place{}, fault.Unavailable.Errorf("namespace %s is on none of the clusters that answer: %w", request.Namespace, silent)
 	}
@@ -126,6 +130,8 @@ func (d *Desk) Get(ctx context.Context, name string) (migration.Status, error) {
 type sighting struct {
 	Listing
 	at fleet.Place
+	// next says what becomes of an arriving migration whose origin is not silent.
+	next string
 }
 
 func (d *Desk) find(ctx context.Context, name string) (sighting, error) {
@@ -154,7 +160,7 @@ func (d *Desk) List(ctx context.Context) (statuses []migration.Status, unreachab
 
 // gather asks every leader. A migration's origin speaks for it if it answers.
 func (d *Desk) gather(ctx context.Context, query Query) (found []sighting, silent []string) {
-	ctx, cancel := context.WithTimeout(ctx, deskLimit)
+	asking, cancel := context.WithTimeout(ctx, deskLimit)
 	defer cancel()
 	ask := func(ctx context.Context, leader fleet.Place, query Query) ([]Listing, error) {
 		listings, err := d.peers.Migrations(ctx, leader, query)
@@ -164,7 +170,7 @@ func (d *Desk) gather(ctx context.Context, query Query) (found []sighting, silen
 		return listings, err
 	}
 	best := map[string]sighting{}
-	for _, r := range askAll(ctx, ask, d.leaders(), query) {
+	for _, r := range askAll(asking, ask, d.leaders(), query) {
 		if r.err != nil {
 			silent = append(silent, r.place.Cluster)
 		}
@@ -175,12 +181,34 @@ func (d *Desk) gather(ctx context.Context, query Query) (found []sighting, silen
 		}
 	}
 	for _, s := range best {
+		if s.Arriving && !slices.Contains(silent, s.Status.Origin.Cluster) {
+			d.explain(ctx, &s)
+		}
 		found = append(found, s)
 	}
 	slices.SortFunc(found, func(a, b sighting) int {
 		return cmp.Or(b.Status.CreatedAt().Compare(a.Status.CreatedAt()), cmp.Compare(a.Status.UID, b.Status.UID))
 	})
 	return found, silent
+}
+
+// explain replaces the destination's condition, which is written for an origin
+// that is silent, when the origin is not.
+func (d *Desk) explain(ctx context.Context, s *sighting) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	m := &s.Status.Migration
+	if !slices.Contains(d.peers.Clusters, m.Origin.Cluster) {
+		s.next = fmt.Sprintf("this node's DROVER_PEERS does not list the origin, %s, so this is the destination's view: ask a node that lists it", m.Origin.Cluster)
+	} else {
+		s.next = m.Origin.Cluster + " answers, and no longer lists this move: look again in a moment"
+		both := askAll(ctx, d.peers.Standing, []fleet.Place{{Cluster: m.Origin.Cluster}, s.at}, m.Namespace)
+		origin, destination := both[0], both[1]
+		if arriving := destination.answer.Record.Arriving(); origin.err == nil && arriving != nil && arriving.UID == m.UID {
+			s.next = whatFollows(destination.answer.Record, origin.answer)
+		}
+	}
+	s.Status.Conditions = []migration.Condition{{Type: migration.Waiting, Message: s.next}}
 }
 
 // Amend applies an operator's action, and returns the migration after it.
@@ -196,6 +224,8 @@ func (d *Desk) Amend(ctx context.Context, name string, amendment migration.Amend
 		return d.peers.Amend(ctx, found.at, Amendment{Name: name, Amendment: amendment})
 	case amendment.Action == migration.Settle:
 		return d.peers.Settle(ctx, found.at, Amendment{Name: name, Amendment: amendment})
+	case found.next != "":
+		return migration.Status{}, fault.Conflict.Errorf("migration %s takes no %s: %s", name, amendment.Action, found.next)
 	}
 	return migration.Status{}, fault.Unavailable.Errorf("migration %s is decided on %s, which does not answer: try again, or use drover settle if it is gone for good", name, found.Status.Origin.Cluster)
 }

@@ -151,9 +151,28 @@ func (d *Destination) claim(ctx context.Context, from fleet.Place, m *migration.
 }
 
 // Level makes the copy's schema, tenants, aliases, users and roles the origin's.
+// A change to a collection may drop shards or add empty ones, so it disarms first.
 func (d *Destination) Level(ctx context.Context, from fleet.Place, l Levelling) (there Inspection, err error) {
 	err = d.exclusively(ctx, l.Namespace, func(ctx context.Context) error {
-		r, err := d.update(ctx, l.Namespace, func(r *custody.Record) error { return admit(r, from, l.Ticket) })
+		have, err := d.Catalogs.Read(l.Namespace)
+		if err != nil {
+			return err
+		}
+		differs := collectionsDigest(have) != collectionsDigest(l.Catalog)
+		r, err := d.update(ctx, l.Namespace, func(r *custody.Record) error {
+			if err := admit(r, from, l.Ticket); err != nil {
+				return err
+			}
+			if l.Disarm != 0 {
+				if err := inOrder(r.Incoming, l.Disarm); err != nil {
+					return err
+				}
+			}
+			if l.Disarm != 0 || differs {
+				r.Incoming.Disarm()
+			}
+			return nil
+		})
 		if err != nil {
 			return err
 		}
@@ -163,10 +182,16 @@ func (d *Destination) Level(ctx context.Context, from fleet.Place, l Levelling) 
 		if blockers := d.Catalogs.Objections(l.Catalog); len(blockers) > 0 {
 			return fault.Permanent.Errorf("%w", blockers)
 		}
-		if err := d.Catalogs.Level(ctx, l.Catalog, r.Incoming.Migration.Destination.Node); err != nil {
+		node := r.Incoming.Migration.Destination.Node
+		if differs {
+			if err := d.validate(ctx, l.Catalog, node, nil, false); err != nil {
+				return err
+			}
+		}
+		if err := d.Catalogs.Level(ctx, l.Catalog, node); err != nil {
 			return err
 		}
-		there, err = d.inspect(l.Namespace)
+		there, err = d.inspect(r)
 		there.Index = d.Raft.Announce()
 		return err
 	})
@@ -183,34 +208,56 @@ func opened(there Inspection, err error) (Inspection, error) {
 // Inspect reports the digest of the copy's catalog.
 func (d *Destination) Inspect(ctx context.Context, from fleet.Place, t Ticket) (there Inspection, err error) {
 	err = d.exclusively(ctx, t.Namespace, func(ctx context.Context) error {
-		if _, err := d.update(ctx, t.Namespace, func(r *custody.Record) error { return admit(r, from, t) }); err != nil {
+		r, err := d.update(ctx, t.Namespace, func(r *custody.Record) error { return admit(r, from, t) })
+		if err != nil {
 			return err
 		}
-		there, err = d.inspect(t.Namespace)
+		there, err = d.inspect(r)
 		return err
 	})
 	return opened(there, err)
 }
 
-func (d *Destination) inspect(namespace string) (Inspection, error) {
-	c, err := d.Catalogs.Read(namespace)
+func (d *Destination) inspect(r custody.Record) (Inspection, error) {
+	c, err := d.Catalogs.Read(r.Namespace)
 	if err == nil && !c.State.Live() {
-		err = fault.Permanent.Errorf("its copy of %s has been deleted", namespace)
+		err = fault.Permanent.Errorf("its copy of %s has been deleted", r.Namespace)
 	}
-	return Inspection{Digest: c.Digest()}, err
+	return Inspection{Digest: c.Digest(), Unarmed: !r.Incoming.Armed}, err
 }
 
-// Arm warms and syncs the copy, and records that it was whole at this time.
+// inOrder refuses a call to arm or disarm that a later one has overtaken.
+func inOrder(in *custody.Incoming, serial uint64) error {
+	if serial < in.Serial {
+		return fault.Conflict.Errorf("a later call of migration %s has arrived", in.Migration.Name)
+	}
+	in.Serial = serial
+	return nil
+}
+
+// arm records that the copy is whole. An earlier release sends no serial, and
+// also asks after a round that left shards out, which its progress shows.
+func arm(in *custody.Incoming, a *Arming) error {
+	if a.Serial != 0 {
+		if err := inOrder(in, a.Serial); err != nil {
+			return err
+		}
+	}
+	if m := &a.Migration; !a.WarmOnly && m.Progress.ShardsDone == m.Progress.ShardsTotal {
+		in.Armed, in.Disarmed, in.Migration.Handover, in.Migration.Progress = true, false, m.Handover, m.Progress
+	}
+	return nil
+}
+
+// Arm warms and syncs the copy, and records that it is whole.
 func (d *Destination) Arm(ctx context.Context, from fleet.Place, a Arming) (None, error) {
 	m := &a.Migration
 	return None{}, d.exclusively(ctx, m.Namespace, func(ctx context.Context) error {
 		r, err := d.update(ctx, m.Namespace, func(r *custody.Record) error {
-			err := admit(r, from, ticketOf(m))
-			if err == nil {
-				known := &r.Incoming.Migration
-				r.Incoming.Armed, known.Handover, known.Progress = true, m.Handover, m.Progress
+			if err := admit(r, from, ticketOf(m)); err != nil {
+				return err
 			}
-			return err
+			return arm(r.Incoming, &a)
 		})
 		if err != nil {
 			return err
@@ -241,9 +288,16 @@ func (d *Destination) Accept(ctx context.Context, from fleet.Place, m migration.
 	return None{}, d.open(ctx, &m, false)
 }
 
-func (d *Destination) open(ctx context.Context, m *migration.Migration, confirmed bool) error {
+// open makes the copy this cluster's namespace. settled says that an operator
+// asks for it, in place of the origin's commit.
+func (d *Destination) open(ctx context.Context, m *migration.Migration, settled bool) error {
 	err := d.exclusively(ctx, m.Namespace, func(ctx context.Context) error {
-		check := func(r *custody.Record) error { return admit(r, m.Origin, ticketOf(m)) }
+		check := func(r *custody.Record) error {
+			if in := r.Incoming; settled && in != nil && (!in.Armed || !d.Catalogs.State(m.Namespace).Live()) {
+				return fault.Conflict.Errorf("%s cannot open %s, because %s: keep the origin to discard it", d.Self.Cluster, m.Namespace, incompleteness(in))
+			}
+			return admit(r, m.Origin, ticketOf(m))
+		}
 		if _, err := d.update(ctx, m.Namespace, check); err != nil {
 			return err
 		}
@@ -251,7 +305,7 @@ func (d *Destination) open(ctx context.Context, m *migration.Migration, confirme
 			return err
 		}
 		if len(m.Handover.Expiring) > 0 {
-			// The shards turn read-only for an instant as their node applies that.
+			// So that the shards' node has applied that before its first request.
 			d.spread(ctx, askLimit, []fleet.Place{m.Destination})
 		}
 		_, err := d.update(ctx, m.Namespace, func(r *custody.Record) error {
@@ -259,11 +313,11 @@ func (d *Destination) open(ctx context.Context, m *migration.Migration, confirme
 				return err
 			}
 			tenure := custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch}
-			if !confirmed {
+			if !settled {
 				tenure.Unconfirmed = m
 			}
 			r.Own(tenure)
-			r.Conclude(custody.Answer{UID: m.UID, Accepted: true, At: time.Now()})
+			r.Conclude(custody.Answer{UID: m.UID, Accepted: true, At: time.Now(), Origin: m.Origin.Cluster, Settled: settled})
 			return nil
 		})
 		return err

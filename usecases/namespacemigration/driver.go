@@ -59,8 +59,9 @@ type driver struct {
 	advanced time.Time
 	furthest int64
 	best     mark
-	// armed is the catalog's digest when a held move's copy was last armed.
-	armed string
+	arming   arming
+	// validated is the digest of the collections that the new node last accepted.
+	validated string
 	// levelled is the destination's state after the last change that this driver made.
 	levelled Inspection
 	// opened is when this driver saw the destination open.
@@ -174,7 +175,7 @@ func (d *driver) takeOver(ctx context.Context) error {
 		return nil
 	})
 	if err == nil {
-		d.run, d.levelled = r.Migration.Run, Inspection{}
+		d.run, d.levelled, d.arming = r.Migration.Run, Inspection{}, armingAfterTakeover(r.Migration)
 	}
 	return err
 }
@@ -208,6 +209,17 @@ func (d *driver) enter(ctx context.Context, phase migration.Phase) error {
 		return m.Enter(phase, time.Now())
 	})
 	return err
+}
+
+// end records the last phase, and who has yet to hear of it.
+func end(r *custody.Record, m *migration.Migration, outcome migration.Phase) error {
+	if err := m.Enter(outcome, time.Now()); err != nil {
+		return err
+	}
+	if m.Settled != "" || m.BetweenNodes() && len(m.DownNodes) > 0 {
+		r.KeepUnannounced(*m)
+	}
+	return nil
 }
 
 func (d *driver) takeBack(ctx context.Context, outcome migration.Phase, reason string) error {

@@ -1,12 +1,14 @@
 package namespacemigration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/shard"
 )
@@ -19,16 +21,48 @@ func (d *driver) finalize(ctx context.Context, m *migration.Migration) error {
 	if m.Settled == migration.OriginSide {
 		return d.reopen(ctx, m)
 	}
-	if _, err := d.Peers.Accept(ctx, m.Destination, *m); err != nil {
+	if _, err := d.Peers.Accept(ctx, m.Destination, *m); fault.KindOf(err) == fault.Permanent {
+		return d.refused(ctx, m, err)
+	} else if err != nil {
 		return fmt.Errorf("the move has committed, and it is not known whether %s has opened; if it is gone for good, use drover settle: %w", m.Destination.Cluster, err)
 	}
 	if d.opened.IsZero() {
 		d.opened = time.Now()
 	}
-	if _, err := d.Peers.Sync(ctx, m.Destination, m.Namespace); err != nil {
+	if _, err := d.Peers.Sync(ctx, m.Destination, m.Namespace); err != nil && !d.divergeIfSettled(ctx, m) {
 		return fmt.Errorf("%s has opened, and node %s has not synced its disk; if it is gone for good, use drover settle: %w", m.Destination.Cluster, m.Destination.Node, err)
 	}
 	return d.passTheLastTurn(ctx, d.opened)
+}
+
+// refused handles a destination that will not open. If it has recorded that it
+// discarded its copy, which only an operator can have asked for, the origin is kept.
+func (d *driver) refused(ctx context.Context, m *migration.Migration, cause error) error {
+	there, err := d.standing(ctx, m.Destination, m.Namespace)
+	if answer, answered := there.Record.Answer(m.UID); err != nil || !answered || answer.Accepted {
+		return fmt.Errorf("the move has committed, and %s refuses to open; to serve from the origin again, run drover settle %s --keep origin: %w", m.Destination.Cluster, m.Name, cause)
+	}
+	_, err = d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+		m.Settled, m.Error = migration.OriginSide, originLost
+		return nil
+	})
+	return err
+}
+
+// divergeIfSettled lets a move go on without the sync if the destination is past
+// waiting for this origin: the node may have left long ago. The origin's copy is
+// then kept until an operator lets it go.
+func (d *driver) divergeIfSettled(ctx context.Context, m *migration.Migration) bool {
+	there, err := d.standing(ctx, m.Destination, m.Namespace)
+	answer, _ := there.Record.Answer(m.UID)
+	if err != nil || !answer.Settled && !m.Handover.Diverged {
+		return false
+	}
+	_, err = d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+		m.Handover.Diverged = true
+		return nil
+	})
+	return err == nil
 }
 
 // passTheLastTurn records that the origin will never serve this copy again.
@@ -62,7 +96,7 @@ func (d *driver) switchNodes(ctx context.Context, m *migration.Migration) error 
 	if err := d.Catalogs.Place(ctx, m.Namespace, m.Handover.Before); err != nil {
 		return fmt.Errorf("switch the shards back: %w", err)
 	}
-	// The old nodes turn read-only for an instant as they apply that.
+	// So that the old nodes have applied that when the fence lifts.
 	d.spread(ctx, d.Limits.PauseBudget/4, nodesOf(d.Self.Cluster, m.Handover.Sources))
 
 	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error { return uncommit(m) })
@@ -97,9 +131,7 @@ func (d *driver) switchOver(ctx context.Context, m *migration.Migration) error {
 // reopen takes a committed move back, on an operator's word that the
 // destination is lost. If that cluster does answer, it is closed first.
 func (d *driver) reopen(ctx context.Context, m *migration.Migration) error {
-	asking, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
-	if _, err := d.Peers.Standing(asking, m.Destination, m.Namespace); err == nil {
+	if _, err := d.standing(ctx, m.Destination, m.Namespace); err == nil {
 		there, err := d.Peers.Discard(ctx, m.Destination, *m)
 		if err != nil {
 			return fmt.Errorf("%s answers, and must close before the origin reopens: %w", m.Destination.Cluster, err)
@@ -125,5 +157,5 @@ func uncommit(m *migration.Migration) error {
 	if err := m.Enter(migration.Migrating, time.Now()); err != nil || m.Settled != migration.OriginSide {
 		return err
 	}
-	return m.TakeBack(migration.Failed, migration.DestinationLost, time.Now())
+	return m.TakeBack(migration.Failed, cmp.Or(m.Error, migration.DestinationLost), time.Now())
 }

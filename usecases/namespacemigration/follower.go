@@ -144,15 +144,18 @@ func (f *Follower) stillOurs(ctx context.Context, r custody.Record) bool {
 	if m == nil {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
 	if m.Origin.Cluster == f.cluster.Self.Cluster {
 		// The origin owns until it is told otherwise, so silence opens it.
-		there, err := f.cluster.Peers.Standing(ctx, m.Destination, m.Namespace)
+		there, err := f.cluster.standing(ctx, m.Destination, m.Namespace)
 		answer, _ := there.Record.Answer(m.UID)
 		return err != nil || !answer.Accepted || m.Settled == migration.OriginSide
 	}
-	there, err := f.cluster.Peers.Standing(ctx, m.Origin, m.Namespace)
-	theirs := there.Record.Migration
-	return err == nil && theirs != nil && theirs.UID == m.UID && theirs.Phase.Committed() && theirs.Settled != migration.OriginSide
+	there, err := f.cluster.standing(ctx, m.Origin, m.Namespace)
+	if err != nil {
+		return false
+	}
+	if theirs := there.Record.Started(m.UID); theirs != nil {
+		return theirs.Phase.Committed() && theirs.Settled != migration.OriginSide
+	}
+	return r.Incoming == nil && fateOf(r, there) == handedOver
 }

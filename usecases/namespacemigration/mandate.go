@@ -1,6 +1,10 @@
 package namespacemigration
 
 import (
+	"context"
+
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/usecases/shardmover"
@@ -27,6 +31,22 @@ func (m Mandate) Receiving(namespace, uid string) (shardmover.Terms, bool) {
 	}
 	terms, ok := termsOf(arriving, uid)
 	return terms, ok && terms.Destination == m.Self
+}
+
+// Replacing disarms a copy before one of its shards is replaced. The origin has
+// done so already, unless it runs an earlier release.
+func (m Mandate) Replacing(ctx context.Context, namespace, uid string) error {
+	if r, _ := m.Journal.Records.Get(namespace); r.Incoming == nil || !r.Incoming.Armed {
+		return nil
+	}
+	_, err := m.Journal.Records.Update(ctx, namespace, func(r *custody.Record) error {
+		if r.Incoming == nil || r.Incoming.Migration.UID != uid {
+			return fault.Conflict.Errorf("migration %.64q has ended on this cluster", uid)
+		}
+		r.Incoming.Disarm()
+		return nil
+	})
+	return err
 }
 
 func termsOf(m *migration.Migration, uid string) (shardmover.Terms, bool) {

@@ -3,11 +3,8 @@ package namespacemigration
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -27,12 +24,14 @@ func (d *driver) migrate(ctx context.Context, m *migration.Migration) error {
 	}
 	if m.Hold {
 		d.advanced, d.best = time.Now(), mark{}
-		if last.Complete && d.armed != last.digest {
+		if !last.whole {
+			return nil
+		}
+		if !d.arming.covers(last) {
 			// So that an operator can open the copy if the origin is lost meanwhile.
 			if err := d.arm(ctx, m, last); err != nil {
 				return err
 			}
-			d.armed = last.digest
 		}
 		if m.Phase != migration.Ready {
 			return d.enter(ctx, migration.Ready)
@@ -80,27 +79,4 @@ func (d *driver) converge(ctx context.Context, m *migration.Migration) (round, e
 			}
 		}
 	}
-}
-
-// arm does before the fence all that would make the first request slow.
-func (d *driver) arm(ctx context.Context, m *migration.Migration, last round) error {
-	if m.BetweenNodes() {
-		if _, err := d.Peers.Warm(ctx, m.Destination, Warming{Ticket: ticketOf(m)}); err != nil {
-			return fmt.Errorf("ready node %s: %w", m.Destination.Node, err)
-		}
-		return nil
-	}
-	// A node that does not answer only makes the first use of a key slower.
-	verifiers := map[string]catalog.Verifier{}
-	for _, r := range askAll(ctx, d.Peers.Verifiers, d.nodesUp(m), ticketOf(m)) {
-		for _, verifier := range r.answer {
-			verifiers[verifier.User+" "+verifier.Hash] = verifier
-		}
-	}
-	arming := Arming{Migration: *m, Verifiers: slices.Collect(maps.Values(verifiers))}
-	arming.Migration.Handover, arming.Migration.Progress = handoverOf(m, last), last.Progress
-	if _, err := d.Peers.Arm(ctx, m.Destination, arming); err != nil {
-		return fmt.Errorf("ready %s: %w", m.Destination.Cluster, err)
-	}
-	return nil
 }

@@ -52,6 +52,8 @@ func (p *process) peers() *nm.Peers {
 		Open:      toNode(p, "Open", nodeOf, (*nm.Node).Open),
 		Strayed:   toNode(p, "Strayed", nodeOf, (*nm.Node).Strayed),
 		Release:   toNode(p, "Release", nodeOf, (*nm.Node).Release),
+		Probe:     toNode(p, "Probe", nodeOf, (*nm.Node).Probe),
+		Validate:  toNode(p, "Validate", nodeOf, (*nm.Node).Validate),
 	}
 }
 

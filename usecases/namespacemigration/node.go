@@ -3,6 +3,7 @@ package namespacemigration
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -15,8 +16,14 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// catchUpLimit bounds a node's wait for the record that a caller has seen.
-const catchUpLimit = 10 * time.Second
+const (
+	// catchUpLimit bounds a node's wait for the record that a caller has seen.
+	catchUpLimit = 10 * time.Second
+	// probeLimit bounds a node's try to reach the destination.
+	probeLimit = 5 * time.Second
+)
+
+var errMovingAgain = fault.Conflict.Errorf("a later migration of the namespace has begun")
 
 // Node does the part of a migration that falls to each node, leader or not. It
 // acts on what its own registry says, never on a caller's word alone.
@@ -49,7 +56,7 @@ func (n *Node) await(ctx context.Context, from fleet.Place, t Ticket, reached fu
 	for {
 		next := n.registry.Changed()
 		record := n.registry.Get(t.Namespace)
-		for _, m := range []*migration.Migration{record.Migration, record.Arriving()} {
+		for _, m := range []*migration.Migration{record.Started(t.UID), record.Arriving()} {
 			if m == nil || m.UID != t.UID || !n.registry.Trusted("") {
 				continue
 			}
@@ -154,13 +161,13 @@ func (n *Node) Strayed(ctx context.Context, from fleet.Place, t Ticket) ([]strin
 	return n.sender.Strayed(ctx, t.UID)
 }
 
-// Release removes what a migration that is being undone or cleaned up has here:
+// Release removes what a migration that is being undone or cleaned up, or has ended, has here:
 // logs, frozen and staged files and, between nodes, the side that lost.
 func (n *Node) Release(ctx context.Context, from fleet.Place, t Ticket) (None, error) {
 	var betweenNodes bool
 	err := n.await(ctx, from, t, func(r custody.Record, m *migration.Migration) bool {
 		betweenNodes = m.BetweenNodes()
-		return m.Undo != nil || m.Phase == migration.OriginCleanup || r.Incoming != nil && r.Incoming.Discarding
+		return m.Undo != nil || m.Phase == migration.OriginCleanup || m.Phase.Ended() || r.Incoming != nil && r.Incoming.Discarding
 	})
 	if err != nil {
 		return None{}, err
@@ -177,10 +184,28 @@ func (n *Node) Release(ctx context.Context, from fleet.Place, t Ticket) (None, e
 
 // dropStrays stops if a later migration begins, whose copies are strays too.
 func (n *Node) dropStrays(ctx context.Context, namespace, uid string) error {
-	return n.storage.DropStrays(ctx, namespace, func() bool {
+	allowed := func() bool {
 		r, _ := n.cluster.Journal.Records.Get(namespace)
-		return r.Migration != nil && r.Migration.UID == uid
-	})
+		m := r.Started(uid)
+		return m.Active() || m != nil && !r.Moving()
+	}
+	if err := n.storage.DropStrays(ctx, namespace, allowed); err != nil || allowed() {
+		return err
+	}
+	return errMovingAgain
+}
+
+// Probe says why this node cannot reach another, or "" if it can.
+func (n *Node) Probe(ctx context.Context, from, to fleet.Place) (string, error) {
+	if from.Cluster != n.cluster.Self.Cluster {
+		return "", fault.Conflict.Errorf("node %s takes this call only from its own cluster", n.cluster.Self)
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	if _, err := n.cluster.Peers.Progress(ctx, to, Ticket{}); err != nil {
+		return fmt.Sprintf("%.*s", maxReasonBytes, err), nil
+	}
+	return "", nil
 }
 
 // Tidy follows the registry, and releases what no migration needs any more. So
@@ -227,7 +252,7 @@ func (n *Node) tidy(ctx context.Context, swept map[string]string) error {
 		if m == nil || m.Active() || !m.BetweenNodes() || len(m.DownNodes) == 0 && m.Settled == "" || swept[r.Namespace] == m.UID {
 			continue
 		}
-		if err := n.dropStrays(ctx, r.Namespace, m.UID); err != nil {
+		if err := n.dropStrays(ctx, r.Namespace, m.UID); err != nil && !errors.Is(err, errMovingAgain) {
 			failed = errors.Join(failed, err)
 		} else {
 			swept[r.Namespace] = m.UID

@@ -59,6 +59,10 @@ type Peers struct {
 	Open      Call[Opening, None]
 	Strayed   Call[Ticket, []string]
 	Release   Call[Ticket, None]
+	// A node of an earlier release lacks these, and the error is then
+	// errors.ErrUnsupported. If one is nil, its check is left out.
+	Probe    Call[fleet.Place, string]
+	Validate Call[catalog.Catalog, Validation]
 }
 
 // NoPeers is the peers of a node that has no listener, and so moves nothing.
@@ -150,6 +154,8 @@ type Assessment struct {
 type Levelling struct {
 	Ticket
 	Catalog catalog.Catalog `json:"catalog"`
+	// Disarm, if not 0, has the copy disarmed first. It is a serial: see Arming.
+	Disarm uint64 `json:"disarm,omitempty"`
 }
 
 // Inspection is the state of the destination's copy.
@@ -158,12 +164,19 @@ type Inspection struct {
 	Index  uint64 `json:"index,omitempty"`
 	// Opened says that the destination owns the namespace already.
 	Opened bool `json:"opened,omitempty"`
+	// Unarmed says that an operator could not open the copy now. An earlier
+	// release never says so.
+	Unarmed bool `json:"unarmed,omitempty"`
 }
 
 // Arming readies the destination for a cutover.
 type Arming struct {
 	Migration migration.Migration `json:"migration"`
 	Verifiers []catalog.Verifier  `json:"verifiers,omitempty"`
+	// Serial rises with each call that arms or disarms, so that a late one is refused.
+	Serial uint64 `json:"serial,omitempty"`
+	// WarmOnly says that the copy is not whole, and stays unarmed.
+	WarmOnly bool `json:"warm_only,omitempty"`
 }
 
 // Cue waits until a node's registry has come as far as the caller's record.

@@ -122,4 +122,6 @@ type Limits struct {
 	Stall time.Duration
 	// Retention is how long an ended migration is kept.
 	Retention time.Duration
+	// Held is how many held migrations one cluster admits. 0 means the default.
+	Held int
 }

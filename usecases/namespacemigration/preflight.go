@@ -2,6 +2,7 @@ package namespacemigration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,6 +85,10 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 	plan.Blockers = append(plan.Blockers, there.Blockers...)
 	if there.Node != "" {
 		plan.Destination.Node, plan.Room = there.Node, there.Room
+		// At the request, and before the cutover, after which every node forwards.
+		if m.UID == "" || copied {
+			plan.Blockers = append(plan.Blockers, c.routeBlockers(ctx, origin, plan.Destination)...)
+		}
 	}
 	for _, f := range origin {
 		if lead := f.ahead - time.Until(there.Now); f.Holding.Shards > 0 && !there.Now.IsZero() && lead > maxClockLead {
@@ -95,6 +100,35 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 		}
 	}
 	return plan, context.Cause(ctx)
+}
+
+// routeBlockers names the origin's nodes that cannot reach the destination's.
+func (c *Controller) routeBlockers(ctx context.Context, origin []nodeFacts, to fleet.Place) (blockers migration.Blockers) {
+	if c.Peers.Probe == nil {
+		return nil
+	}
+	var asked []string
+	for _, f := range origin {
+		// Within a cluster nothing is forwarded, so only a node with shards needs the way.
+		if f.err == nil && (to.Cluster != c.Self.Cluster || f.Holding.Shards > 0 && f.node != to.Node) {
+			asked = append(asked, f.node)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeLimit+askLimit)
+	defer cancel()
+	for _, r := range askAll(ctx, c.Peers.Probe, nodesOf(c.Self.Cluster, asked), to) {
+		if r.err != nil && !errors.Is(r.err, errors.ErrUnsupported) {
+			r.answer = r.err.Error()
+		}
+		if r.answer != "" {
+			blockers = append(blockers, migration.Blocker{
+				Code: "no_route", Passing: true,
+				Message: fmt.Sprintf("node %s of %s cannot reach %s (%s)", r.place.Node, c.Self.Cluster, to, r.answer),
+				Remedy:  "list the destination in that node's DROVER_PEERS, and run drover doctor",
+			})
+		}
+	}
+	return blockers
 }
 
 func (c *Controller) silentNode(m *migration.Migration, f nodeFacts) migration.Blocker {

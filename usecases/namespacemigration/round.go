@@ -2,6 +2,7 @@ package namespacemigration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,12 +23,29 @@ type round struct {
 	catalog catalog.Catalog
 	digest  string
 	sources []string
-	took    time.Duration
+	// whole says that the destination has this catalog, and a copy of every shard.
+	whole bool
+	took  time.Duration
 }
 
 // runRound levels the destination's catalog, and then its shards. If nothing in
 // the catalog has changed, it costs one round trip to the destination.
+//
+// While the copy is called complete, a round only replays. If that is not enough,
+// it stops being called so, and then its shards are delivered.
 func (d *driver) runRound(ctx context.Context, m *migration.Migration, brake time.Duration) (round, error) {
+	r, err := d.tryRound(ctx, m, brake)
+	if err != nil || r.Complete || !d.calledComplete() {
+		return r, err
+	}
+	d.arming.fallBehind()
+	if err := d.leaveReady(ctx); err != nil {
+		return round{}, err
+	}
+	return d.tryRound(ctx, m, brake)
+}
+
+func (d *driver) tryRound(ctx context.Context, m *migration.Migration, brake time.Duration) (round, error) {
 	began := time.Now()
 	c, err := d.Catalogs.Read(m.Namespace)
 	if err != nil {
@@ -40,10 +58,17 @@ func (d *driver) runRound(ctx context.Context, m *migration.Migration, brake tim
 		return round{}, fault.Permanent.Errorf("%w", blockers)
 	}
 	r := round{Report: shardmover.Report{Level: true, Complete: true}, catalog: c, digest: c.Digest()}
-	if err := d.level(ctx, m, r); err != nil {
+	if err := d.beforeLevelling(ctx, m, r); err != nil {
 		return round{}, err
 	}
-	orders := d.orders(m, c, brake)
+	if err := d.level(ctx, m, r); err != nil {
+		if d.arming.mustDisarm {
+			// The destination may have dropped a collection before it failed.
+			err = errors.Join(err, d.leaveReady(ctx))
+		}
+		return round{}, err
+	}
+	orders := d.orders(m, c, shardmover.Order{Brake: brake, ReplayOnly: d.calledComplete(), Unfenced: !m.Fenced()})
 	r.sources = slices.Sorted(maps.Keys(orders))
 	d.live.setSources(r.sources)
 
@@ -73,6 +98,8 @@ func (d *driver) runRound(ctx context.Context, m *migration.Migration, brake tim
 	if there.Digest != r.digest {
 		r.Level, d.levelled = false, Inspection{}
 	}
+	r.whole = r.Complete && there.Digest == r.digest
+	d.arming.saw(there)
 	d.live.setProgress(r.Progress)
 	r.took = time.Since(began)
 	return r, nil
@@ -96,19 +123,30 @@ func (d *driver) level(ctx context.Context, m *migration.Migration, r round) err
 	if m.BetweenNodes() {
 		if d.levelled.Digest != r.digest {
 			d.Raft.Announce()
+			if collections := collectionsDigest(r.catalog); collections != d.validated {
+				if err := d.validate(ctx, r.catalog, m.Destination.Node, r.catalog.Nodes(), true); err != nil {
+					return err
+				}
+				d.validated = collections
+			}
 		}
 		d.levelled = Inspection{Digest: r.digest, Index: r.catalog.Version()}
 		return nil
 	}
-	if d.levelled.Digest == r.digest {
+	if d.levelled.Digest == r.digest && !d.arming.mustDisarm {
 		return nil
 	}
 	d.Raft.Announce()
 	d.levelled = Inspection{}
-	there, err := inspected(d.Peers.Level(ctx, m.Destination, Levelling{Ticket: ticketOf(m), Catalog: r.catalog}))
+	levelling := Levelling{Ticket: ticketOf(m), Catalog: r.catalog}
+	if d.arming.mustDisarm {
+		levelling.Disarm = d.arming.nextSerial()
+	}
+	there, err := inspected(d.Peers.Level(ctx, m.Destination, levelling))
 	if err != nil {
 		return err
 	}
+	d.arming.levelled(there)
 	if there.Digest != r.digest {
 		return fmt.Errorf("the destination's schema, users or roles differ from the origin's after they were copied")
 	}
@@ -116,10 +154,11 @@ func (d *driver) level(ctx context.Context, m *migration.Migration, r round) err
 	return nil
 }
 
-// orders deals the shards out to the nodes that hold them.
-func (d *driver) orders(m *migration.Migration, c catalog.Catalog, brake time.Duration) map[string]shardmover.Order {
+// orders deals the shards out to the nodes that hold them. Each order starts as common.
+func (d *driver) orders(m *migration.Migration, c catalog.Catalog, common shardmover.Order) map[string]shardmover.Order {
 	orders := map[string]shardmover.Order{}
-	job := shardmover.Job{UID: m.UID, Namespace: m.Namespace, Index: c.Version()}
+	common.Job = shardmover.Job{UID: m.UID, Namespace: m.Namespace, Index: c.Version()}
+	common.Run, common.DestinationIndex = m.Run, d.levelled.Index
 	for _, collection := range c.Collections {
 		for _, s := range collection.Shards {
 			if (fleet.Place{Cluster: d.Self.Cluster, Node: s.Node}) == m.Destination {
@@ -127,7 +166,7 @@ func (d *driver) orders(m *migration.Migration, c catalog.Catalog, brake time.Du
 			}
 			order, ok := orders[s.Node]
 			if !ok {
-				order = shardmover.Order{Job: job, Run: m.Run, DestinationIndex: d.levelled.Index, Brake: brake}
+				order = common
 			}
 			if n := len(order.Collections); n == 0 || order.Collections[n-1].Name != collection.Name {
 				order.Collections = append(order.Collections, shardmover.Assignment{

@@ -3,7 +3,6 @@ package namespacemigration
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/migration"
@@ -28,10 +27,10 @@ func (d *driver) undo(ctx context.Context, m *migration.Migration) error {
 			return fmt.Errorf("remove the copy from %s; if it is gone for good, run drover settle %s --keep origin: %w", m.Destination, m.Name, err)
 		}
 	}
-	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
 		outcome := m.Undo.Outcome
 		m.Undo = nil
-		return m.Enter(outcome, time.Now())
+		return end(r, m, outcome)
 	})
 	return err
 }
