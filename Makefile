@@ -50,36 +50,32 @@ acceptance: build
 soak: build
 	go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance/faults -args -soak -moves $(or $(MOVES),0) -duration $(or $(DURATION),0) -seed $(or $(SEED),0)
 
+.PHONY: bin/bench bench bench-short bench-node bench-delete bench-gate
+bin/bench: build
+	go build -o bin/ ./tools/bench
+
 # Moves beside their baselines: see docs/benchmarks.md. CASES=pause,copy picks some,
 # and BENCHFLAGS='-scale 0.1' makes the data smaller.
-.PHONY: bench
-bench: build
-	go build -o bin/ ./tools/bench
-	@bin/bench -cases '$(CASES)' $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
+bench: bin/bench $(if $(findstring release,$(or $(CASES),release)),bin/_release/bin)
+	@bin/bench clusters -cases '$(CASES)' -release bin/_release/bin/weaviate-drover $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
 
 # Shows that the benchmark still runs. Its figures mean nothing at this size.
-.PHONY: bench-short
-bench-short: build
-	go build -o bin/ ./tools/bench
-	bin/bench -cases pause,cursor,empty,link -scale 0.01 -repeats 1 -moves 2 -dataset '' >/dev/null
+bench-short: bin/bench
+	bin/bench clusters -cases pause,cursor,empty,link -scale 0.01 -repeats 1 -moves 2 -dataset '' >/dev/null
+
+BENCH = DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/bench
 
 # A move between nodes beside the host's own replica MOVE.
-.PHONY: bench-node
-bench-node: build
-	go build -o bin/ ./tools/benchnode
-	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchnode $(BENCHFLAGS)
+bench-node: bin/bench
+	@$(BENCH) nodes $(BENCHFLAGS)
 
 # Deletion beside the stock server. BENCHFLAGS='-shrink 5' makes the cases smaller.
-.PHONY: bench-delete
-bench-delete: build
-	go build -o bin/ ./tools/benchdelete
-	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchdelete $(BENCHFLAGS)
+bench-delete: bin/bench
+	@$(BENCH) deletion $(BENCHFLAGS)
 
 # The gate beside the stock server, and the proxy beside a bare one. BENCHFLAGS='-time 30s' measures longer.
-.PHONY: bench-gate
-bench-gate: build
-	go build -o bin/ ./tools/benchgate
-	@DROVER_TEST_DRIVER=$${DROVER_TEST_DRIVER:-process} bin/benchgate $(BENCHFLAGS)
+bench-gate: bin/bench
+	@$(BENCH) gate $(BENCHFLAGS)
 
 host-suite: build
 	go run ./tools/hostsuite $(TESTFLAGS)

@@ -17,6 +17,7 @@ require (
 	github.com/hashicorp/raft v1.7.2
 	github.com/jessevdk/go-flags v1.6.1
 	github.com/mark3labs/mcp-go v0.37.1-0.20250812151906-9f16336f83e1
+	github.com/montanaflynn/stats v0.14.0
 	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58
 	github.com/prometheus/client_golang v1.20.5
 	github.com/prometheus/procfs v0.15.1

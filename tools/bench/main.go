@@ -1,66 +1,40 @@
-// Command bench measures moves against their targets, and beside the other ways
-// to move a collection. It writes Markdown tables, plots and the raw samples.
-// docs/benchmarks.md has the method. It needs Linux, for /proc.
+// Command bench measures Drover against its targets, each beside a baseline in
+// the same run, and prints Markdown tables. docs/benchmarks.md has the method.
+// It needs Linux, for /proc.
 package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"syscall"
-	"time"
+
+	"github.com/droverdb/drover/tools/bench/internal/clusters"
+	"github.com/droverdb/drover/tools/bench/internal/deletion"
+	"github.com/droverdb/drover/tools/bench/internal/gate"
+	"github.com/droverdb/drover/tools/bench/internal/nodes"
 )
 
-// options is what one run measures, and at what size.
-type options struct {
-	cases                       []string
-	scale                       float64
-	repeats, longRepeats, moves int
-	throttle                    int64
-	images, cache, out          string
-	prepareOnly, profile        bool
-}
-
 func main() {
-	var o options
-	cases := flag.String("cases", "", "the cases to run, with commas; all if empty: "+strings.Join(caseNames(), ", "))
-	flag.Float64Var(&o.scale, "scale", 1, "multiplies the numbers of objects and tenants, from 0.001 to 1")
-	flag.IntVar(&o.repeats, "repeats", 3, "samples of each measurement")
-	flag.IntVar(&o.longRepeats, "long-repeats", 0, "samples of the cursor script and of the mover's memory; as -repeats if 0")
-	flag.IntVar(&o.moves, "moves", 20, "moves in the case pause")
-	flag.Int64Var(&o.throttle, "throttle", 32<<20, "bytes a second of the move in the case neighbour")
-	flag.StringVar(&o.images, "dataset", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz", "Fashion-MNIST's training images; seeded vectors if empty")
-	flag.StringVar(&o.cache, "cache", "", "a folder that keeps the imported data sets between runs")
-	flag.StringVar(&o.out, "out", filepath.Join("bin", "bench-results", time.Now().Format("20060102-150405")), "the folder for the results")
-	flag.BoolVar(&o.prepareOnly, "prepare", false, "only import the cases' data sets into the cache")
-	flag.BoolVar(&o.profile, "profile", false, "save CPU profiles; this opens the host's debug port, on every interface and without authentication")
-	flag.Parse()
-	o.cases = strings.FieldsFunc(*cases, func(r rune) bool { return r == ',' || r == ' ' })
+	// Each benchmark declares its flags, and returns what to run once they are parsed.
+	benchmarks := map[string]func(*flag.FlagSet) func(context.Context) error{
+		"clusters": clusters.Benchmark, "nodes": nodes.Benchmark, "deletion": deletion.Benchmark, "gate": gate.Benchmark,
+	}
+	if len(os.Args) < 2 || benchmarks[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: bench clusters|nodes|deletion|gate [flags]")
+		os.Exit(2)
+	}
+	flags := flag.NewFlagSet("bench "+os.Args[1], flag.ExitOnError)
+	run := benchmarks[os.Args[1]](flags)
+	_ = flags.Parse(os.Args[2:]) // It exits on an error.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	_, err := run(ctx, o, os.Stdout)
+	err := run(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
-}
-
-func (o options) check() error {
-	switch {
-	case !(o.scale >= 0.001 && o.scale <= 1):
-		return errors.New("-scale must be from 0.001 to 1")
-	case o.repeats < 1 || o.moves < 1 || o.longRepeats < 0:
-		return errors.New("-repeats and -moves must be 1 or more, and -long-repeats 0 or more")
-	case o.throttle < 1<<10:
-		return errors.New("-throttle must be 1024 or more")
-	case o.prepareOnly && o.cache == "":
-		return errors.New("-prepare needs -cache, the folder to import into")
-	}
-	return nil
 }
