@@ -154,16 +154,23 @@ func fitBlockers(p Proposal, to nodeFacts) migration.Blockers {
 	add := func(code, remedy, format string, args ...any) {
 		blockers = append(blockers, migration.Blocker{Code: code, Message: fmt.Sprintf(format, args...), Remedy: remedy})
 	}
-	var disk, memory int64
+	var disk, memory, objects int64
+	// The host lets a namespace overshoot its limit, which must not block between equal nodes.
+	var stricter bool
 	for _, node := range slices.Sorted(maps.Keys(p.Sources)) {
 		from := p.Sources[node]
 		disk, memory = disk+from.Holding.Bytes, memory+from.MemoryBytes
+		objects += from.Objects
+		stricter = stricter || to.ObjectLimit != nil && (from.ObjectLimit == nil || *from.ObjectLimit > *to.ObjectLimit)
 		if from.HostVersion != to.HostVersion {
 			add("version_mismatch", "run the same version on both", "node %s runs Weaviate %s and node %s runs %s", node, from.HostVersion, to.node, to.HostVersion)
 		}
 		if from.AsyncIndexing != to.AsyncIndexing {
 			add("indexing_mode", "give both the same ASYNC_INDEXING", "ASYNC_INDEXING is %t on node %s and %t on node %s", from.AsyncIndexing, node, to.AsyncIndexing, to.node)
 		}
+	}
+	if stricter && objects > *to.ObjectLimit {
+		add("object_limit", "raise MAXIMUM_ALLOWED_OBJECTS_COUNT there", "the namespace has %d objects, and MAXIMUM_ALLOWED_OBJECTS_COUNT is %d on node %s", objects, *to.ObjectLimit, to.node)
 	}
 	// A tenth more, for the writes that follow and the host's compaction.
 	if disk += disk / 10; !p.Copied && disk > to.Room.FreeDiskBytes {

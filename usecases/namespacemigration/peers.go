@@ -126,6 +126,10 @@ type Facts struct {
 	// MemoryBytes estimates what the holding's active shards take when loaded.
 	MemoryBytes int64              `json:"memory_bytes"`
 	Blockers    migration.Blockers `json:"blockers,omitempty"`
+	// Objects counts those in the holding's active shards, which is what the host limits.
+	Objects int64 `json:"objects,omitempty"`
+	// ObjectLimit is how many a namespace may have on this node, if it has a limit.
+	ObjectLimit *int64 `json:"object_limit,omitempty"`
 }
 
 // Proposal asks a cluster whether it could take a namespace.
