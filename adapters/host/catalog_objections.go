@@ -43,9 +43,11 @@ func (c Catalogs) Busy(namespace string) migration.Blockers {
 // Objections reports why this cluster could not hold a catalog.
 func (c Catalogs) Objections(want catalog.Catalog) migration.Blockers {
 	var b blockers
-	c.objectToSchema(&b, want)
+	c.objectToLimits(&b, want)
+	c.objectToModules(&b, want)
 	c.objectToUsers(&b, want)
 	c.objectToRoles(&b, want)
+	c.objectToAccess(&b, want)
 	for _, name := range foreignNames(want) {
 		b.add("foreign_name", "run the same Drover on both clusters", "%.200q does not belong to namespace %s", name, want.Namespace)
 	}
@@ -73,7 +75,7 @@ func foreignNames(want catalog.Catalog) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return namespacing.NamespaceFromQualified(name) == want.Namespace })
 }
 
-func (c Catalogs) objectToSchema(b *blockers, want catalog.Catalog) {
+func (c Catalogs) objectToLimits(b *blockers, want catalog.Catalog) {
 	config := &c.host.state.ServerConfig.Config
 	if limit := config.SchemaHandlerConfig.MaximumAllowedCollectionsCount; limit != nil && limit.Get() >= 0 && len(want.Collections) > limit.Get() {
 		b.add("collection_limit", "raise MAXIMUM_ALLOWED_COLLECTIONS_COUNT there", "the namespace has %d collections and the destination allows %d", len(want.Collections), limit.Get())
@@ -82,6 +84,11 @@ func (c Catalogs) objectToSchema(b *blockers, want catalog.Catalog) {
 		if limit := config.UsageLimits.MaxTenantsPerCollection; limit != nil && limit.Get() >= 0 && collection.Sharding == nil && len(collection.Shards) > limit.Get() {
 			b.add("tenant_limit", "raise MAXIMUM_ALLOWED_TENANTS_PER_COLLECTION there", "%s has %d tenants and the destination allows %d", collection.Name, len(collection.Shards), limit.Get())
 		}
+	}
+}
+
+func (c Catalogs) objectToModules(b *blockers, want catalog.Catalog) {
+	for _, collection := range want.Collections {
 		for _, module := range collection.Modules {
 			if c.host.state.Modules.GetByName(module) == nil {
 				b.add("module_missing", "add it to ENABLE_MODULES there", "%s uses module %s, which the destination lacks", collection.Name, module)

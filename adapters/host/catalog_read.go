@@ -12,7 +12,6 @@ import (
 	"github.com/weaviate/weaviate/entities/models"
 	"github.com/weaviate/weaviate/usecases/schema/namespacing"
 	"github.com/weaviate/weaviate/usecases/sharding"
-	"github.com/zeebo/xxh3"
 
 	"github.com/droverdb/drover/entities/catalog"
 )
@@ -58,6 +57,7 @@ func (c Catalogs) Read(namespace string) (catalog.Catalog, error) {
 	if err != nil {
 		return out, err
 	}
+	out.OIDC = c.host.readOIDC(table)
 	return out, table.fill(&out)
 }
 
@@ -133,34 +133,6 @@ func activityOf(physical sharding.Physical) catalog.Activity {
 	default:
 		return catalog.Offloaded
 	}
-}
-
-// layoutOf fingerprints the settings that shape each index's files. It leaves
-// out what changes freely, such as descriptions and BM25's parameters.
-func layoutOf(class *models.Class) (catalog.Layout, error) {
-	settings := map[string]models.Class{"vector": {VectorIndexType: class.VectorIndexType, VectorIndexConfig: class.VectorIndexConfig}}
-	for name, vector := range class.VectorConfig {
-		settings["vector/"+name] = models.Class{VectorIndexType: vector.VectorIndexType, VectorIndexConfig: vector.VectorIndexConfig}
-	}
-	for _, property := range class.Properties {
-		shaping := *property
-		shaping.Description, shaping.ModuleConfig, shaping.NestedProperties = "", nil, nil
-		settings["property/"+property.Name] = models.Class{Properties: []*models.Property{&shaping}}
-	}
-	if class.InvertedIndexConfig != nil {
-		shaping := *class.InvertedIndexConfig
-		shaping.Bm25, shaping.Stopwords, shaping.StopwordPresets, shaping.CleanupIntervalSeconds = nil, nil, nil, 0
-		settings["inverted"] = models.Class{InvertedIndexConfig: &shaping}
-	}
-	layout := make(catalog.Layout, len(settings))
-	for index, part := range settings {
-		encoded, err := json.Marshal(part)
-		if err != nil {
-			return nil, err
-		}
-		layout[index] = fmt.Sprintf("%016x", xxh3.Hash(encoded))
-	}
-	return layout, nil
 }
 
 func modulesOf(definition json.RawMessage) ([]string, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/weaviate/weaviate/cluster/proto/api"
-	"github.com/weaviate/weaviate/entities/models"
 	"github.com/weaviate/weaviate/usecases/sharding"
 
 	"github.com/droverdb/drover/entities/catalog"
@@ -55,7 +54,11 @@ func (c Catalogs) Finish(ctx context.Context, namespace string, handover migrati
 		if class == nil || class.ObjectTTLConfig == nil || class.ObjectTTLConfig.Enabled {
 			continue
 		}
-		if err := c.updateClass(ctx, withExpiry(*class, true), nil); err != nil {
+		class, state, err := c.readClass(name)
+		if err == nil {
+			err = c.updateClass(ctx, withExpiry(*class, true), state)
+		}
+		if err != nil {
 			return fmt.Errorf("turn on the TTL of %s: %w", name, err)
 		}
 	}
@@ -63,20 +66,6 @@ func (c Catalogs) Finish(ctx context.Context, namespace string, handover migrati
 		return c.setState(ctx, namespace, api.NamespaceStateSuspended)
 	}
 	return nil
-}
-
-// updateClass succeeds if the schema has changed. The leader's own shards may
-// refuse the unchanged index settings after that, for being read-only.
-func (c Catalogs) updateClass(ctx context.Context, class *models.Class, state *sharding.State) error {
-	request, err := command(api.ApplyRequest_TYPE_UPDATE_CLASS, class.Class, &api.UpdateClassRequest{Class: class, State: state})
-	if err != nil {
-		return err
-	}
-	index, err := c.host.apply(ctx, request)
-	if index != 0 && c.host.state.ClusterService.SchemaReader().ClassInfo(class.Class).ClassVersion == index {
-		return nil
-	}
-	return err
 }
 
 // Place gives every shard of a namespace to its node, and sets the home node.
@@ -87,18 +76,14 @@ func (c Catalogs) updateClass(ctx context.Context, class *models.Class, state *s
 // the namespace, so no tenant changes between the read and the write.
 func (c Catalogs) Place(ctx context.Context, namespace string, placement migration.Placement) error {
 	for _, name := range c.host.classesOf(namespace) {
-		var class models.Class
-		var state sharding.State
-		if err := c.host.state.ClusterService.SchemaReader().Read(name, false, func(live *models.Class, shards *sharding.State) error {
-			class, state = *live, shards.DeepCopy()
-			return nil
-		}); err != nil {
-			return fmt.Errorf("read collection %s: %w", name, err)
+		class, state, err := c.readClass(name)
+		if err != nil {
+			return err
 		}
-		if !placeShards(&state, func(shard string) string { return placement.Node(name, shard) }) {
+		if !placeShards(state, func(shard string) string { return placement.Node(name, shard) }) {
 			continue
 		}
-		if err := c.updateClass(ctx, &class, &state); err != nil {
+		if err := c.updateClass(ctx, class, state); err != nil {
 			return fmt.Errorf("switch the shards of %s: %w", name, err)
 		}
 	}

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weaviate/weaviate/cluster/proto/api"
 	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/usecases/schema/namespacing"
 	"github.com/weaviate/weaviate/usecases/sharding"
 
 	"github.com/droverdb/drover/entities/catalog"
@@ -22,13 +25,8 @@ import (
 const tenantsPerEntry = 20
 
 func (c Catalogs) levelSchema(ctx context.Context, have, want catalog.Catalog, node string) error {
-	for alias, collection := range have.Aliases {
-		if want.Aliases[alias] == collection {
-			continue
-		}
-		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_DELETE_ALIAS, "", &api.DeleteAliasRequest{Alias: alias}); err != nil {
-			return fmt.Errorf("delete alias %s: %w", alias, err)
-		}
+	if err := c.deleteAliases(ctx, want.Namespace, func(alias, collection string) bool { return want.Aliases[alias] != collection }); err != nil {
+		return err
 	}
 	for _, collection := range have.Collections {
 		if _, wanted := want.Collection(collection.Name); !wanted {
@@ -37,24 +35,20 @@ func (c Catalogs) levelSchema(ctx context.Context, have, want catalog.Catalog, n
 			}
 		}
 	}
+	if err := c.createDanglingAliases(ctx, want); err != nil {
+		return err
+	}
 	for _, collection := range want.Collections {
-		if err := c.levelCollection(ctx, want.Namespace, have, collection, node); err != nil {
+		if err := c.levelCollection(ctx, want.Namespace, collection, node); err != nil {
 			return fmt.Errorf("copy collection %s: %w", collection.Name, err)
 		}
 	}
-	for _, alias := range slices.Sorted(maps.Keys(want.Aliases)) {
-		if have.Aliases[alias] != want.Aliases[alias] {
-			if err := c.createAlias(ctx, want, alias); err != nil {
-				return fmt.Errorf("copy alias %s: %w", alias, err)
-			}
-		}
-	}
-	return nil
+	return c.createAliases(ctx, want)
 }
 
 // levelCollection changes a collection in place where the host can, and
 // otherwise makes it anew, after which its shards are delivered again.
-func (c Catalogs) levelCollection(ctx context.Context, namespace string, all catalog.Catalog, want catalog.Collection, node string) error {
+func (c Catalogs) levelCollection(ctx context.Context, namespace string, want catalog.Collection, node string) error {
 	for _, s := range want.Shards {
 		if err := (shard.ID{Collection: want.Name, Name: s.Name}).Check(namespace); err != nil {
 			return err
@@ -64,10 +58,12 @@ func (c Catalogs) levelCollection(ctx context.Context, namespace string, all cat
 	if err := json.Unmarshal(want.Definition, &class); err != nil || class.Class != want.Name {
 		return fault.Invalid.Errorf("its definition cannot be read: %v", err)
 	}
-	have, exists := all.Collection(want.Name)
-	var err error
+	have, exists, err := c.collection(want.Name)
+	if err != nil {
+		return err
+	}
 	if exists && sameSharding(have, want) && want.Layout.Extends(have.Layout) {
-		if have, err = c.amend(ctx, have, want, &class); err != nil {
+		if have, err = c.amend(ctx, have, want); err != nil {
 			return err
 		}
 	}
@@ -113,27 +109,43 @@ func firstDifference(want, have []byte) string {
 }
 
 // amend tries to bring a definition level in place, and returns what it is then.
-func (c Catalogs) amend(ctx context.Context, have, want catalog.Collection, class *models.Class) (catalog.Collection, error) {
+func (c Catalogs) amend(ctx context.Context, have, want catalog.Collection) (catalog.Collection, error) {
 	if bytes.Equal(have.Definition, want.Definition) {
 		return have, nil
 	}
-	var present models.Class
-	if err := json.Unmarshal(have.Definition, &present); err != nil {
+	var present, class models.Class
+	if err := errors.Join(json.Unmarshal(have.Definition, &present), json.Unmarshal(want.Definition, &class)); err != nil {
 		return have, err
 	}
-	changed := slices.DeleteFunc(slices.Clone(class.Properties), func(p *models.Property) bool {
-		return slices.ContainsFunc(present.Properties, func(q *models.Property) bool {
-			return p.Name == q.Name && sameJSON(p.NestedProperties, q.NestedProperties)
+	add := func(properties []*models.Property) error {
+		changed := slices.DeleteFunc(slices.Clone(properties), func(p *models.Property) bool {
+			return slices.ContainsFunc(present.Properties, func(q *models.Property) bool {
+				return p.Name == q.Name && sameJSON(p.NestedProperties, q.NestedProperties)
+			})
 		})
-	})
+		if len(changed) == 0 {
+			return nil
+		}
+		return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_ADD_PROPERTY, want.Name, &api.AddPropertyRequest{Properties: changed})
+	}
+	// An update sorts the properties. Those that are out of order came after the
+	// origin's last update, and so they must here.
+	sorted := min(len(class.Properties), 1)
+	for sorted < len(class.Properties) && class.Properties[sorted-1].Name < class.Properties[sorted].Name {
+		sorted++
+	}
+	updated := class
+	updated.Properties = class.Properties[:sorted]
 	steps := []func() error{
+		func() error { return add(updated.Properties) },
 		func() error {
-			if len(changed) == 0 {
-				return nil
+			now, state, err := c.readClass(want.Name)
+			if err != nil || len(now.Properties) != sorted {
+				return err // The origin has had no update since.
 			}
-			return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_ADD_PROPERTY, want.Name, &api.AddPropertyRequest{Properties: changed})
+			return c.updateClass(ctx, &updated, state)
 		},
-		func() error { return c.updateClass(ctx, class, nil) },
+		func() error { return add(class.Properties[sorted:]) },
 	}
 	for _, step := range steps {
 		// A change that the host refuses leaves the definitions different, which is the answer.
@@ -165,7 +177,15 @@ func (c Catalogs) createCollection(ctx context.Context, class *models.Class, sha
 		}
 		placeShards(&state, func(string) string { return node })
 	}
-	return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_RESTORE_CLASS, class.Class, &api.AddClassRequest{Class: class, State: &state})
+	// The host lets an alias take another spelling of a collection's name, but
+	// not the reverse. It checks the name on the entry, and creates that in the body.
+	checked := class.Class
+	spelt := func(name string) bool { return strings.EqualFold(name, class.Class) }
+	namespace := namespacing.NamespaceFromQualified(class.Class)
+	if slices.ContainsFunc(slices.Collect(maps.Keys(c.aliases(namespace))), spelt) && !slices.ContainsFunc(c.host.classesOf(namespace), spelt) {
+		checked += "-"
+	}
+	return applyJSON(ctx, c.host, api.ApplyRequest_TYPE_RESTORE_CLASS, checked, &api.AddClassRequest{Class: class, State: &state})
 }
 
 func (c Catalogs) dropCollection(ctx context.Context, collection catalog.Collection) error {
@@ -174,7 +194,17 @@ func (c Catalogs) dropCollection(ctx context.Context, collection catalog.Collect
 			return err
 		}
 	}
-	_, err := c.host.apply(ctx, &api.ApplyRequest{Type: api.ApplyRequest_TYPE_DELETE_CLASS, Class: collection.Name})
+	// A node that replays the drop would take it for one of an alias of that name.
+	if err := c.deleteAliases(ctx, namespacing.NamespaceFromQualified(collection.Name), func(alias, _ string) bool {
+		return strings.EqualFold(alias, collection.Name)
+	}); err != nil {
+		return err
+	}
+	return c.deleteClass(ctx, collection.Name)
+}
+
+func (c Catalogs) deleteClass(ctx context.Context, name string) error {
+	_, err := c.host.apply(ctx, &api.ApplyRequest{Type: api.ApplyRequest_TYPE_DELETE_CLASS, Class: name})
 	return err
 }
 
@@ -212,24 +242,4 @@ func (c Catalogs) levelTenants(ctx context.Context, have, want catalog.Collectio
 		}
 	}
 	return nil
-}
-
-// createAlias also copies an alias whose collection has been dropped. The host
-// keeps those and cannot create them, so an empty collection stands in briefly.
-func (c Catalogs) createAlias(ctx context.Context, want catalog.Catalog, alias string) error {
-	target := want.Aliases[alias]
-	_, exists := want.Collection(target)
-	if !exists {
-		standIn := &models.Class{
-			Class: target, Vectorizer: "none", VectorIndexType: "flat", InvertedIndexConfig: &models.InvertedIndexConfig{CleanupIntervalSeconds: 60},
-			MultiTenancyConfig: &models.MultiTenancyConfig{Enabled: true}, ReplicationConfig: &models.ReplicationConfig{Factor: 1},
-		}
-		if err := c.createCollection(ctx, standIn, nil, ""); err != nil {
-			return err
-		}
-	}
-	if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_CREATE_ALIAS, "", &api.CreateAliasRequest{Alias: alias, Collection: target}); err != nil || exists {
-		return err
-	}
-	return c.dropCollection(ctx, catalog.Collection{Name: target})
 }

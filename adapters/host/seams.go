@@ -21,6 +21,8 @@ import (
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/cluster"
 	"github.com/weaviate/weaviate/cluster/distributedtask"
+	clusterschema "github.com/weaviate/weaviate/cluster/schema"
+	schemaconfig "github.com/weaviate/weaviate/entities/schema/config"
 	"github.com/weaviate/weaviate/usecases/auth/authentication/apikey"
 	"google.golang.org/grpc"
 )
@@ -83,6 +85,13 @@ const (
 	// Reading the journal on this node, without asking the leader.
 	storeTasks field[cluster.Store, *distributedtask.Manager] = "distributedTasksManager"
 
+	// Updating a class without training its quantizers or turning its shards read-only.
+	storeSchema        field[cluster.Store, *clusterschema.SchemaManager]         = "schemaManager"
+	schemaIndexer      field[clusterschema.SchemaManager, clusterschema.Indexer]  = "db"
+	indexVectorLock    field[db.Index, sync.Mutex]                                = "vectorIndexUserConfigLock"
+	indexVectorConfig  field[db.Index, schemaconfig.VectorIndexConfig]            = "vectorIndexUserConfig"
+	indexVectorConfigs field[db.Index, map[string]schemaconfig.VectorIndexConfig] = "vectorIndexUserConfigs"
+
 	// Finding a key's namespace in constant time, reading users without the
 	// write lock, and carrying the cache that spares a key its argon2id.
 	usersLock         field[apikey.DBUser, *sync.RWMutex]           = "lock"
@@ -96,6 +105,7 @@ const (
 func checkSeams() error {
 	return errors.Join(
 		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTasks.check(),
+		storeSchema.check(), schemaIndexer.check(), indexVectorLock.check(), indexVectorConfig.check(), indexVectorConfigs.check(),
 		checkShardSeams(),
 		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),
 	)

@@ -81,7 +81,7 @@ func (s *Server) Start() (*Host, error) {
 	if err != nil {
 		return nil, unsupported(err)
 	}
-	if err := s.cleanup.beforeStart(); err != nil {
+	if err := errors.Join(s.cleanup.beforeStart(), keepReindexOn(s.api)); err != nil {
 		return nil, err
 	}
 	s.server.ConfigureAPI()
@@ -99,7 +99,11 @@ func (s *Server) Start() (*Host, error) {
 	if err != nil {
 		return nil, unsupported(err)
 	}
-	return newHost(st, migrator), nil
+	h := newHost(st, migrator)
+	if err := h.wrapIndexer(); err != nil {
+		return nil, unsupported(err)
+	}
+	return h, nil
 }
 
 func unsupported(err error) error {

@@ -31,6 +31,21 @@ type Catalog struct {
 	GlobalRoles map[string][]Permission `json:"global_roles,omitempty"`
 	// Outsiders are subjects from outside the namespace that hold one of its roles.
 	Outsiders []string `json:"outsiders,omitempty"`
+	// OIDC is nil if the cluster has it off, or if its Drover does not say.
+	OIDC *OIDC `json:"oidc,omitempty"`
+}
+
+// OIDC is how a cluster admits a namespace's OIDC users. It does not move, so
+// the destination must admit them too.
+type OIDC struct {
+	Issuer string `json:"issuer"`
+	// ClientID is empty if it is not checked.
+	ClientID       string `json:"client_id,omitempty"`
+	UsernameClaim  string `json:"username_claim"`
+	NamespaceClaim string `json:"namespace_claim"`
+	GroupsClaim    string `json:"groups_claim,omitempty"`
+	// Groups has what the global roles of each group allow.
+	Groups map[string][]Permission `json:"groups,omitempty"`
 }
 
 // State is a namespace's place in its life.
@@ -137,7 +152,7 @@ type Permission struct {
 // It leaves out what is a cluster's own, such as nodes and Raft indexes, and
 // what the destination takes on only when it opens: suspension and TTL.
 func (c Catalog) Digest() string {
-	c.State, c.Home, c.Outsiders = Absent, "", nil
+	c.State, c.Home, c.Outsiders, c.OIDC = Absent, "", nil, nil
 	c.Collections = slices.Clone(c.Collections)
 	for i, collection := range c.Collections {
 		shards := make([]Shard, len(collection.Shards))
