@@ -25,7 +25,10 @@ import (
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/namespacemigration"
 )
+
+var _ namespacemigration.Validator = (*Storage)(nil)
 
 // Validate judges a catalog by this node's settings: as the node that would hold
 // its shards, and as any member of that cluster, which authenticates and

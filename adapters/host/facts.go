@@ -1,11 +1,13 @@
 package host
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/indexcounter"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
@@ -25,8 +27,12 @@ func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
 		HostVersion: h.Version(), AsyncIndexing: h.state.ServerConfig.Config.AsyncIndexingEnabled,
 		Holding: fleet.Holding{Namespace: namespace, Node: h.Node()},
 	}
+	if limit := h.state.ServerConfig.Config.UsageLimits.MaxObjectsCount; limit != nil && limit.Get() >= 0 {
+		facts.ObjectLimit = new(int64(limit.Get()))
+	}
 	var b blockers
 	for _, class := range h.classesOf(namespace) {
+		facts.Objects += h.countObjects(class)
 		if index := h.index(class); index != nil && indexBackup.in(index).Load() != nil {
 			b.addPassing("backup_running", "a backup of %s is under way on node %s", class, h.Node())
 		}
@@ -55,6 +61,38 @@ func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
 	facts.Room, err = h.Room()
 	facts.Blockers, facts.Now = b.list, time.Now()
 	return facts, err
+}
+
+// countObjects counts those in a collection's active shards here, and loads none.
+// Like the host's own count for its limit, it passes over a shard that fails.
+func (h *Host) countObjects(class string) (total int64) {
+	index := h.index(class)
+	if index == nil {
+		return 0
+	}
+	ctx := context.Background()
+	loaded := map[string]bool{}
+	_ = index.ForEachLoadedShard(func(name string, _ db.ShardLike) error {
+		loaded[name] = true
+		return nil
+	})
+	_ = index.ForEachShard(func(name string, present db.ShardLike) error {
+		local := localShard{host: h, id: shard.ID{Collection: class, Name: name}, index: index}
+		if !local.entry().mine {
+			return nil
+		}
+		// Only a loaded shard has objects that are not flushed, and so not counted yet.
+		if !loaded[name] || local.use(ctx, func(open db.ShardLike) error {
+			count, err := open.ObjectCount(ctx)
+			total += int64(count)
+			return err
+		}) != nil {
+			count, _ := present.ObjectCountAsync(ctx)
+			total += count
+		}
+		return nil
+	})
+	return total
 }
 
 type shardUse struct {
