@@ -2,6 +2,7 @@ package matrix_test
 
 import (
 	"encoding/json"
+	"math"
 	"strings"
 
 	"github.com/weaviate/weaviate/entities/models"
@@ -175,13 +176,24 @@ type content struct {
 func (o content) steps() int { return o.seed % 41 }
 func (o content) size() int  { return o.seed % 4 }
 
-// vector has one row, or several for a multi-vector.
+// vector has one row, or several for a multi-vector. Each has length 1, because
+// the host's cosine distance of other multi-vectors changes when it loads a shard.
 func (c testCase) vector(o content, target string) workload.Dataset {
 	rows := 1
 	if c.encoding != single {
 		rows = 2 + o.seed%2
 	}
-	return workload.Seeded(uint64(o.seed*10+len(target)), rows, width)
+	vector := workload.Seeded(uint64(o.seed*10+len(target)), rows, width)
+	for _, row := range vector {
+		var squares float64
+		for _, x := range row {
+			squares += float64(x * x)
+		}
+		for i := range row {
+			row[i] /= float32(math.Sqrt(squares))
+		}
+	}
+	return vector
 }
 
 func (c testCase) patch(tenant string, id int, o content) harness.Object {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -303,10 +305,22 @@ func (w *twins) underWrites(ctx context.Context, work func() error) error {
 	if err := errors.Join(err, <-failed); err != nil {
 		return err
 	}
-	// The host flushes a geo index's log after a batch, and not after a single
-	// object. A kill would take a different tail from each twin.
-	for w.writes%4 != 0 && err == nil {
-		err = w.write(ctx)
+	return w.flush(ctx)
+}
+
+// flush deletes an object of each active tenant. That is the one write after
+// which the host flushes every index's log, and without it a kill would take a
+// different tail from each twin.
+func (w *twins) flush(ctx context.Context) error {
+	for _, tenant := range w.tenants() {
+		if w.asleep && tenant == subject {
+			continue
+		}
+		id := slices.Max(slices.Collect(maps.Keys(w.written[tenant])))
+		delete(w.written[tenant], id)
+		if err := w.both(func(n *namespace) error { return n.owner().DeleteObject(ctx, collection, tenant, harness.ID(id)) }); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
