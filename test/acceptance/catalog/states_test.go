@@ -109,6 +109,12 @@ func TestACollectionWhoseVectorIndexWasDroppedMoves(t *testing.T) {
 		c.create("Doc", plain+`, "vectorConfig": {"kept": `+vector+`, "dropped": `+vector+`}`)
 		c.fillNamed("Doc", "kept", "dropped")
 		c.do(http.MethodDelete, "/v1/schema/Doc/vectors/dropped/index", "")
+		c.create("Bare", plain+`, "vectorConfig": {"only": `+vector+`}`)
+		c.do(http.MethodDelete, "/v1/schema/Bare/vectors/only/index", "")
+		// The host cannot finish this drop while the tenant is inactive.
+		c.create("Shop", plain+`, "multiTenancyConfig": {"enabled": true}, "vectorConfig": {"kept": `+vector+`, "dropped": `+vector+`}`)
+		c.do(http.MethodPost, "/v1/schema/Shop/tenants", `[{"name": "awake"}, {"name": "asleep", "activityStatus": "INACTIVE"}]`)
+		c.do(http.MethodDelete, "/v1/schema/Shop/vectors/dropped/index", "")
 		c.await("the host to finish the drop", func() error {
 			if blockers := c.blockers(to); len(blockers) > 0 {
 				return blockers
@@ -120,6 +126,8 @@ func TestACollectionWhoseVectorIndexWasDroppedMoves(t *testing.T) {
 
 		assert.Equal(t, 20, c.keywordHits("Doc", "common"))
 		assert.Contains(t, c.definition("Doc"), `"kept"`)
+		assert.Contains(t, c.definition("Shop"), `"vectorIndexType":"none"`)
+		assert.NotContains(t, c.definition("Bare"), "hnsw")
 	})
 }
 
