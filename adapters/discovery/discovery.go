@@ -20,6 +20,11 @@ func locate() peer.Method[locator.Question, locator.Answer] {
 // Testify makes a node's witness answer its peers.
 func Testify(server *peer.Server, witness *locator.Witness) { locate().Handle(server, witness.Answer) }
 
+// Serve is Testify for a node that also asks the clusters which its peers do not list.
+func Serve(server *peer.Server, responder *locator.Responder) {
+	locate().Handle(server, responder.Answer)
+}
+
 // Fleet is every cluster in the settings, as one process reaches them.
 type Fleet struct {
 	client *peer.Client

@@ -36,4 +36,6 @@ const (
 	WrongSecret Defect = "wrong_secret"
 	// WrongCluster means that it belongs to another cluster than the settings say.
 	WrongCluster Defect = "wrong_cluster"
+	// Unlisted means that namespaces have gone to a cluster that the settings lack.
+	Unlisted Defect = "unlisted"
 )

@@ -37,6 +37,14 @@ type Stock struct {
 	HostVersion string          `json:"host_version,omitempty"`
 	Room        fleet.Room      `json:"room"`
 	Holdings    []fleet.Holding `json:"holdings,omitempty"`
+	// Proxies are those that have asked the node lately.
+	Proxies []Proxy `json:"proxies,omitempty"`
+}
+
+// Proxy is a front proxy, and the clusters that it lists.
+type Proxy struct {
+	Name     string   `json:"name"`
+	Clusters []string `json:"clusters"`
 }
 
 // Namespace is one cluster's copy of a namespace.
@@ -45,6 +53,8 @@ type Namespace struct {
 	Home string `json:"home,omitempty"`
 	// State is the host's: active, suspended, deleting and so on.
 	State string `json:"state,omitempty"`
+	// Incarnation is set once the namespace has changed cluster.
+	Incarnation string `json:"incarnation,omitempty"`
 	// Migration names the running one, and Heading is where it leads.
 	Migration string      `json:"migration,omitempty"`
 	Heading   fleet.Place `json:"heading,omitzero"`

@@ -28,10 +28,22 @@ type Clerk struct {
 	Barrier func(context.Context) error
 	// Probe tries every peer listener in this node's settings.
 	Probe func(context.Context) []survey.Link
+	// Proxies returns those that have asked this node lately, and Unlisted the
+	// clusters that it points to and cannot reach. Both may be nil.
+	Proxies  func() []survey.Proxy
+	Unlisted func(context.Context) []string
 }
 
 // Links implements Witness.
-func (c *Clerk) Links(ctx context.Context) ([]survey.Link, error) { return c.Probe(ctx), nil }
+func (c *Clerk) Links(ctx context.Context) ([]survey.Link, error) {
+	links := c.Probe(ctx)
+	if c.Unlisted != nil {
+		for _, cluster := range c.Unlisted(ctx) {
+			links = append(links, survey.Link{Cluster: cluster, Defect: survey.Unlisted})
+		}
+	}
+	return links, nil
+}
 
 // CatchUp implements Witness.
 func (c *Clerk) CatchUp(ctx context.Context) error {
@@ -59,12 +71,15 @@ func (c *Clerk) Census(ctx context.Context) (survey.Cluster, error) {
 	for _, record := range c.Custody.Records() {
 		namespace, present := namespaces[record.Namespace]
 		namespace.Name, namespace.Shadow = record.Namespace, !present || shadow(record)
+		if record.Tenure != nil {
+			namespace.Incarnation = record.Tenure.Incarnation
+		}
 		switch {
 		case present && record.Migration.Active():
 			namespace.Migration, namespace.Heading = record.Migration.Name, record.Migration.Destination
 		case record.Incoming != nil && namespace.Shadow:
 			namespace.Migration, namespace.Heading = record.Incoming.Migration.Name, record.Incoming.Migration.Destination
-		default:
+		case !present || namespace.Shadow:
 			continue
 		}
 		namespaces[record.Namespace] = namespace
@@ -78,6 +93,9 @@ func (c *Clerk) Census(ctx context.Context) (survey.Cluster, error) {
 // Stock implements Witness.
 func (c *Clerk) Stock(context.Context) (stock survey.Stock, err error) {
 	stock.Version, stock.HostVersion = c.Version, c.Host.Version()
+	if c.Proxies != nil {
+		stock.Proxies = c.Proxies()
+	}
 	if stock.Room, err = c.Host.Room(); err != nil {
 		return stock, err
 	}

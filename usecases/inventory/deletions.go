@@ -38,7 +38,7 @@ func (i *Inventory) Deletions(ctx context.Context) (found []Found[deletion.Statu
 // customer's deletion comes before the purge that a move left, and one under
 // way before a finished one.
 func (i *Inventory) Deletion(ctx context.Context, cluster, namespace string) (Found[deletion.Status], error) {
-	found, err := search(ctx, i, cluster, "deletion of "+namespace,
+	found, _, err := search(ctx, i, cluster, "deletion of "+namespace,
 		func(ctx context.Context, w Witness) (deletion.Status, error) { return w.Get(ctx, namespace) },
 		func(s deletion.Status) bool { return rank(s) == 0 })
 	if err != nil {
@@ -58,32 +58,42 @@ func rank(s deletion.Status) int {
 }
 
 // Preview returns what deleting a namespace would remove. With no cluster
-// named, this cluster's own namespace is meant if there is one.
+// named, it must be known that only one has a namespace of that name.
 func (i *Inventory) Preview(ctx context.Context, cluster, namespace string) (Found[deletion.Preview], error) {
-	found, err := search(ctx, i, cluster, "namespace "+namespace,
+	found, silent, err := search(ctx, i, cluster, "namespace "+namespace,
 		func(ctx context.Context, w Witness) (deletion.Preview, error) { return w.Preview(ctx, namespace) },
-		func(deletion.Preview) bool { return true })
+		func(deletion.Preview) bool { return false })
 	if err != nil {
 		return Found[deletion.Preview]{}, err
 	}
 	if len(found) > 1 {
-		return Found[deletion.Preview]{}, fault.Conflict.Errorf("clusters %s and %s both have a namespace %s: name the cluster", found[0].Cluster, found[1].Cluster, namespace)
+		var holders []string
+		for _, f := range found {
+			holders = append(holders, f.Cluster)
+		}
+		each := "each"
+		if len(found) == 2 {
+			each = "both"
+		}
+		return Found[deletion.Preview]{}, fault.Conflict.Errorf("clusters %s %s have a namespace %s: name the cluster, with --cluster or ?cluster=", strings.Join(holders, " and "), each, namespace)
+	}
+	if len(silent) > 0 {
+		return Found[deletion.Preview]{}, fault.Unavailable.Errorf("cluster %s has a namespace %s, but %s did not answer and may have one too: name the cluster, with --cluster or ?cluster=",
+			found[0].Cluster, namespace, strings.Join(silent, ", "))
 	}
 	return found[0], nil
 }
 
-// search returns at least one answer, or an error. With no cluster named it asks
-// this one, and the others unless this one's answer is enough.
-func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask func(context.Context, Witness) (T, error), enough func(T) bool) ([]Found[T], error) {
+// search returns at least one answer and who gave none, or an error. With no cluster
+// named it asks this one, and the others unless this one's answer is enough.
+func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask func(context.Context, Witness) (T, error), enough func(T) bool) (found []Found[T], silent []string, err error) {
 	clusters := i.Clusters()
 	if cluster != "" {
 		if err := fleet.CheckCluster(cluster, clusters); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		clusters = []string{cluster}
 	}
-	var found []Found[T]
-	var silent []string
 	for round, asked := range [][]string{clusters[:1], clusters[1:]} {
 		replies := survey.Canvass(ctx, asked, lookLimit, func(ctx context.Context, cluster string) (T, error) {
 			return ask(ctx, i.fleet.At(fleet.Place{Cluster: cluster}))
@@ -95,7 +105,7 @@ func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask 
 			case fault.KindOf(reply.Err) == fault.NotFound:
 			case round == 0:
 				// Another cluster's namespace must not stand in for the one meant.
-				return nil, reply.Err
+				return nil, nil, reply.Err
 			default:
 				silent = append(silent, reply.From)
 			}
@@ -106,9 +116,9 @@ func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask 
 	}
 	switch {
 	case len(found) > 0:
-		return found, nil
+		return found, silent, nil
 	case len(silent) > 0:
-		return nil, fault.Unavailable.Errorf("found no %s, but %s did not answer: try again, or name the cluster", what, strings.Join(silent, ", "))
+		return nil, nil, fault.Unavailable.Errorf("found no %s, but %s did not answer: try again, or name the cluster", what, strings.Join(silent, ", "))
 	}
-	return nil, fault.NotFound.Errorf("there is no %s", what)
+	return nil, nil, fault.NotFound.Errorf("there is no %s", what)
 }

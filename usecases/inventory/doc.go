@@ -10,5 +10,6 @@
 // the copy that does not serve as a shadow.
 //
 // The Doctor adds each node's own view of every peer listener, and so finds what
-// works in one direction only.
+// works in one direction only. It compares the clusters that nodes and proxies list,
+// and reports names that several clusters use.
 package inventory

@@ -59,7 +59,7 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 		}
 	}
 	reach.Summary = fmt.Sprintf("%d links from %d nodes", len(links), len(nodes))
-	reach.Problems = slices.Concat(reach.Problems, absent(clusters), unlisted(clusters, links),
+	reach.Problems = slices.Concat(reach.Problems, absent(clusters), unlisted(clusters, links), unlistedClusters(clusters, links),
 		defective(links, survey.Unreachable, "start that node, or check its DROVER_PEER_LISTEN, the address in DROVER_PEERS, TLS and the firewall"))
 	return []survey.Check{
 		reach,
@@ -67,6 +67,7 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 		checkVersions(clusters),
 		{Name: "cluster names", Summary: strings.Join(d.Inventory.Clusters(), ", "), Problems: append(
 			defective(links, survey.WrongCluster, "make DROVER_CLUSTER on that node agree with its name in DROVER_PEERS"), impostors(clusters, links)...)},
+		checkTwins(clusters),
 		d.checkWork(ctx),
 	}
 }

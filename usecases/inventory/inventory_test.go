@@ -172,7 +172,14 @@ func TestAPreviewNeverGuessesBetweenClusters(t *testing.T) {
 	_, err = preview("nrth")
 	require.ErrorContains(t, err, "the clusters are east, west, north")
 
+	all["east"].deletions["acme"] = deletion.Status{}
+	_, err = preview("")
+	require.ErrorContains(t, err, "east and west and north each have", "the cluster that is asked is no better guess")
+
 	all["west"].down, all["north"].down = true, true
+	_, err = preview("")
+	require.ErrorContains(t, err, "may have one too")
+	delete(all["east"].deletions, "acme")
 	_, err = preview("")
 	require.Equal(t, fault.Unavailable, fault.KindOf(err))
 }
@@ -210,6 +217,12 @@ func TestTheDoctorFindsEachFaultUnderItsOwnCheck(t *testing.T) {
 		"two_clusters_of_one_name": {func(all nodes, _ *work) {
 			all["east"].links = append(all["east"].links, survey.Link{Cluster: "west", Address: "http://twin", Node: "x1"})
 		}, "cluster names", "west/x1 at http://twin is no member"},
+		"twins": {func(all nodes, _ *work) {
+			all["east"].namespaces, all["north"].namespaces = []string{"acme"}, []string{"acme", "globex"}
+		}, "twins", "east and north each have a namespace named acme"},
+		"cluster_known_to_one": {func(all nodes, _ *work) {
+			all["west"].links = append(all["west"].links, survey.Link{Cluster: "south", Address: "http://south", Node: "south1"})
+		}, "reachability", "cluster south is not in DROVER_PEERS on east/east1, north/north1"},
 		"failing_deletion": {func(all nodes, _ *work) {
 			all["west"].deletions["acme"] = deletion.Status{Namespace: "acme", Setback: &deletion.Setback{Error: "refused"}}
 		}, "stuck work", "the deletion of acme"},
@@ -221,7 +234,7 @@ func TestTheDoctorFindsEachFaultUnderItsOwnCheck(t *testing.T) {
 			all, running := newFleet(), new(work)
 			c.harm(all, running)
 			checks := (&inventory.Doctor{Inventory: inventory.New(all), Migrations: running, Operations: running}).Diagnose(t.Context())
-			require.Len(t, checks, 5)
+			require.Len(t, checks, 6)
 			for _, check := range checks {
 				if check.Name != c.check {
 					require.Empty(t, check.Problems)
@@ -232,4 +245,19 @@ func TestTheDoctorFindsEachFaultUnderItsOwnCheck(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestANamespaceIsLocatedWhereItIsAndNotWhereItWasLeft(t *testing.T) {
+	all := newFleet()
+	locate := func() inventory.Location {
+		return inventory.New(all).Locate(t.Context(), []inventory.LastSeen{{Namespace: "acme", Cluster: "west", Incarnation: "i"}})[0]
+	}
+	require.Equal(t, inventory.Location{Deleted: true}, locate())
+	all["north"].down = true
+	require.Zero(t, locate(), "north may have it")
+
+	all["north"].down, all["north"].namespaces = false, []string{"acme"}
+	all["north"].records["acme"] = custody.Record{Tenure: &custody.Tenure{Incarnation: "i"}}
+	all["west"].namespaces = []string{"acme"}
+	require.Equal(t, fleet.Place{Cluster: "north", Node: "north1"}, locate().Home, "west's is another of the same name")
 }

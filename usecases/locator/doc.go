@@ -13,6 +13,11 @@
 // "Unknown" is never cached, and is said only after a second round in which each
 // witness first catches up with its leader. So a key works as soon as it exists.
 //
+// Lists of clusters can differ. In that second round each cluster's Responder also
+// asks those that only it lists. An owner that the Locator cannot reach is replaced
+// by the last listed cluster that the namespace left, which forwards. If there is
+// none, or a namespace has gone where nobody can ask, a key is not called unknown.
+//
 // A location is a hint. The gate of the node that gets the request has the last
 // word, so a stale one costs a hop and never reaches a superseded copy.
 package locator

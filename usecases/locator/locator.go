@@ -3,6 +3,7 @@ package locator
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,6 +53,8 @@ type query struct {
 type entry struct {
 	location Location
 	due      time.Time
+	// indirect says that the location is a former owner, which forwards.
+	indirect bool
 }
 
 // New returns a locator that reads the time from now.
@@ -66,7 +69,8 @@ func New(fleet Fleet, now func() time.Time) *Locator {
 	return l
 }
 
-// Locate returns the subject's owner. It fails with fault.NotFound if every
+// Locate returns the subject's owner, or a former one if the fleet does not list
+// that. It fails with fault.NotFound if every
 // cluster denies it, fault.Conflict if several own one, and otherwise with
 // fault.Unavailable.
 func (l *Locator) Locate(ctx context.Context, subject Subject) (Location, error) {
@@ -82,8 +86,15 @@ func (l *Locator) Locate(ctx context.Context, subject Subject) (Location, error)
 	return location, err
 }
 
-// Forget drops what is cached of the subject.
-func (l *Locator) Forget(subject Subject) { l.drop(query{Subject: subject}) }
+// Forget drops what is cached of the subject. A way through a former owner stays
+// for its short life, since every request that takes it looks misdirected.
+func (l *Locator) Forget(subject Subject) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if q := (query{Subject: subject}); !l.cache[q].indirect {
+		delete(l.cache, q)
+	}
+}
 
 // Follow asks the clusters where an incarnation is by now, for when the owner
 // in a claim cannot be reached. It returns the claim if none knows better.
@@ -129,24 +140,31 @@ func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
 		return Location{}, fault.Unavailable.Errorf("too many namespaces are being looked up; nothing was applied, so send the request again")
 	}
 	defer l.lookups.Release(1)
+	if len(l.suspects) == 0 {
+		return Location{}, errUnlisted
+	}
 
 	question := Question{Namespace: q.Namespace, Key: q.Key}
 	first := l.poll(ctx, question)
 	if q.incarnation != "" {
 		location, found := first.winners()[identity{incarnation: q.incarnation}]
-		if found {
+		if found && l.lists(location.Claim.Owner.Cluster) {
 			l.store(q, location)
 		}
 		return location, nil
 	}
 	location, err := first.owner()
 	if err != nil && len(first.answers) > 0 {
-		question.Fresh = true
-		location, err = l.poll(ctx, question).owner()
+		question.Fresh, question.Asked = true, strings.Join(l.fleet.Clusters(), ",")
+		location, err = l.poll(ctx, question).ownerAnywhere()
+	}
+	indirect := err == nil && !l.lists(location.Claim.Owner.Cluster)
+	if indirect {
+		location, err = l.formerOwner(ctx, location)
 	}
 	switch {
 	case err == nil:
-		l.store(q, location)
+		l.keep(q, entry{location: location, indirect: indirect})
 	case fault.KindOf(err) != fault.Unavailable:
 		l.drop(q)
 	}
@@ -159,12 +177,14 @@ func (l *Locator) recall(q query) (location Location, found, due bool) {
 	defer l.mu.Unlock()
 	e, found := l.cache[q]
 	if due = found && l.now().After(e.due); due {
-		l.cache[q] = l.entry(q, e.location)
+		l.cache[q] = l.renewed(q, e)
 	}
 	return e.location, found, due
 }
 
-func (l *Locator) store(q query, location Location) {
+func (l *Locator) store(q query, location Location) { l.keep(q, entry{location: location}) }
+
+func (l *Locator) keep(q query, e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for victim := range l.cache { // A map's order is random.
@@ -173,7 +193,7 @@ func (l *Locator) store(q query, location Location) {
 		}
 		delete(l.cache, victim)
 	}
-	l.cache[q] = l.entry(q, location)
+	l.cache[q] = l.renewed(q, e)
 }
 
 func (l *Locator) drop(q query) {
@@ -182,9 +202,9 @@ func (l *Locator) drop(q query) {
 	delete(l.cache, q)
 }
 
-func (l *Locator) entry(q query, location Location) entry {
-	if q.Key != "" {
-		return entry{location: location, due: l.now().Add(keyLife)}
+func (l *Locator) renewed(q query, e entry) entry {
+	if e.due = l.now().Add(nameLife); q.Key != "" && !e.indirect {
+		e.due = l.now().Add(keyLife)
 	}
-	return entry{location: location, due: l.now().Add(nameLife)}
+	return e
 }

@@ -39,12 +39,15 @@ type reply struct {
 }
 
 func (l *Locator) poll(ctx context.Context, question Question) round {
+	return l.pollOnly(ctx, l.fleet.Clusters(), question)
+}
+
+func (l *Locator) pollOnly(ctx context.Context, clusters []string, question Question) round {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 
-	clusters := l.fleet.Clusters()
 	replies := make(chan reply, len(clusters))
 	awaited := map[string]bool{}
 	for _, cluster := range clusters {

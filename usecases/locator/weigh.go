@@ -1,6 +1,8 @@
 package locator
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/droverdb/drover/entities/custody"
@@ -43,6 +45,23 @@ func (r round) winners() map[identity]Location {
 	return winners
 }
 
+// twinsError is the locations of unrelated namespaces of one name.
+type twinsError []Location
+
+func (e twinsError) Error() string {
+	return fmt.Sprintf("%d clusters each have a namespace named %s: use one of its API keys, or send the request to its cluster", len(e), e[0].Namespace)
+}
+
+// Owners returns the clusters behind Locate's fault.Conflict, sorted.
+func Owners(err error) (clusters []string) {
+	twins, _ := errors.AsType[twinsError](err)
+	for _, twin := range twins {
+		clusters = append(clusters, twin.Claim.Owner.Cluster)
+	}
+	slices.Sort(clusters)
+	return clusters
+}
+
 // owner weighs a round. Its errors name no cluster: a client may read them.
 func (r round) owner() (Location, error) {
 	var living, unheard []Location
@@ -56,7 +75,7 @@ func (r round) owner() (Location, error) {
 	}
 	switch all := slices.Concat(living, unheard); {
 	case len(living) > 1:
-		return Location{}, fault.Conflict.Errorf("%d clusters each have a namespace named %s: use one of its API keys, or send the request to its cluster", len(living), living[0].Namespace)
+		return Location{}, &fault.Error{Kind: fault.Conflict, Err: twinsError(living)}
 	case len(all) == 1:
 		return all[0], nil
 	case len(all) == 0 && r.complete:

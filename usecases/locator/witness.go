@@ -16,6 +16,11 @@ type Question struct {
 	Key string `json:"key,omitempty"`
 	// Fresh makes the witness catch up with its leader first.
 	Fresh bool `json:"fresh,omitempty"`
+	// Asked lists, with commas, the clusters that the asker reaches itself. For a
+	// key, it has a Responder ask the others that it knows.
+	Asked string `json:"asked,omitempty"`
+	// Proxy names the asker, if it is a proxy that reports its list.
+	Proxy string `json:"proxy,omitempty"`
 }
 
 // Answer is what one cluster knows.
@@ -28,6 +33,11 @@ type Answer struct {
 	Pointers []custody.Claim `json:"pointers,omitempty"`
 	// NamespaceClaim is the OIDC claim that names a token's namespace, if any.
 	NamespaceClaim string `json:"namespace_claim,omitempty"`
+	// Elsewhere is the key's owner, by the word of a cluster that was not Asked.
+	Elsewhere *custody.Claim `json:"elsewhere,omitempty"`
+	// Incomplete says that a cluster which was not Asked may know the key, and
+	// could not be asked from here either.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Registry is this node's view of its cluster's journal.
