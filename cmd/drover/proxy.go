@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,7 +39,7 @@ func proxyCommand() *cobra.Command {
 		Use:   "proxy --listen ADDR --grpc-listen ADDR",
 		Short: "Serve every cluster's namespaces at one address",
 		Long: "Send each REST and gRPC request to the cluster that owns its namespace.\n" +
-			"The proxy reads DROVER_PEERS and DROVER_PEER_SECRET, and keeps no state.",
+			"The proxy reads DROVER_PEERS, DROVER_PEER_SECRET and GRPC_MAX_MESSAGE_SIZE, and keeps no state.",
 		Example: "  drover proxy --listen :8080 --grpc-listen :50051",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return f.run(command) },
@@ -86,6 +87,9 @@ func (f proxyFlags) run(command *cobra.Command) error {
 	}
 
 	config := proxy.Config{ShutdownDelay: f.shutdownDelay, ShutdownTimeout: f.shutdownTimeout, Metrics: prometheus.NewRegistry(), Logger: logger}
+	if config.MaxMessageBytes, err = maxMessageBytes(os.Getenv(maxMessageSetting)); err != nil {
+		return err
+	}
 	config.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config.Panics = metrics.NewPanics(config.Metrics)
 	if f.certFile != "" {
@@ -110,6 +114,20 @@ func (f proxyFlags) run(command *cobra.Command) error {
 		"rest": listeners.REST.Addr().String(), "grpc": listeners.GRPC.Addr().String(), "default_cluster": config.DefaultCluster,
 	}).Info("the proxy is listening")
 	return proxy.Serve(command.Context(), config, listeners)
+}
+
+// maxMessageSetting is the host's, so that a proxy can share a node's environment.
+const maxMessageSetting = "GRPC_MAX_MESSAGE_SIZE"
+
+func maxMessageBytes(text string) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	size, err := strconv.Atoi(text)
+	if err != nil || size < 1 {
+		return 0, fault.Invalid.Errorf("%s is %.40q: give a positive number of bytes, as on the nodes", maxMessageSetting, text)
+	}
+	return size, nil
 }
 
 // open leaves what it has opened to the process's exit if it fails.

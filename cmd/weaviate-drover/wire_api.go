@@ -19,10 +19,11 @@ import (
 // wireAPI comes before the gate, so that forwarded requests reach its routes too.
 func (p *plugin) wireAPI() error {
 	p.cordons = placement.NewLedger(journal.NewTable[placement.Book](p.journal, "placement"), func() bool { return p.registry.Trusted("") })
+	lookups := p.answerLookups()
 	clerk := &inventory.Clerk{
 		Deletions: p.deletions, Host: p.host, Custody: p.registry, Cordons: p.cordons, Version: release.Version(),
 		Probe:   func(ctx context.Context) []survey.Link { return inventorycalls.Probe(ctx, p.peers) },
-		Barrier: p.raft.Barrier,
+		Barrier: p.raft.Barrier, Proxies: lookups.Proxies, Unlisted: lookups.Unlisted,
 	}
 	if p.peerServer != nil {
 		inventorycalls.Serve(p.peerServer, clerk)
@@ -39,7 +40,7 @@ func (p *plugin) wireAPI() error {
 	p.server.WrapREST(namespaces.AuditDeletes)
 
 	p.api = &rest.API{
-		Access: p.host, Inventory: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},
+		Access: p.host, Inventory: p.inventory, Locator: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},
 		Unset: p.settings.UnsetForMoves(), Logger: p.logger,
 	}
 	routes, err := p.api.Middleware()

@@ -16,6 +16,16 @@ import (
 	"github.com/droverdb/drover/usecases/routing"
 )
 
+// answerLookups lets peers ask this node who owns a namespace or a key.
+func (p *plugin) answerLookups() *locator.Responder {
+	witness := locator.NewWitness(p.settings.Cluster, p.registry, p.host)
+	responder := locator.NewResponder(witness, locator.New(discovery.NewFleet(p.peers, p.peerServer), time.Now), p.registry)
+	if p.peerServer != nil {
+		discovery.Serve(p.peerServer, responder)
+	}
+	return responder
+}
+
 // wireGate puts the gateway in front of REST and gRPC, and of what peers relay.
 func (p *plugin) wireGate() error {
 	observer := metrics.NewGate(prometheus.DefaultRegisterer)
@@ -25,7 +35,8 @@ func (p *plugin) wireGate() error {
 	fleet := discovery.NewFleet(p.peers, p.peerServer)
 	witness := locator.NewWitness(p.settings.Cluster, p.registry, p.host)
 	front := gateway.New(gateway.Options{
-		Cluster: p.settings.Cluster,
+		Cluster:  p.settings.Cluster,
+		Clusters: p.inventory.Clusters(),
 		Router: routing.NewNode(routing.NodePorts{
 			Cluster: p.settings.Cluster, Gate: p.gate, Registry: p.registry, Keys: p.host,
 			Locator: locator.New(fleet, time.Now), CatchUp: witness.CatchUp, OldAddressUsed: observer.OldAddressUsed,
@@ -43,7 +54,6 @@ func (p *plugin) wireGate() error {
 	p.server.WrapREST(front.REST)
 	p.server.InterceptGRPC(front.Unary, front.Stream)
 	if p.peerServer != nil {
-		discovery.Testify(p.peerServer, witness)
 		p.peerServer.ServeClients(gateway.Relayed(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			p.server.Handler().ServeHTTP(w, r)
 		})))

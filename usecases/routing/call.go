@@ -19,6 +19,8 @@ type Call struct {
 	gate.Request
 	// Sweeping says that the call may touch namespaces that it does not name.
 	Sweeping bool
+	// Cluster is set if the call names one. It then goes there, and no further.
+	Cluster string
 }
 
 // Global reports whether the caller is confined to no namespace.
@@ -62,6 +64,11 @@ type Locator interface {
 	// Follow and Newest return the claim or a later one. Only Follow asks.
 	Follow(ctx context.Context, namespace string, claim custody.Claim) custody.Claim
 	Newest(namespace string, claim custody.Claim) custody.Claim
+}
+
+// forwardTo returns the outcome that sends a call to a cluster, on no claim.
+func forwardTo(cluster string) Outcome {
+	return Outcome{Action: Forward, To: fleet.Place{Cluster: cluster}, Claims: gate.Claims{}}
 }
 
 // forwardAll returns the outcome that sends a call to the owner of all the

@@ -11,6 +11,9 @@
 // disowned and never shown to the host, which might learn it a moment later
 // from a copy that is still barred.
 //
+// A call that names a cluster is sent there without a lookup, and that cluster
+// serves it or refuses it.
+//
 // A Proxy asks the locator, and always forwards: to the owner, or to the default
 // cluster. It holds nothing, because the node that gets the request does.
 package routing

@@ -56,6 +56,12 @@ func NewNode(ports NodePorts) *Node { return &Node{ports: ports} }
 // Route decides a call, and waits while it is held. Its errors are the gate's
 // and the locator's, and mean that nothing was done.
 func (n *Node) Route(ctx context.Context, call Call) (Outcome, error) {
+	if call.Cluster != "" {
+		if call.Cluster != n.ports.Cluster {
+			return forwardTo(call.Cluster), nil
+		}
+		call.Request = pinned(call.Request)
+	}
 	switch {
 	case call.Caller.Key != "":
 		if namespace, known := n.ports.Keys.NamespaceOfKey(call.Caller.Key); known {
@@ -78,8 +84,25 @@ func (n *Node) Route(ctx context.Context, call Call) (Outcome, error) {
 	return n.admit(ctx, call)
 }
 
+// pinned makes a request mean what this cluster has under its names, whatever a
+// peer believes, and gives it the nearest rule that never forwards.
+func pinned(request gate.Request) gate.Request {
+	request.Claims = nil
+	switch request.Rule {
+	case gate.Ordinary, gate.NeverHeld, gate.Lifecycle:
+		request.Rule = gate.Pinned
+	case gate.Settled:
+		request.Rule = gate.Founding
+	case gate.Pinned, gate.Founding, gate.Inquiry, gate.Partial:
+	}
+	return request
+}
+
 // Reroute looks for a later owner, after the one in failed could not be dialled.
-func (n *Node) Reroute(ctx context.Context, _ Call, failed Outcome) (Outcome, bool) {
+func (n *Node) Reroute(ctx context.Context, call Call, failed Outcome) (Outcome, bool) {
+	if call.Cluster != "" {
+		return Outcome{}, false
+	}
 	claims := gate.Claims{}
 	for namespace, claim := range failed.Claims {
 		claims[namespace] = n.ports.Locator.Follow(ctx, namespace, claim)

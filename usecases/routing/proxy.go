@@ -2,9 +2,9 @@ package routing
 
 import (
 	"context"
+	"strings"
 
 	"github.com/droverdb/drover/entities/fault"
-	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/locator"
 )
@@ -26,11 +26,14 @@ func NewProxy(locator Locator, defaultCluster string) *Proxy {
 // Route always forwards. It fails with fault.Conflict if the call has no single
 // owner, and with fault.Unavailable if that cannot be known.
 func (p *Proxy) Route(ctx context.Context, call Call) (Outcome, error) {
+	if call.Rule == gate.Founding || call.Rule == gate.Lifecycle {
+		p.Forget(call) // Who has the name is about to change, or may have changed.
+	}
+	if call.Cluster != "" {
+		return forwardTo(call.Cluster), nil
+	}
 	if len(call.Namespaces) > maxNames {
 		return Outcome{}, fault.Conflict.Errorf("the request names %d namespaces, and the proxy takes %d at most: split it, or send it to their cluster", len(call.Namespaces), maxNames)
-	}
-	if call.Rule == gate.Founding {
-		p.Forget(call)
 	}
 	claims := gate.Claims{}
 	for _, subject := range subjects(call) {
@@ -38,17 +41,26 @@ func (p *Proxy) Route(ctx context.Context, call Call) (Outcome, error) {
 		case err == nil:
 			claims[location.Namespace] = location.Claim
 		case fault.KindOf(err) != fault.NotFound:
-			return Outcome{}, err
+			return Outcome{}, withChoices(call, subject, err)
 		}
 	}
 	if len(claims) == 0 {
-		return Outcome{Action: Forward, To: fleet.Place{Cluster: p.defaultCluster}, Claims: claims}, nil
+		return forwardTo(p.defaultCluster), nil
 	}
 	outcome, ok := forwardAll(claims)
 	if !ok {
 		return Outcome{}, fault.Conflict.Errorf("the request names namespaces of several clusters: send one request for each namespace")
 	}
 	return outcome, nil
+}
+
+// withChoices tells an operator, and no customer, which clusters have a name.
+func withChoices(call Call, subject locator.Subject, err error) error {
+	if owners := locator.Owners(err); call.Global() && len(owners) > 0 {
+		return fault.Conflict.Errorf("clusters %s each have a namespace named %s: add ?cluster=NAME, use one of its API keys, or send the request to its cluster",
+			strings.Join(owners, " and "), subject.Namespace)
+	}
+	return err
 }
 
 // Reroute locates again, after the owner in failed could not be dialled.

@@ -161,3 +161,29 @@ func TestWhereAProxySendsAnAdministrator(t *testing.T) {
 	w.unheard = true
 	assert.Equal(t, "unavailable", route(gate.Founding, "new"))
 }
+
+func TestCallThatNamesAClusterGoesThereAndNoFurther(t *testing.T) {
+	west := claim("x", 1, "west")
+	leaving := migration.Migration{Incarnation: "x", Epoch: 1, Phase: migration.OriginCleanup, Origin: fleet.Place{Cluster: "east"}, Destination: west.Owner}
+	for _, w := range []*world{
+		{record: custody.Record{Pointers: []custody.Claim{west}}},
+		{record: custody.Record{Pointers: []custody.Claim{west}, Migration: &leaving}, present: true},
+		{record: custody.Record{Incoming: &custody.Incoming{Claimed: true, Migration: leaving}}, present: true},
+	} {
+		w.unheard = true
+		for rule := gate.Ordinary; rule <= gate.Partial; rule++ {
+			call := routing.Call{Cluster: "east", Request: gate.Request{Namespaces: []string{"acme"}, Rule: rule, Claims: gate.Claims{"acme": claim("x", 0, "")}}}
+			assert.NotContains(t, describe(w.node().Route(t.Context(), call)), "forward", "rule %d", rule)
+			call.Cluster = "north"
+			for _, router := range []interface {
+				Route(context.Context, routing.Call) (routing.Outcome, error)
+				Reroute(context.Context, routing.Call, routing.Outcome) (routing.Outcome, bool)
+			}{w.node(), routing.NewProxy(w, "east")} {
+				outcome, err := router.Route(t.Context(), call)
+				assert.Equal(t, "forward to north", describe(outcome, err))
+				_, rerouted := router.Reroute(t.Context(), call, outcome)
+				assert.False(t, rerouted)
+			}
+		}
+	}
+}

@@ -20,7 +20,7 @@ type door struct {
 	traits trait
 }
 
-type trait uint8
+type trait uint16
 
 const (
 	// public doors answer alike whatever the token is.
@@ -33,10 +33,16 @@ const (
 	bare
 	// opaque doors have segments in which a colon means nothing.
 	opaque
-	// pinnable doors take the parameter cluster.
+	// pinnable doors have a handler on each node that passes them to the cluster named.
 	pinnable
 	// allUsers doors answer with the credentials of every namespace's users.
 	allUsers
+	// hasDryRun doors take the host's own dryRun in their body.
+	hasDryRun
+	// objects doors carry users' objects, and delete none.
+	objects
+	// drovers stands for all of Drover's own routes.
+	drovers
 )
 
 func (d door) is(t trait) bool { return d.traits&t != 0 }
@@ -71,18 +77,18 @@ func hostDoors() []door {
 		{methods: "POST", pattern: "/namespaces/{namespace_id}/resume", rule: gate.Lifecycle, traits: bare},
 
 		{methods: "GET", pattern: "/objects", query: "class"},
-		{methods: "POST", pattern: "/objects", body: readClass},
+		{methods: "POST", pattern: "/objects", body: readClass, traits: objects},
 		{methods: "POST", pattern: "/objects/validate", body: readClass, traits: reads},
 		{methods: "GET HEAD DELETE", pattern: "/objects/{id}"},
-		{methods: "PUT PATCH", pattern: "/objects/{id}", body: readClass},
+		{methods: "PUT PATCH", pattern: "/objects/{id}", body: readClass, traits: objects},
 		{methods: "GET HEAD DELETE", pattern: "/objects/{className}/{id}"},
-		{methods: "PUT PATCH", pattern: "/objects/{className}/{id}", body: readClass},
+		{methods: "PUT PATCH", pattern: "/objects/{className}/{id}", body: readClass, traits: objects},
 		// The host keeps a reference's target in its source's namespace.
 		{methods: "POST PUT DELETE", pattern: "/objects/{id}/references/{propertyName}"},
 		{methods: "POST PUT DELETE", pattern: "/objects/{className}/{id}/references/{propertyName}"},
-		{methods: "POST", pattern: "/batch/objects", body: readBatch},
-		{methods: "DELETE", pattern: "/batch/objects", body: readBatchDelete},
-		{methods: "POST", pattern: "/batch/references", body: readBatchReferences},
+		{methods: "POST", pattern: "/batch/objects", body: readBatch, traits: objects},
+		{methods: "DELETE", pattern: "/batch/objects", body: readBatchDelete, traits: hasDryRun},
+		{methods: "POST", pattern: "/batch/references", body: readBatchReferences, traits: objects},
 		{methods: "POST", pattern: "/search/{collection}/near-text", traits: reads},
 		{methods: "POST", pattern: "/search/{collection}/near-object", traits: reads},
 		{methods: "POST", pattern: "/search/{collection}/bm25", traits: reads},
@@ -93,7 +99,7 @@ func hostDoors() []door {
 		// With namespaces on, the host answers GraphQL with 410.
 		{methods: "POST", pattern: "/graphql", traits: reads},
 		{methods: "POST", pattern: "/graphql/batch", traits: reads},
-		{methods: "POST", pattern: "/mcp", body: readToolCall},
+		{methods: "POST", pattern: "/mcp", body: readToolCall, traits: objects},
 		{methods: "DELETE", pattern: "/mcp"},
 
 		{methods: "GET", pattern: "/schema"},
@@ -154,7 +160,7 @@ func hostDoors() []door {
 
 		{methods: "POST", pattern: "/replication/replicate", rule: gate.Settled, body: readCollection},
 		{methods: "DELETE", pattern: "/replication/replicate"},
-		{methods: "POST", pattern: "/replication/replicate/force-delete", rule: gate.Settled, body: readCollection},
+		{methods: "POST", pattern: "/replication/replicate/force-delete", rule: gate.Settled, body: readCollection, traits: hasDryRun},
 		{methods: "GET", pattern: "/replication/replicate/list", query: "collection"},
 		{methods: "GET DELETE", pattern: "/replication/replicate/{id}"},
 		{methods: "POST", pattern: "/replication/replicate/{id}/cancel"},
@@ -199,7 +205,7 @@ func (all doors) find(r *http.Request) (door, []string) {
 	}
 	segments := strings.Split(strings.TrimPrefix(rest, "/"), "/")
 	if segments[0] == "drover" {
-		return door{rule: gate.NeverHeld, traits: opaque}, segments
+		return door{rule: gate.NeverHeld, traits: opaque | drovers}, segments
 	}
 	for _, candidate := range all[doorShape{strings.ToUpper(r.Method), segments[0], len(segments)}] {
 		if candidate.matches(segments) {
@@ -216,11 +222,4 @@ func (d placedDoor) matches(segments []string) bool {
 		}
 	}
 	return true
-}
-
-// isGRPCWeb reports whether the request can reach only the host's gRPC server.
-// With grpc-web off, the host routes such a path as REST once it has cleaned it.
-func isGRPCWeb(r *http.Request) bool {
-	const prefix = "/v1/grpc-web/"
-	return strings.HasPrefix(r.URL.Path, prefix) && strings.HasPrefix(path.Clean(r.URL.EscapedPath()), prefix)
 }

@@ -45,7 +45,7 @@ func (s *stage) gateway(t *testing.T) *Gateway {
 	t.Helper()
 	g := New(Options{
 		Router: s, Credentials: s, Peers: s, Observer: s, Logger: &logrus.Logger{Out: io.Discard}, MaxBodies: 1 << 20,
-		Cluster: "east", Panicked: func() { s.panics++ },
+		Cluster: "east", Clusters: []string{"east", "west", "north"}, Panicked: func() { s.panics++ },
 		Ready:       func() bool { return false },
 		Collections: func() []string { return []string{"acme:A", "acme:B", "acme2:A"} },
 	})

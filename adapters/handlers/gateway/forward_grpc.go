@@ -57,7 +57,7 @@ func (g *Gateway) open(ctx context.Context, c rpc, outcome routing.Outcome, kind
 	}
 	g.options.Logger.WithError(err).WithField("owner", outcome.To.String()).Debug("could not forward a gRPC call")
 	g.options.Observer.Forwarded(protocolGRPC, resultUnreachable)
-	return nil, refusal(errUnreachable)
+	return nil, refusal(g.unreachable(outcome.To))
 }
 
 func (g *Gateway) dial(ctx context.Context, c rpc, outcome routing.Outcome, kind *grpc.StreamDesc) (grpc.ClientStream, error) {

@@ -37,6 +37,7 @@ func (x *exchange) forward(outcome routing.Outcome) error {
 		x.options.Observer.Forwarded(protocolREST, resultAnswered)
 	case errors.Is(err, errUnreachable):
 		x.options.Observer.Forwarded(protocolREST, resultUnreachable)
+		return x.unreachable(outcome.To)
 	case errors.Is(err, errBroken):
 		x.options.Observer.Forwarded(protocolREST, resultBroken)
 	}

@@ -2,6 +2,9 @@
 // node and in the proxy alike. It reads a request as the host would, asks a
 // router what to do with it, and hands it to the host, forwards it or refuses it.
 //
+// A REST request that names a cluster goes to that one and no further. One that
+// asks for a dry run which the host would not make is refused.
+//
 // A forwarded request travels through the owner's peer listener with the claims
 // that sent it there. It is sent a second time only if no connection could be
 // made the first time.
@@ -36,7 +39,9 @@ type Observer interface {
 // Options are what a gateway works with.
 type Options struct {
 	// Cluster is the node's own. A proxy has none.
-	Cluster     string
+	Cluster string
+	// Clusters are those that can be reached from here, and that a request may name.
+	Clusters    []string
 	Router      Router
 	Credentials Credentials
 	Peers       Peers

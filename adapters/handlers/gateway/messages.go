@@ -45,6 +45,15 @@ func (s *scope) addBatch(objects []*pb.BatchObject, references []*pb.BatchRefere
 
 // decodeFrame returns nil for what the host will refuse too.
 func decodeFrame(method string, f *frame) proto.Message {
+	message := newRequestOf(method)
+	if message == nil || proto.Unmarshal(f.ProtoReflect().GetUnknown(), message) != nil {
+		return nil
+	}
+	return message
+}
+
+// newRequestOf returns an empty request of a method, or nil if there is no such method.
+func newRequestOf(method string) proto.Message {
 	descriptor := pb.File_v1_weaviate_proto.Services().ByName("Weaviate").Methods().ByName(protoreflect.Name(strings.TrimPrefix(method, service)))
 	if descriptor == nil {
 		return nil
@@ -53,9 +62,5 @@ func decodeFrame(method string, f *frame) proto.Message {
 	if err != nil {
 		return nil
 	}
-	message := kind.New().Interface()
-	if proto.Unmarshal(f.ProtoReflect().GetUnknown(), message) != nil {
-		return nil
-	}
-	return message
+	return kind.New().Interface()
 }

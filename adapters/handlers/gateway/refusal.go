@@ -6,22 +6,33 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/weaviate/weaviate/entities/models"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
 )
 
 // These name no cluster and no address, because anybody can provoke them.
 var (
 	errUnreachable = fault.Unavailable.Errorf("the cluster that serves this request cannot be reached; nothing was applied, so send it again")
+	errUnlisted    = fault.Unavailable.Errorf("the cluster that serves this request is missing from DROVER_PEERS here; nothing was applied, and an operator must add it: see drover doctor")
 	errBroken      = errors.New("the connection to the cluster that serves this request broke; it may or may not have been applied")
 	// The Python client opens a new stream after the words "Connection reset", as it
 	// does when a node that it talks to dies. After any others it gives up.
 	errStreamBroken = fmt.Errorf("%w (Connection reset)", errBroken)
 )
+
+// unreachable says why a request for this place has not left.
+func (g *Gateway) unreachable(to fleet.Place) error {
+	if len(g.options.Clusters) > 0 && !slices.Contains(g.options.Clusters, to.Cluster) {
+		return errUnlisted
+	}
+	return errUnreachable
+}
 
 // refuse answers with the host's error body.
 func refuse(w http.ResponseWriter, err error) {
@@ -29,7 +40,10 @@ func refuse(w http.ResponseWriter, err error) {
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		code, err = http.StatusRequestEntityTooLarge, fmt.Errorf("the body must be read to route this request, and is larger than %d bytes: split it, or use a key of the namespace in the Authorization header", tooLarge.Limit)
 	}
+	_, badParameter := errors.AsType[parameterError](err)
 	switch kind := fault.KindOf(err); {
+	case badParameter:
+		code = http.StatusUnprocessableEntity
 	case kind == fault.Invalid:
 		code = http.StatusBadRequest
 	case kind == fault.NotFound:

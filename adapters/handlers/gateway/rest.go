@@ -17,6 +17,12 @@ type relayedKey struct{}
 // REST puts the gateway in front of the host's handler, which is nil in a proxy.
 func (g *Gateway) REST(host http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isGRPCWeb(r) {
+			if err := checkGRPCWeb(r); err != nil {
+				refuse(w, err)
+				return
+			}
+		}
 		if host != nil && isGRPCWeb(r) {
 			// The interceptors will see it, and a second ticket could block a drain.
 			if r.Context().Value(relayedKey{}) != nil {
@@ -77,10 +83,16 @@ func (x *exchange) serve() error {
 	case routing.Forward:
 		return x.forward(outcome)
 	case routing.Absent:
+		if x.call.Cluster != "" && x.changes() {
+			return notServedHere(outcome, x.call.Cluster)
+		}
 		return absent(outcome, x.door.writes(strings.ToUpper(x.r.Method)) && !x.scope.readOnly)
 	case routing.Disown:
 		x.r.Header.Set("Authorization", unknownKey())
 	case routing.Serve:
+		if err := x.checkBody(); err != nil {
+			return err
+		}
 		if x.door.is(allUsers) && len(outcome.Missing) > 0 {
 			return x.exportUsersWithout(outcome.Missing)
 		}
@@ -102,6 +114,9 @@ func (x *exchange) read() (err error) {
 
 	var segments []string
 	x.door, segments = x.doors.find(x.r)
+	if isGRPCWeb(x.r) {
+		x.door = door{body: x.readGRPCWeb, traits: opaque}
+	}
 	if x.door.is(readiness) && !x.options.Ready() {
 		return fault.Unavailable.Errorf("requests cannot be routed yet")
 	}
@@ -118,16 +133,13 @@ func (x *exchange) read() (err error) {
 	if x.call.Global() || x.door.rule == gate.NeverHeld {
 		x.call.Rule = x.door.rule
 	}
-	if x.call.Global() {
-		return x.readScope(segments)
+	if scoped, err := x.readTarget(); err != nil || !scoped || !x.call.Global() {
+		return err
 	}
-	return nil
+	return x.readScope(segments)
 }
 
 func (x *exchange) readScope(segments []string) error {
-	if x.door.is(pinnable) && !x.readPin() {
-		return nil
-	}
 	x.scope.addURL(x.r, x.door, segments)
 	if x.door.body != nil {
 		if worthIt, err := x.mayBuffer(); err != nil || !worthIt {
@@ -137,29 +149,17 @@ func (x *exchange) readScope(segments []string) error {
 		if err != nil {
 			return err
 		}
-		x.door.body(&x.scope, content)
+		if x.door.body(&x.scope, content); x.scope.unreadable != nil {
+			return x.scope.unreadable
+		}
 		x.call.Bytes = func() int64 { return int64(len(content.bytes)) }
 	}
 	x.call.Namespaces, x.call.Sweeping = x.scope.list(), x.scope.sweeping || x.door.is(allUsers)
-	if x.call.Rule == gate.Inquiry && x.call.Claims != nil {
+	if x.call.Rule == gate.Inquiry && x.call.Claims != nil && x.call.Cluster == "" {
 		// A proxy's client asks about the namespace, not about this cluster.
 		x.call.Rule = gate.Ordinary
 	}
 	return nil
-}
-
-// readPin heeds the parameter cluster. It is false if that names another, to which
-// the node's own handler passes the request, whatever is known here of the name.
-func (x *exchange) readPin() bool {
-	query := x.r.URL.Query()
-	cluster := query.Get("cluster")
-	if cluster != "" && cluster == x.options.Cluster {
-		// It must not travel on with a request that follows a move.
-		query.Del("cluster")
-		x.r.URL.RawQuery = query.Encode()
-		x.r.RequestURI, x.call.Rule = x.r.URL.RequestURI(), gate.Pinned
-	}
-	return cluster == "" || cluster == x.options.Cluster
 }
 
 // leaveOut rewrites a backup or an export so that it skips copies that this

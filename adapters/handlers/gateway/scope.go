@@ -18,6 +18,8 @@ type scope struct {
 	sweeping bool
 	// readOnly says that the body makes a read of a door that can write.
 	readOnly bool
+	// unreadable is why a body that the host may accept could not be read here.
+	unreadable error
 	// narrow returns the body without some namespaces, given all collections.
 	narrow func(missing, collections []string) ([]byte, error)
 }

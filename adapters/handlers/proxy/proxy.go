@@ -4,6 +4,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -61,6 +62,8 @@ type Config struct {
 	Metrics                        *prometheus.Registry
 	Panics                         *metrics.Panics
 	Logger                         logrus.FieldLogger
+	// MaxMessageBytes bounds a client's gRPC message. 0 means the host's default.
+	MaxMessageBytes int
 }
 
 // Listeners are where a proxy serves. It closes them.
@@ -80,8 +83,9 @@ type proxy struct {
 
 // Serve serves until ctx ends or a listener fails, and then shuts down gracefully.
 func Serve(ctx context.Context, config Config, listeners Listeners) error {
-	p := &proxy{Config: config, survey: newSurvey(config), health: health.NewServer()}
+	p := &proxy{Config: config, survey: newSurvey(config, listeners.REST.Addr()), health: health.NewServer()}
 	p.front = gateway.New(gateway.Options{
+		Clusters:    config.Fleet.Clusters(),
 		Router:      routing.NewProxy(locator.New(config.Fleet, time.Now), config.DefaultCluster),
 		Credentials: p.survey,
 		Peers:       config.Fleet,
@@ -186,7 +190,7 @@ func serveHTTP(server *http.Server, listener net.Listener) (err error) {
 
 func (p *proxy) grpcServer() *grpc.Server {
 	options := []grpc.ServerOption{
-		grpc.MaxRecvMsgSize(maxMessage), grpc.ConnectionTimeout(headerTimeout),
+		grpc.MaxRecvMsgSize(cmp.Or(p.MaxMessageBytes, maxMessage)), grpc.ConnectionTimeout(headerTimeout),
 		grpc.UnknownServiceHandler(p.front.Relay),
 	}
 	if p.TLS != nil {

@@ -2,8 +2,11 @@ package proxy
 
 import (
 	"context"
+	"net"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +28,9 @@ const (
 type survey struct {
 	fleet          Fleet
 	defaultCluster string
-	logger         logrus.FieldLogger
+	// report tells the nodes which clusters this proxy lists, for the doctor.
+	report locator.Question
+	logger logrus.FieldLogger
 
 	// clusters belongs to take, which runs once at a time.
 	clusters []surveyed
@@ -40,8 +45,10 @@ type surveyed struct {
 	claim string
 }
 
-func newSurvey(config Config) *survey {
+func newSurvey(config Config, address net.Addr) *survey {
 	s := &survey{fleet: config.Fleet, defaultCluster: config.DefaultCluster, logger: config.Logger}
+	machine, _ := os.Hostname() // The address alone will do.
+	s.report = locator.Question{Proxy: strings.TrimSpace(machine + " " + address.String()), Asked: strings.Join(config.Fleet.Clusters(), ",")}
 	for _, name := range config.Fleet.Clusters() {
 		s.clusters = append(s.clusters, surveyed{name: name})
 	}
@@ -69,7 +76,7 @@ func (s *survey) ask(ctx context.Context, cluster *surveyed) {
 	err := fault.Contain(func() error {
 		ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 		defer cancel()
-		answer, err := s.fleet.Ask(ctx, cluster.name, locator.Question{})
+		answer, err := s.fleet.Ask(ctx, cluster.name, s.report)
 		if err == nil {
 			cluster.claim = answer.NamespaceClaim
 		}

@@ -23,6 +23,8 @@ type API struct {
 	Access    Access
 	Inventory Inventory
 	Doctor    Doctor
+	// Locator may be nil. Answers then say nothing of how things stand now.
+	Locator Locator
 	// Migrations and Operations are nil on a node that only deletes, and Unset
 	// then names the settings that it lacks.
 	Migrations Migrations
@@ -55,7 +57,9 @@ func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
 				return
 			}
 			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-			if err := fault.Contain(func() error { router.ServeHTTP(w, r); return nil }); err != nil {
+			if err := checkParameters(r); err != nil {
+				a.refuse(err).WriteResponse(w, nil)
+			} else if err := fault.Contain(func() error { router.ServeHTTP(w, r); return nil }); err != nil {
 				a.refuse(err).WriteResponse(w, nil)
 			}
 		})

@@ -13,13 +13,21 @@ import (
 // maxBodyBytes is far above the largest request that can be valid.
 const maxBodyBytes = 64 << 10
 
-// decodeStrictly refuses unknown fields, so that a mistyped dry_run cannot start a move.
-func decodeStrictly(r io.Reader, into any) error {
+func readBody(r io.Reader) ([]byte, error) {
 	body, err := io.ReadAll(r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return statusError{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d bytes", maxBodyBytes)}
+		return nil, statusError{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d bytes", maxBodyBytes)}
 	} else if err != nil {
-		return statusError{http.StatusBadRequest, fmt.Errorf("read the body: %w", err)}
+		return nil, statusError{http.StatusBadRequest, fmt.Errorf("read the body: %w", err)}
+	}
+	return body, nil
+}
+
+// decodeStrictly refuses unknown fields, so that a mistyped dry_run cannot start a move.
+func decodeStrictly(r io.Reader, into any) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
 	decoder.DisallowUnknownFields()

@@ -29,7 +29,7 @@ func (a *API) listDeletions(p routes.ListDeletionsParams, who *models.Principal)
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, payload.DeletionPage{Deletions: each(found, deletionPayload), NextCursor: next, UnreachableClusters: list(unreachable)})
+	return answer(http.StatusOK, payload.DeletionPage{Deletions: a.deletionsNow(c.Context(), found...), NextCursor: next, UnreachableClusters: list(unreachable)})
 }
 
 func (a *API) getDeletion(p routes.GetDeletionParams, who *models.Principal) middleware.Responder {
@@ -41,7 +41,7 @@ func (a *API) getDeletion(p routes.GetDeletionParams, who *models.Principal) mid
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, deletionPayload(found))
+	return answer(http.StatusOK, a.deletionsNow(c.Context(), found)[0])
 }
 
 func (a *API) previewDeletion(p routes.PreviewDeletionParams, who *models.Principal) middleware.Responder {

@@ -24,7 +24,7 @@ func (a *API) routeMigrations(api *routes.DroverAPI) {
 		if err != nil {
 			return a.refuse(err)
 		}
-		return answer(http.StatusOK, migrationPayload(status))
+		return answer(http.StatusOK, a.migrationsNow(p.HTTPRequest.Context(), status)[0])
 	})
 	api.LimitMigrationHandler = routes.LimitMigrationHandlerFunc(func(p routes.LimitMigrationParams, who *models.Principal) middleware.Responder {
 		if p.Body.MaxBytesPerSecond == nil {
@@ -50,10 +50,10 @@ func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Princi
 	c := caller{p.HTTPRequest, who}
 	request := migration.Request{
 		Name: p.Body.Name, Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
-		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond,
+		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond, OriginCluster: p.Body.OriginCluster,
 	}
 	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, request.Namespace), request.Check(), a.canMove())
-	if p.Body.DryRun {
+	if c.dryRun(p.Body.DryRun) {
 		if err != nil {
 			return a.refuse(err)
 		}
@@ -74,7 +74,7 @@ func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Princi
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusAccepted, migrationPayload(status))
+	return answer(http.StatusAccepted, a.migrationsNow(c.Context(), status)[0])
 }
 
 func (a *API) listMigrations(p routes.ListMigrationsParams, who *models.Principal) middleware.Responder {
@@ -91,7 +91,7 @@ func (a *API) listMigrations(p routes.ListMigrationsParams, who *models.Principa
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, payload.MigrationPage{Migrations: each(statuses, migrationPayload), NextCursor: next, UnreachableClusters: list(unreachable)})
+	return answer(http.StatusOK, payload.MigrationPage{Migrations: a.migrationsNow(c.Context(), statuses...), NextCursor: next, UnreachableClusters: list(unreachable)})
 }
 
 // findMigration returns a migration whose namespace the caller manages.
@@ -123,11 +123,12 @@ func (a *API) amend(c caller, name string, amendment migration.Amendment) middle
 	}
 	if err == nil {
 		status, err = a.Migrations.Amend(c.Context(), name, amendment)
+		err = a.tooLate(c.Context(), name, amendment.Action, err)
 	}
 	fields["namespace"] = status.Namespace
 	c.audit(a.Logger, string(amendment.Action), fields, statusAfter(err, success))
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(success, migrationPayload(status))
+	return answer(success, a.migrationsNow(c.Context(), status)[0])
 }

@@ -42,7 +42,7 @@ func (a *API) mayOperate(c caller, verb string) error {
 
 func (a *API) startOperation(c caller, dryRun bool, request placement.Request) middleware.Responder {
 	err := a.mayOperate(c, verbUpdate)
-	if dryRun {
+	if c.dryRun(dryRun) {
 		if err != nil {
 			return a.refuse(err)
 		}
@@ -63,7 +63,7 @@ func (a *API) startOperation(c caller, dryRun bool, request placement.Request) m
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusAccepted, operationPayload(o))
+	return answer(http.StatusAccepted, a.operationsNow(c.Context(), o)[0])
 }
 
 func (a *API) undoDrain(p routes.UndoDrainParams, who *models.Principal) middleware.Responder {
@@ -89,7 +89,7 @@ func (a *API) listOperations(p routes.ListOperationsParams, who *models.Principa
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, payload.OperationPage{Operations: each(operations, operationPayload), NextCursor: next, UnreachableClusters: list(unreachable)})
+	return answer(http.StatusOK, payload.OperationPage{Operations: a.operationsNow(c.Context(), operations...), NextCursor: next, UnreachableClusters: list(unreachable)})
 }
 
 func (a *API) getOperation(p routes.GetOperationParams, who *models.Principal) middleware.Responder {
@@ -101,7 +101,7 @@ func (a *API) getOperation(p routes.GetOperationParams, who *models.Principal) m
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, operationPayload(o))
+	return answer(http.StatusOK, a.operationsNow(c.Context(), o)[0])
 }
 
 func (a *API) cancelOperation(p routes.CancelOperationParams, who *models.Principal) middleware.Responder {
@@ -115,5 +115,5 @@ func (a *API) cancelOperation(p routes.CancelOperationParams, who *models.Princi
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusAccepted, operationPayload(o))
+	return answer(http.StatusAccepted, a.operationsNow(c.Context(), o)[0])
 }

@@ -49,6 +49,13 @@ type Inventory interface {
 	Preview(ctx context.Context, cluster, namespace string) (inventory.Found[deletion.Preview], error)
 }
 
+// Locator says how things stand now, for answers about work that has ended.
+type Locator interface {
+	// Locate returns a location for each of the wanted, in their order.
+	Locate(ctx context.Context, wanted []inventory.LastSeen) []inventory.Location
+	Occupancies(ctx context.Context, places []fleet.Place) map[fleet.Place]inventory.Occupancy
+}
+
 // Doctor checks the fleet.
 type Doctor interface {
 	Diagnose(ctx context.Context) []survey.Check
