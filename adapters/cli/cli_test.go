@@ -279,3 +279,43 @@ func TestHelpNeverShowsTheKey(t *testing.T) {
 	require.Contains(t, r.stdout, "--api-key")
 	require.NotContains(t, r.stdout, "hunter2")
 }
+
+func TestANameThatMeansSeveralThingsIsRefusedWithThem(t *testing.T) {
+	other := strings.NewReplacer(`"m1"`, `"m2"`, `"east"`, `"north"`).Replace(moving)
+	for name, answers := range map[string]map[string][]string{
+		"twins that both move":        {"GET /migrations": {`200 {"migrations":[` + moving + "," + other + `]}`}},
+		"a migration and a namespace": {"GET /migrations": {`200 {"migrations":[` + moving + `]}`}, "GET /migrations/acme": {`200 {"name":"acme","namespace":"globex"}`}},
+		"a migration and a drain":     {"GET /migrations/acme": {`200 {"name":"acme","namespace":"globex"}`}, "GET /operations/acme": {`200 {"name":"acme","kind":"drain"}`}},
+	} {
+		for _, line := range []string{"cancel acme", "cutover acme", "settle acme --keep origin --yes", "rate acme 0", "status acme"} {
+			term := &terminal{script: script{answers: answers}}
+			r := term.run(t, strings.Fields(line)...)
+			require.Equal(t, 3, r.code, "%s: %s", name, line)
+			require.Equal(t, 2, strings.Count(r.stderr, "\n  - "), r.stderr)
+			require.Empty(t, term.script.changes)
+		}
+	}
+	require.Equal(t, 2, aMove().run(t, "delete", "acme", "--yes", "--cluster", "").code)
+}
+
+func TestAMoveThatEndedEarlierProvesNothingWhileAClusterIsSilent(t *testing.T) {
+	unknown := strings.Replace(completed[4:], `"phase"`, `"location":{"state":"unknown"},"phase"`, 1)
+	require.Zero(t, aMove("200 "+unknown).run(t, "move", "acme", "--to", "west").code, "it was seen to complete")
+	term := aMove("200 " + unknown)
+	term.script.answers["POST /migrations"] = []string{"202 " + unknown}
+	r := term.run(t, "move", "acme", "--to", "west", "--name", "m1")
+	require.Equal(t, 5, r.code)
+	require.Contains(t, r.stderr, "not known where acme is now")
+}
+
+func TestAListThatOverfillsItsDestinationStartsNothing(t *testing.T) {
+	term := aMove()
+	term.typed = "namespace,destination\nacme,west\nglobex,west\n"
+	term.script.answers["POST /migrations"] = []string{`200 {"origin":{"cluster":"east","node":"e1"},"destination":{"cluster":"west","node":"w1"},"bytes":600,"free_disk_bytes":1000}`}
+	r := term.run(t, "move", "--from-file", "-")
+	require.Equal(t, 3, r.code)
+	require.Contains(t, r.stderr, "could not finish")
+	require.Equal(t, 2, strings.Count(strings.Join(term.script.changes, ""), `"dry_run":true`))
+	require.Len(t, term.script.changes, 2)
+	require.NotContains(t, term.script.changes[0], "origin_cluster", "an older server refuses a field that it does not know")
+}

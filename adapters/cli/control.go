@@ -38,10 +38,10 @@ func (s *session) cutoverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if detached {
+			if detached && !ended(m) {
 				return detach(s, m, s.followedMigration(m.Name, ended))
 			}
-			return s.followMigration(ctx, m.Name, ended, migration.Completed)
+			return s.followMigration(ctx, m, m.Destination, ended, migration.Completed)
 		}),
 	}
 	addDetachFlag(command, &detached)
@@ -57,12 +57,14 @@ func (s *session) cancelCommand() *cobra.Command {
 		Example: "  drover cancel acme\n  drover cancel drain-east-2-k3v9qa",
 		Args:    needs("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
-			found, err := s.find(ctx, args[0])
+			found, err := s.find(ctx, args[0], "")
 			switch {
 			case err != nil:
 				return err
 			case found.operation != nil:
 				return s.cancelOperation(ctx, found.operation.Name, detached)
+			case found.deletion != nil && found.deletion.Location != nil:
+				return exitf(exitRefused, "nothing is under way that could be cancelled: %s", whereNow(args[0], found.deletion.Location))
 			case found.migration == nil:
 				return exitf(exitRefused, "the deletion of %s cannot be cancelled", args[0])
 			}
@@ -70,10 +72,10 @@ func (s *session) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if detached {
+			if detached && !ended(m) {
 				return detach(s, m, followed[work]{name: m.Name})
 			}
-			return s.followMigration(ctx, m.Name, ended, migration.Cancelled, migration.Failed)
+			return s.followMigration(ctx, m, m.Destination, ended, migration.Cancelled, migration.Failed)
 		}),
 	}
 	addDetachFlag(command, &detached)
@@ -163,14 +165,22 @@ func (s *session) settleCommand() *cobra.Command {
 			if keep == string(migration.DestinationSide) {
 				kept, lost = lost, kept
 			}
-			if err := s.confirm(ctx, yes, fmt.Sprintf("Keep %s on %s, and give up its copy on %s?", m.Namespace, place(kept), place(lost))); err != nil {
+			question := fmt.Sprintf("Keep %s on %s, and give up its copy on %s?", m.Namespace, place(kept), place(lost))
+			if overtaken(m) {
+				question = fmt.Sprintf("Migration %s has ended, and %s. Settle it all the same?", m.Name, whereNow(m.Namespace, m.Location))
+			}
+			if err := s.confirm(ctx, yes, question); err != nil {
 				return err
 			}
 			m, err := s.client.SettleMigration(ctx, m.Name, payload.SettleRequest{Keep: keep})
 			if err != nil {
 				return err
 			}
-			s.notes().line("Migration %s keeps %s on %s.", m.Name, m.Namespace, place(kept))
+			if overtaken(m) {
+				s.notes().line("Migration %s has ended as %s, and %s.", m.Name, m.Phase, whereNow(m.Namespace, m.Location))
+			} else {
+				s.notes().line("Migration %s keeps %s on %s.", m.Name, m.Namespace, place(kept))
+			}
 			return detach(s, m, followed[work]{name: m.Name})
 		}),
 	}

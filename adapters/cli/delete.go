@@ -87,7 +87,13 @@ func (s *session) followDeletion(ctx context.Context, namespace, cluster string)
 		s.errs.line("Warning: files of %s may remain on %s. Each clears its disk when it is back; see: drover status %[1]s", namespace, strings.Join(d.NodesOwingSweep, ", "))
 	}
 	return present(s, d, func(p printer, d *payload.Deletion) {
-		p.marked(green, "Deleted:", "%s is gone.", d.Namespace)
+		if l := d.Location; l != nil && l.State == statePresent {
+			p.marked(green, "Deleted:", "what cluster %s had of %s was removed, and %s.", d.Cluster, d.Namespace, whereNow(d.Namespace, l))
+		} else if l != nil && l.State != stateDeleted {
+			p.marked(green, "Deleted:", "%s is gone from %s.", d.Namespace, d.Cluster)
+		} else {
+			p.marked(green, "Deleted:", "%s is gone.", d.Namespace)
+		}
 		p.fields(receiptFields(d.Receipt)...)
 	})
 }
@@ -120,6 +126,7 @@ func printDeletion(p printer, d *payload.Deletion) {
 		{"Cluster", d.Cluster},
 		{"Step", d.Step},
 		{"Reason", d.Reason},
+		{"Now", whereNow(d.Namespace, d.Location)},
 		{"Remaining", when(d.Receipt == nil, contents(d.Remaining))},
 		{"Last error", d.LastError},
 		{"Next retry", optionalClock(d.NextRetry)},
@@ -153,11 +160,15 @@ func backupFields(backups *payload.Backups) (fields [][2]string) {
 }
 
 func printDeletions(p printer, deletions []payload.Deletion) {
-	rows := [][]string{{"DELETION", "CLUSTER", "REASON", "STEP", "REMAINING", "DISKS OWED", "NEXT RETRY", "LAST ERROR"}}
+	rows := [][]string{{"DELETION", "CLUSTER", "REASON", "STEP", "REMAINING", "DISKS OWED", "NEXT RETRY", "LAST ERROR", "NOW ON"}}
 	for _, d := range deletions {
+		now := ""
+		if d.Location != nil {
+			now = place(homeOf(d.Location))
+		}
 		rows = append(rows, []string{
 			d.Namespace, d.Cluster, d.Reason, d.Step, when(d.Receipt == nil, contents(d.Remaining)),
-			strings.Join(d.NodesOwingSweep, ","), optionalClock(d.NextRetry), d.LastError,
+			strings.Join(d.NodesOwingSweep, ","), optionalClock(d.NextRetry), d.LastError, now,
 		})
 	}
 	p.table(rows...)

@@ -27,6 +27,9 @@ func (s *session) drainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := s.checkOneNode(ctx, subject); err != nil {
+				return err
+			}
 			if undo {
 				return s.undoDrain(ctx, subject)
 			}
@@ -70,6 +73,24 @@ func drainSubject(cluster string, args []string) (payload.Place, error) {
 		return payload.Place{}, usagef("%.140q is not in --cluster %.140q", args[0], cluster)
 	}
 	return payload.Place{Cluster: named, Node: node}, nil
+}
+
+// checkOneNode refuses the bare name of a node that several clusters have.
+func (s *session) checkOneNode(ctx context.Context, subject payload.Place) error {
+	if subject.Cluster != "" {
+		return nil
+	}
+	known, err := s.atlas(ctx)
+	var choices []string
+	for _, cluster := range known {
+		if hasNode(cluster, subject.Node) {
+			choices = append(choices, cluster.Name+"/"+subject.Node)
+		}
+	}
+	if len(choices) > 1 {
+		return ambiguous(subject.Node, choices)
+	}
+	return err
 }
 
 func (s *session) undoDrain(ctx context.Context, subject payload.Place) error {

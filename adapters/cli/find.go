@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -47,38 +49,119 @@ func (q *search) hopeless() bool {
 	return q.doubt != nil && clients.StatusOf(q.doubt) != http.StatusServiceUnavailable
 }
 
-// find takes the name of a migration, a drain or a rebalance. Failing that it
-// takes a namespace, which stands for the latest that was done to it.
-func (s *session) find(ctx context.Context, name string) (work, error) {
+// find takes the name of a migration, a drain or a rebalance. Failing that it takes
+// a namespace, which stands for the latest that was done to it; cluster may say whose.
+// A name that can mean two things is refused with the choices.
+func (s *session) find(ctx context.Context, name, cluster string) (work, error) {
 	var q search
+	var named work
 	if m, err := s.client.GetMigration(ctx, name); q.found(err) {
-		return work{migration: m}, nil
+		named.migration = m
 	} else if q.hopeless() {
 		return work{}, q.doubt
 	}
 	if o, err := s.client.GetOperation(ctx, name); q.found(err) {
-		return work{operation: o}, nil
+		named.operation = o
 	}
+	var moves []payload.Migration
+	if page, err := s.migrations(ctx, name); q.found(err) {
+		moves = slices.DeleteFunc(page.Migrations, func(m payload.Migration) bool {
+			return m.Namespace != name || cluster != "" && !concerns(&m, cluster)
+		})
+	}
+	running := slices.DeleteFunc(slices.Clone(moves), func(m payload.Migration) bool { return m.EndedAt != nil })
+	switch {
+	case named != work{}:
+		return chooseNamed(name, named, running)
+	case len(running) > 1:
+		return work{}, ambiguous(name, describeMoves(running))
+	case len(running) == 1:
+		return work{migration: &running[0]}, nil
+	}
+	return s.findLatest(ctx, &q, name, cluster, moves)
+}
+
+// concerns reports whether a migration's namespace is in the cluster, or was when it ran.
+func concerns(m *payload.Migration, cluster string) bool {
+	if l := m.Location; l != nil && l.State == statePresent {
+		return l.Cluster == cluster
+	}
+	return m.Origin.Cluster == cluster || m.Destination.Cluster == cluster
+}
+
+// chooseNamed weighs what bears the name against the running moves of a namespace of that name.
+func chooseNamed(name string, named work, running []payload.Migration) (work, error) {
+	m, o := named.migration, named.operation
+	switch {
+	case m != nil && o != nil && !ended(m) && o.EndedAt == nil:
+		return work{}, ambiguous(name, []string{
+			fmt.Sprintf("the migration of %s: use that namespace's name", m.Namespace),
+			fmt.Sprintf("the %s of %s: use /v1/drover/operations/%s, or wait for the migration to end", o.Kind, place(o.Subject), name),
+		})
+	case m != nil && (o == nil || o.EndedAt != nil):
+		named.operation = nil
+	default:
+		named.migration = nil
+	}
+	others := slices.DeleteFunc(running, func(other payload.Migration) bool { return other.Name == name })
+	if len(others) == 0 {
+		return named, nil
+	}
+	if named.migration != nil {
+		return work{}, ambiguous(name, append(describeMoves(others), fmt.Sprintf("the migration named %s, of %s: use /v1/drover/migrations/%[1]s", name, m.Namespace)))
+	}
+	return work{}, ambiguous(name, append(describeMoves(others), fmt.Sprintf("the %s named %s: use /v1/drover/operations/%[2]s", o.Kind, name)))
+}
+
+func describeMoves(moves []payload.Migration) (choices []string) {
+	for _, m := range moves {
+		choices = append(choices, fmt.Sprintf("migration %s, of %s from %s to %s", m.Name, m.Namespace, place(m.Origin), place(m.Destination)))
+	}
+	return choices
+}
+
+func ambiguous(name string, choices []string) error {
+	refusal := exitf(exitRefused, "%s can mean several things, so nothing was done:", name)
+	for _, choice := range choices {
+		refusal = refusal.and("  - " + choice)
+	}
+	return refusal
+}
+
+// findLatest is find for a namespace that is not moving. moves are newest first.
+func (s *session) findLatest(ctx context.Context, q *search, name, cluster string, moves []payload.Migration) (work, error) {
 	var latest work
-	if page, err := s.migrations(ctx, name); q.found(err) && len(page.Migrations) > 0 {
-		running := slices.IndexFunc(page.Migrations, func(m payload.Migration) bool { return m.EndedAt == nil })
-		if latest.migration = &page.Migrations[max(running, 0)]; running >= 0 {
+	if len(moves) > 0 {
+		latest.migration = &moves[0]
+	}
+	if d, err := s.client.GetDeletion(ctx, name, cluster); q.found(err) && (latest.migration == nil || deletedSince(d, latest.migration)) {
+		if latest = (work{deletion: d}); d.Step != string(deletion.Done) {
 			return latest, nil
 		}
 	}
-	if d, err := s.client.GetDeletion(ctx, name, ""); q.found(err) && (latest.migration == nil || deletedSince(d, latest.migration)) {
-		return work{deletion: d}, nil
+	var homes, choices []string
+	page, _ := s.namespaces(ctx, name) // If it fails, nothing more is known.
+	for _, n := range page.Namespaces {
+		if n.State != "deleting" && cmp.Or(cluster, n.Cluster) == n.Cluster {
+			homes = append(homes, place(payload.Place{Cluster: n.Cluster, Node: n.HomeNode}))
+			choices = append(choices, fmt.Sprintf("the namespace on %s, which is not moving: drover status %s --cluster %[1]s", n.Cluster, name))
+		}
 	}
 	switch {
-	case latest.migration != nil:
+	case len(homes) > 1:
+		return work{}, ambiguous(name, choices)
+	case latest != work{}:
 		return latest, nil
 	case q.doubt != nil:
 		return work{}, q.doubt
 	case q.denied == q.tried:
 		return work{}, q.lastDenial
 	}
-	return work{}, exitf(exitRefused, "there is no migration, drain or rebalance %.140q, and no namespace of that name has been moved or deleted lately", name).
-		and("See what there is with: drover status")
+	refusal := exitf(exitRefused, "there is no migration, drain or rebalance %.140q, and no namespace of that name has been moved or deleted lately", name)
+	if len(homes) == 1 {
+		return work{}, refusal.and(fmt.Sprintf("%s is on %s now.", name, homes[0]))
+	}
+	return work{}, refusal.and("See what there is with: drover status")
 }
 
 func deletedSince(d *payload.Deletion, m *payload.Migration) bool {
@@ -87,8 +170,10 @@ func deletedSince(d *payload.Deletion, m *payload.Migration) bool {
 
 // findMigration is find for commands that act on migrations only.
 func (s *session) findMigration(ctx context.Context, name string) (*payload.Migration, error) {
-	found, err := s.find(ctx, name)
-	if err == nil && found.migration == nil {
+	found, err := s.find(ctx, name, "")
+	if d := found.deletion; d != nil && d.Location != nil {
+		err = exitf(exitRefused, "%s is not a migration, and is not moving: %s", name, whereNow(name, d.Location))
+	} else if err == nil && found.migration == nil {
 		err = exitf(exitRefused, "%s is not a migration: see them with 'drover list migrations'", name)
 	}
 	return found.migration, err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,17 +27,26 @@ func (s *session) followedMigration(name string, over func(*payload.Migration) b
 }
 
 // followMigration follows until over says so, and fails unless the migration is
-// held or has ended as wanted.
-func (s *session) followMigration(ctx context.Context, name string, over func(*payload.Migration) bool, wanted ...migration.Phase) error {
-	m, err := follow(ctx, s, s.followedMigration(name, over))
+// held or has ended as wanted. One that has completed must also have its namespace
+// at the goal still.
+func (s *session) followMigration(ctx context.Context, m *payload.Migration, goal payload.Place, over func(*payload.Migration) bool, wanted ...migration.Phase) error {
+	late := ended(m)
+	m, err := follow(ctx, s, s.followedMigration(m.Name, over))
 	if err != nil {
 		return err
 	}
-	if phaseOf(m).Ended() && !slices.Contains(wanted, phaseOf(m)) {
-		if err := present(s, m, func(printer, *payload.Migration) {}); err != nil {
-			return err
-		}
-		return exitf(exitFailed, "migration %s ended as %s: %s", m.Name, m.Phase, outcome(m))
+	var failure error
+	if ended(m) && !slices.Contains(wanted, phaseOf(m)) {
+		failure = exitf(exitFailed, "migration %s ended as %s: %s", m.Name, m.Phase, outcome(m))
+	} else if code := missedGoal(m, goal, late); code != exitOK {
+		failure = exitf(code, "migration %s ended at %s, and %s", m.Name, optionalClock(m.EndedAt), whereNow(m.Namespace, m.Location)).
+			and("Nothing was changed. A new move needs a new --name, or none.")
+	}
+	if failure != nil {
+		return cmp.Or(present(s, m, func(printer, *payload.Migration) {}), failure)
+	}
+	if late {
+		s.notes().line("Migration %s had ended already, so nothing was changed.", m.Name)
 	}
 	return present(s, m, func(p printer, m *payload.Migration) { p.marked(green, m.Phase+":", "%s", outcome(m)) })
 }
@@ -52,6 +62,9 @@ func migrationFrame(m *payload.Migration) frame {
 
 // outcome is one sentence on a migration that rests.
 func outcome(m *payload.Migration) string {
+	if overtaken(m) {
+		return fmt.Sprintf("%s. The move ended at %s%s.", whereNow(m.Namespace, m.Location), optionalClock(m.EndedAt), when(m.Error != "", ": "+m.Error))
+	}
 	switch phaseOf(m) {
 	case migration.Completed:
 		text := fmt.Sprintf("%s is on %s. Copied %s in %s; requests were held for %s.", m.Namespace, place(m.Destination), size(m.Progress.BytesDone), took(m), seconds(m.PauseMs/1000))
@@ -86,6 +99,7 @@ func printMigration(p printer, m *payload.Migration) {
 		{"From", place(m.Origin)},
 		{"To", place(m.Destination)},
 		{"Phase", m.Phase + when(m.Hold && m.EndedAt == nil, " (stops at Ready until a cutover)")},
+		{"Now", whereNow(m.Namespace, m.Location)},
 		{"Copied", fmt.Sprintf("%s of %s, %d of %s, %d of %s", size(progress.BytesDone), size(progress.BytesTotal),
 			progress.ShardsDone, count(progress.ShardsTotal, "shard"), progress.ObjectsDone, count(progress.ObjectsTotal, "object"))},
 		{"Backlog", when(progress.Backlog > 0, count(progress.Backlog, "write"))},
@@ -115,6 +129,9 @@ func printMigrations(p printer, migrations []payload.Migration) {
 		note := m.Error
 		if len(m.Conditions) > 0 {
 			note = m.Conditions[0].Message
+		}
+		if overtaken(&m) {
+			note = whereNow(m.Namespace, m.Location) + when(note != "", "; "+note)
 		}
 		rows = append(rows, []string{
 			m.Name, m.Namespace, place(m.Origin), place(m.Destination), m.Phase,

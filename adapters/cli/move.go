@@ -10,13 +10,13 @@ import (
 )
 
 type moveFlags struct {
-	to, name, file       string
-	dryRun, hold, detach bool
-	rate                 byteRate
+	to, name, file, cluster string
+	dryRun, hold, detach    bool
+	rate                    byteRate
 }
 
 func (f *moveFlags) request(namespace string, destination payload.Place) payload.MigrationRequest {
-	return payload.MigrationRequest{Namespace: namespace, Destination: destination, Name: f.name, DryRun: f.dryRun, Hold: f.hold, MaxBytesPerSecond: int64(f.rate)}
+	return payload.MigrationRequest{Namespace: namespace, OriginCluster: f.cluster, Destination: destination, Name: f.name, DryRun: f.dryRun, Hold: f.hold, MaxBytesPerSecond: int64(f.rate)}
 }
 
 func (s *session) moveCommand() *cobra.Command {
@@ -45,12 +45,14 @@ func (s *session) moveCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.to, "to", "", "the `place` to move to; with --from-file, for rows that name none")
+	flags.StringVar(&f.cluster, "cluster", "", "which cluster's namespace, if several have one of this name")
 	flags.StringVar(&f.name, "name", "", "the migration's name, which makes the command safe to repeat; with --from-file, a prefix")
 	flags.StringVar(&f.file, "from-file", "", "a CSV `file` of namespaces and destinations, or - for standard input")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and its blockers, and change nothing")
 	flags.BoolVar(&f.hold, "hold", false, "copy and keep up, but wait for 'drover cutover'")
 	addRateFlag(command, &f.rate)
 	addDetachFlag(command, &f.detach)
+	completeFlag(command, "cluster", s.offer(s.clusterNames))
 	completeFlag(command, "to", s.offer(s.clusterNames, s.nodeNames))
 	return command
 }
@@ -78,11 +80,18 @@ func (s *session) move(ctx context.Context, namespace string, f *moveFlags) erro
 		}
 		return exitf(exitRefused, "the move is blocked:").and(blockerLines(plan.Blockers)...)
 	}
-	s.notes().line("Moving %s from %s to %s as migration %s.", m.Namespace, place(m.Origin), place(m.Destination), m.Name)
-	if f.detach {
+	s.announce(m)
+	if f.detach && !ended(m) {
 		return detach(s, m, s.followedMigration(m.Name, resting))
 	}
-	return s.followMigration(ctx, m.Name, resting, migration.Completed)
+	return s.followMigration(ctx, m, destination, resting, migration.Completed)
+}
+
+// announce says nothing of a migration that a repeated request has found ended.
+func (s *session) announce(m *payload.Migration) {
+	if !ended(m) {
+		s.notes().line("Moving %s from %s to %s as migration %s.", m.Namespace, place(m.Origin), place(m.Destination), m.Name)
+	}
 }
 
 // detach presents work that has been started and is not followed.

@@ -45,11 +45,11 @@ func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
 			return classify(ctx, err).and(fmt.Sprintf("That was line %d. The %s before it go on, and the rows after it were not started.", rows[i].Line, count(i, "move")))
 		}
 		started.Migrations = append(started.Migrations, *m)
-		s.notes().line("Moving %s from %s to %s as migration %s.", m.Namespace, place(m.Origin), place(m.Destination), m.Name)
+		s.announce(m)
 	}
 	work := s.followedMigrations(started)
 	if f.detach {
-		return detach(s, started, work)
+		return cmp.Or(detach(s, started, work), checkGoals(requests, started, started))
 	}
 	ended, err := follow(ctx, s, work)
 	if err != nil {
@@ -58,13 +58,27 @@ func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
 	if err := present(s, ended, func(p printer, all manyMigrations) { printMigrations(p, all.Migrations) }); err != nil {
 		return err
 	}
-	failed := slices.DeleteFunc(ended.Migrations, func(m payload.Migration) bool {
+	failed := slices.DeleteFunc(slices.Clone(ended.Migrations), func(m payload.Migration) bool {
 		return phaseOf(&m) == migration.Completed || phaseOf(&m) == migration.Ready
 	})
 	if len(failed) > 0 {
 		return exitf(exitFailed, "%d of %s did not complete", len(failed), count(len(requests), "move"))
 	}
-	return nil
+	return checkGoals(requests, started, ended)
+}
+
+// checkGoals fails if a row's migration has completed, and its namespace is not where the row says.
+func checkGoals(requests []payload.MigrationRequest, started, now manyMigrations) error {
+	code, lines := exitOK, []string(nil)
+	for i, m := range now.Migrations {
+		if missed := missedGoal(&m, requests[i].Destination, ended(&started.Migrations[i])); missed != exitOK {
+			code, lines = cmp.Or(code, missed), append(lines, fmt.Sprintf("  - migration %s ended at %s, and %s", m.Name, optionalClock(m.EndedAt), whereNow(m.Namespace, m.Location)))
+		}
+	}
+	if code == exitOK {
+		return nil
+	}
+	return exitf(code, "%s had ended already, and a new move needs a new --name:", count(len(lines), "move")).and(lines...)
 }
 
 func (s *session) readMoves(f *moveFlags) ([]movelist.Row, error) {
@@ -91,6 +105,7 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		return nil, nil, err
 	}
 	var problems []string
+	sum := newListTotals(f.hold)
 	plans = []payload.MigrationPlan{}
 	for _, row := range rows {
 		report := func(text string) {
@@ -104,7 +119,10 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		request := f.request(row.Namespace, destination)
 		request.Name = when(f.name != "", f.name+"-"+row.Namespace)
 		requests = append(requests, request)
-		if s.alreadyAsked(ctx, request) {
+		if m := s.alreadyAsked(ctx, request); m != nil {
+			if missedGoal(m, destination, true) == exitRefused {
+				report(fmt.Sprintf("migration %s has ended, and %s: use a new --name", m.Name, whereNow(m.Namespace, m.Location)))
+			}
 			continue
 		}
 		request.DryRun = true
@@ -116,6 +134,7 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 			return nil, nil, err
 		}
 		plans = append(plans, *plan)
+		sum.add(plan, destination.Node != "" || known.hasOneNode(plan.Destination.Cluster))
 		for _, b := range plan.Blockers {
 			report(b.Message + ": " + b.Remedy)
 		}
@@ -123,20 +142,26 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 	if len(problems) > 0 {
 		return nil, nil, exitf(exitRefused, "%s has rows that cannot be moved, and nothing was started:", f.file).and(problems...)
 	}
+	if problems = sum.problems(); len(problems) > 0 {
+		return nil, nil, exitf(exitRefused, "%s could not finish, and nothing was started:", f.file).and(problems...)
+	}
 	return requests, plans, nil
 }
 
-// alreadyAsked reports a row that an earlier run under the same --name started.
-func (s *session) alreadyAsked(ctx context.Context, request payload.MigrationRequest) bool {
+// alreadyAsked returns the migration that an earlier run under the same --name started for a row, or nil.
+func (s *session) alreadyAsked(ctx context.Context, request payload.MigrationRequest) *payload.Migration {
 	if request.Name == "" {
-		return false
+		return nil
 	}
 	m, err := s.client.GetMigration(ctx, request.Name)
 	if err != nil {
-		return false
+		return nil
 	}
 	asked, going := request.Destination, m.Destination
-	return m.Namespace == request.Namespace && cmp.Or(asked.Cluster, going.Cluster) == going.Cluster && cmp.Or(asked.Node, going.Node) == going.Node
+	if m.Namespace != request.Namespace || cmp.Or(asked.Cluster, going.Cluster) != going.Cluster || cmp.Or(asked.Node, going.Node) != going.Node {
+		return nil
+	}
+	return m
 }
 
 func (s *session) followedMigrations(started manyMigrations) followed[manyMigrations] {

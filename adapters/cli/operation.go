@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -43,11 +44,13 @@ func (s *session) startedOperation(ctx context.Context, plan *payload.OperationP
 		}
 		return exitf(exitRefused, "%s cannot be moved:", count(len(plan.Stuck), "namespace")).and(stuckLines(plan.Stuck)...)
 	}
-	s.notes().line("Started the %s of %s as %s.", o.Kind, place(o.Subject), o.Name)
-	if detached {
-		return detach(s, o, followed[work]{name: o.Name, cancellable: true})
+	if o.EndedAt == nil {
+		s.notes().line("Started the %s of %s as %s.", o.Kind, place(o.Subject), o.Name)
+		if detached {
+			return detach(s, o, followed[work]{name: o.Name, cancellable: true})
+		}
 	}
-	return s.followOperation(ctx, o.Name, placement.Completed)
+	return s.followOperation(ctx, o, placement.Completed)
 }
 
 func (s *session) cancelOperation(ctx context.Context, name string, detached bool) error {
@@ -58,10 +61,11 @@ func (s *session) cancelOperation(ctx context.Context, name string, detached boo
 	if detached {
 		return detach(s, o, followed[work]{name: name})
 	}
-	return s.followOperation(ctx, name, placement.Cancelled)
+	return s.followOperation(ctx, o, placement.Cancelled)
 }
 
-func (s *session) followOperation(ctx context.Context, name string, wanted placement.Phase) error {
+func (s *session) followOperation(ctx context.Context, o *payload.Operation, wanted placement.Phase) error {
+	name, late := o.Name, o.EndedAt != nil
 	var copying []payload.Migration
 	o, err := follow(ctx, s, followed[*payload.Operation]{
 		name: name, cancellable: true,
@@ -85,12 +89,30 @@ func (s *session) followOperation(ctx context.Context, name string, wanted place
 		}
 		return exitf(exitFailed, "%s %s %s and ended as %s%s", o.Kind, o.Name, moved, o.Phase, when(o.Error != "", ": "+o.Error)).and(stuckLines(o.Stuck)...)
 	}
+	now := o.SubjectNow
+	if wanted == placement.Completed && now != nil && (!now.Drained || late && now.Namespaces > 0) {
+		return cmp.Or[error](present(s, o, func(printer, *payload.Operation) {}),
+			exitf(exitRefused, "drain %s ended at %s, and %s", o.Name, optionalClock(o.EndedAt), subjectNow(o)).and("A new drain needs a new --name, or none."))
+	}
+	if late {
+		s.notes().line("The %s %s had ended at %s, so nothing was changed.", o.Kind, o.Name, optionalClock(o.EndedAt))
+	}
 	return present(s, o, func(p printer, o *payload.Operation) {
 		p.marked(green, o.Phase+":", "the %s of %s %s.", o.Kind, place(o.Subject), moved)
-		if o.Kind == string(placement.Drain) {
+		if now != nil && !now.Drained {
+			p.line("%s.", subjectNow(o))
+		} else if o.Kind == string(placement.Drain) {
 			p.line("It takes no new namespace until: drover drain --undo %s%s", when(o.Subject.Node == "", "--cluster "), place(o.Subject))
 		}
 	})
+}
+
+// subjectNow is a clause on what an ended drain emptied. It is empty if the server did not say.
+func subjectNow(o *payload.Operation) string {
+	if o.SubjectNow == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s is %sdrained now, with %s", place(o.Subject), when(!o.SubjectNow.Drained, "not "), count(o.SubjectNow.Namespaces, "namespace"))
 }
 
 // migrationsOf leaves out a move whose migration is yet to be created.
@@ -153,6 +175,7 @@ func printOperation(p printer, o *payload.Operation) {
 		{"Kind", o.Kind + " of " + place(o.Subject)},
 		{"To", place(o.Destination)},
 		{"Phase", o.Phase},
+		{"Now", subjectNow(o)},
 		{"Moved", fmt.Sprintf("%s (%s)", count(o.Moved, "namespace"), size(o.MovedBytes))},
 		{"Remaining", when(o.Remaining > 0, fmt.Sprintf("%s (%s)", count(o.Remaining, "namespace"), size(o.RemainingBytes)))},
 		{"Started", clock(o.CreatedAt)},
@@ -172,7 +195,11 @@ func printOperation(p printer, o *payload.Operation) {
 func printOperations(p printer, operations []payload.Operation) {
 	rows := [][]string{{"OPERATION", "KIND", "OF", "PHASE", "MOVED", "REMAINING", "STARTED", "NOTE"}}
 	for _, o := range operations {
-		rows = append(rows, []string{o.Name, o.Kind, place(o.Subject), o.Phase, number(o.Moved), number(o.Remaining), clock(o.CreatedAt), o.Error + o.Waiting})
+		note := o.Error + o.Waiting
+		if o.SubjectNow != nil && !o.SubjectNow.Drained {
+			note = subjectNow(&o) + when(note != "", "; "+note)
+		}
+		rows = append(rows, []string{o.Name, o.Kind, place(o.Subject), o.Phase, number(o.Moved), number(o.Remaining), clock(o.CreatedAt), note})
 	}
 	p.table(rows...)
 }

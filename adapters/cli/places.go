@@ -45,6 +45,10 @@ func (a atlas) resolve(text string) (payload.Place, error) {
 	return payload.Place{}, fmt.Errorf("there is no cluster or node %.140q: the clusters are %s, and the nodes %s", first, strings.Join(a.clusters(), ", "), strings.Join(a.nodes(), ", "))
 }
 
+func (a atlas) hasOneNode(cluster string) bool {
+	return slices.ContainsFunc(a, func(c payload.Cluster) bool { return c.Name == cluster && len(c.Nodes) == 1 })
+}
+
 func hasNode(c payload.Cluster, name string) bool {
 	return slices.ContainsFunc(c.Nodes, func(n payload.Node) bool { return n.Name == name })
 }

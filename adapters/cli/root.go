@@ -58,6 +58,10 @@ func (s *session) rootCommand() *cobra.Command {
 			if !slices.Contains(formats(), s.format) {
 				return usagef("--output is %.40q: use %s", s.format, strings.Join(formats(), " or "))
 			}
+			// An unset variable in a script must not widen what a command reaches.
+			if flag := command.Flags().Lookup("cluster"); flag != nil && flag.Changed && flag.Value.String() == "" {
+				return usagef("--cluster is empty: name one, or leave the flag out")
+			}
 			s.begun = true
 			return nil
 		},

@@ -29,6 +29,7 @@ type overview struct {
 
 func (s *session) statusCommand() *cobra.Command {
 	var watch bool
+	var cluster string
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Show what is under way, or one piece of work",
 		Long: "With no NAME, shows all that is under way and the last that finished.\n" +
@@ -37,27 +38,31 @@ func (s *session) statusCommand() *cobra.Command {
 		Args:    optional("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations, s.namespaceNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
-				return s.status(ctx, args[0], watch)
+				return s.status(ctx, args[0], cluster, watch)
 			} else if watch {
 				return usagef("--watch needs a NAME")
+			} else if cluster != "" {
+				return usagef("--cluster needs a NAME")
 			}
 			return s.overview(ctx)
 		}),
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "follow it to the end, and exit as the command that started it would")
+	command.Flags().StringVar(&cluster, "cluster", "", "which cluster's namespace, if several have one of this name")
+	completeFlag(command, "cluster", s.offer(s.clusterNames))
 	return command
 }
 
-func (s *session) status(ctx context.Context, name string, watch bool) error {
-	switch found, err := s.find(ctx, name); {
+func (s *session) status(ctx context.Context, name, cluster string, watch bool) error {
+	switch found, err := s.find(ctx, name, cluster); {
 	case err != nil:
 		return err
 	case found.migration != nil && watch:
-		return s.followMigration(ctx, found.migration.Name, resting, migration.Completed)
+		return s.followMigration(ctx, found.migration, found.migration.Destination, resting, migration.Completed)
 	case found.migration != nil:
 		return present(s, found.migration, printMigration)
 	case found.operation != nil && watch:
-		return s.followOperation(ctx, name, placement.Completed)
+		return s.followOperation(ctx, found.operation, placement.Completed)
 	case found.operation != nil:
 		return present(s, found.operation, printOperation)
 	case watch:

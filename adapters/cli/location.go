@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// The states of a location, apart from unknown.
+const (
+	statePresent = "present"
+	stateDeleted = "deleted"
+)
+
+func homeOf(l *payload.Location) payload.Place {
+	return payload.Place{Cluster: l.Cluster, Node: l.Node}
+}
+
+// whereNow is a clause on where a namespace is. It is empty if the server did not say.
+func whereNow(namespace string, l *payload.Location) string {
+	switch {
+	case l == nil:
+		return ""
+	case l.State == statePresent:
+		return fmt.Sprintf("%s is on %s now", namespace, place(homeOf(l)))
+	case l.State == stateDeleted:
+		return namespace + " has been deleted"
+	}
+	return "it is not known where " + namespace + " is now"
+}
+
+// isAt reports whether a namespace is in a cluster, on a node, or both.
+func isAt(l *payload.Location, p payload.Place) bool {
+	return l.State == statePresent && cmp.Or(p.Cluster, l.Cluster) == l.Cluster && cmp.Or(p.Node, l.Node) == l.Node
+}
+
+// overtaken reports whether an ended migration's namespace may no longer be where it left it.
+func overtaken(m *payload.Migration) bool {
+	if phaseOf(m) == migration.Completed {
+		return m.Location != nil && !isAt(m.Location, m.Destination)
+	}
+	return m.Location != nil && !isAt(m.Location, m.Origin)
+}
+
+// missedGoal returns the exit code for a migration that has completed. late says
+// that it had before the command began, so that its end proves nothing.
+func missedGoal(m *payload.Migration, goal payload.Place, late bool) int {
+	goal.Cluster = cmp.Or(goal.Cluster, m.Destination.Cluster)
+	switch l := m.Location; {
+	case phaseOf(m) != migration.Completed || l == nil || isAt(l, goal):
+		return exitOK
+	case l.State == statePresent || l.State == stateDeleted:
+		return exitRefused
+	case late:
+		return exitUnreachable
+	}
+	return exitOK
+}
