@@ -182,6 +182,6 @@ func TestTheHostsOwnSweepStaysOffWhateverTheOverridesSay(t *testing.T) {
 	for _, node := range trio().Nodes {
 		job := linesWith(node, `"job":"namespace_cleanup"`)
 		require.NotEmpty(t, job, "the host says what becomes of its job")
-		assert.Contains(t, job[len(job)-1], "cron job skipped", node.Name)
+		assert.Contains(t, job[len(job)-1], `"schedule":"@every 876000h`, "%s must run it once in a century", node.Name)
 	}
 }

@@ -67,19 +67,13 @@ func TestStandingFenceHoldsEveryDoorWithinBoundsAndNobodyElse(t *testing.T) {
 	startExpiry(t, node.Client(key))
 	name := moveUntilReady(t, "fenced", west())
 
-	listen, err := http.NewRequestWithContext(ctx, http.MethodGet, node.URL+"/v1/mcp", nil)
-	require.NoError(t, err)
-	listen.Header.Set("Authorization", "Bearer "+key)
-	events, err := direct.Do(listen)
-	require.NoError(t, err)
-	defer events.Body.Close()
-	require.Equal(t, http.StatusOK, events.StatusCode)
+	require.Equal(t, http.StatusMethodNotAllowed, send(t, node.Client(key), http.MethodGet, "/v1/mcp", "").Status, "an event stream would block the drain")
 	bystandersStream := openStream(t, bystander)
 
 	finishSlowWrite := beginWrite(t, node.Client(key), 1)
 	require.NoError(t, node.Root().Cutover(ctx, name))
-	_, err = io.Copy(io.Discard, events.Body)
-	require.NoError(t, err, "the drain ends MCP's event stream")
+	_, err := node.Root().WaitForPhase(ctx, name, migration.Cutover)
+	require.NoError(t, err)
 
 	var held errgroup.Group
 	written := outcome{texts: map[string]string{}}
