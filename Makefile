@@ -45,6 +45,11 @@ acceptance: build
 	@for tool in docker docker-compose curl jq; do command -v $$tool >/dev/null || echo "$$tool was not found, so the compose file is not tested"; done
 	go test -p 1 -count=1 -parallel 4 -timeout 30m $(SHORT) $(TESTFLAGS) ./test/acceptance/$(TOPICS)
 
+# Every case of docs/matrix.md, of which the tests run a sample.
+.PHONY: matrix
+matrix: build
+	go test -count=1 -timeout 60m -v ./test/acceptance/matrix -args -all
+
 # Moves under random faults: 100 of them, or MOVES=, or for DURATION=. A failure
 # prints the SEED= that plays the same rounds again.
 soak: build
