@@ -101,10 +101,22 @@ func (s localShard) holdWrites() (release func()) {
 	return func() { locks.Unlock(s.id.Name) }
 }
 
+// get returns the shard, or nil if it is not open. The host gives a request no
+// shard of a suspended namespace, though a move has loaded it.
+func (s localShard) get(ctx context.Context) (open db.ShardLike, release func(), err error) {
+	open, release, err = s.index.GetShard(ctx, s.id.Name)
+	if err != nil {
+		if loaded, release, _ := loadedShard(s.index, s.id.Name); loaded != nil {
+			return loaded, release, nil
+		}
+	}
+	return open, release, err
+}
+
 // use runs work on the loaded shard, which cannot be closed meanwhile. It
 // returns ErrLost if the shard is not open.
 func (s localShard) use(ctx context.Context, work func(db.ShardLike) error) error {
-	open, release, err := s.index.GetShard(ctx, s.id.Name)
+	open, release, err := s.get(ctx)
 	defer release()
 	if err != nil || open == nil {
 		return errors.Join(shardmover.ErrLost, err)
@@ -119,7 +131,7 @@ func (s localShard) use(ctx context.Context, work func(db.ShardLike) error) erro
 }
 
 func (s localShard) isOpen() bool {
-	open, release, _ := s.index.GetShard(context.Background(), s.id.Name)
+	open, release, _ := s.get(context.Background())
 	defer release()
 	return open != nil
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
-	"github.com/weaviate/weaviate/adapters/repos/db/vector/common"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
 	"github.com/droverdb/drover/entities/event"
@@ -134,7 +133,7 @@ func (s localShard) freeze(ctx context.Context, open db.ShardLike, folder string
 	if err := x.flush(open); err != nil {
 		return nil, nil, fmt.Errorf("flush it: %w", err)
 	}
-	for _, queue := range x.queues {
+	for _, queue := range x.allQueues() {
 		// This seals the queue's last chunk, whose header would change later.
 		if _, err := queue.ForceSwitch(ctx, s.path); err != nil {
 			return nil, nil, fmt.Errorf("seal its indexing queue: %w", err)
@@ -148,6 +147,9 @@ func (s localShard) freeze(ctx context.Context, open db.ShardLike, folder string
 	if err != nil {
 		frozen.Remove()
 		return nil, nil, err
+	}
+	if !s.index.AsyncIndexingEnabled {
+		w.identity.watchTraining(open)
 	}
 	return &image{watch: w, Frozen: frozen}, x.objects.CursorReplaceReusable(), nil
 }
@@ -206,13 +208,12 @@ func (s localShard) stopBackground(ctx context.Context, open db.ShardLike) (resu
 			}
 		}
 	}
-	for _, index := range x.vectors {
-		if index.Type() == common.IndexTypeHFresh {
-			// It has queues of its own, whose chunks this keeps from being removed.
-			resumes = append(resumes, func() { _ = index.ResumeAfterBackup(later) })
-			if err := index.PrepareForBackup(ctx); err != nil {
-				return resumes, err
-			}
+	// Not by PrepareForBackup, whose new commit log would have the host compact the
+	// last one, and so drop a small index's only centroid.
+	for _, queue := range x.taskQueues() {
+		resumes = append(resumes, queue.Resume)
+		if err := queue.Pause(ctx); err != nil {
+			return resumes, err
 		}
 	}
 	if x.upgrading() {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,66 +24,124 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// readOnlyLimit is how long a copy may stay read-only, as it does for an
-// instant when its collection is updated.
-const readOnlyLimit = 5 * time.Second
+const (
+	// readOnlyLimit is how long a copy may stay read-only, as it does for an
+	// instant when its collection is updated.
+	readOnlyLimit = 5 * time.Second
+	// byHand is the reason that the host gives a status set through its API.
+	byHand = "manually set by user"
+	// gapPage is how many gaps a survey reports at a time.
+	gapPage = 20_000
+)
 
-// shardCopy implements shardmover.Copy. It logs the shard's writes and counts
-// its own, so any other shows.
+var _ shardmover.SearchableCopy = (*shardCopy)(nil)
+
+var errPageFull = errors.New("the page of gaps is full")
+
+// shardCopy implements shardmover.SearchableCopy. It logs the shard's writes and
+// counts its own, so any other shows.
 type shardCopy struct {
 	*watch
-	own uint64
+	*durability
+	storage  *Storage
+	own      uint64
+	readOnly bool
 }
 
 func (c *shardCopy) Check() error {
 	position, err := c.Position()
-	if err == nil && position != c.own {
+	if err != nil {
+		return err
+	}
+	if position != c.own {
 		return fmt.Errorf("%w: something other than the move has written to it", shardmover.ErrMismatch)
 	}
-	return err
+	return c.damaged()
 }
 
-func (c *shardCopy) Survey(ctx context.Context) (survey shard.Survey, err error) {
+func (c *shardCopy) Close() {
+	c.storage.forgetCopy(c)
+	c.watch.Close()
+}
+
+// Survey serves a released origin, which takes all gaps at once.
+func (c *shardCopy) Survey(ctx context.Context) (shard.Survey, error) {
+	survey, err := c.survey(ctx, nil, shard.MaxGaps)
+	if err == nil && survey.MoreGaps {
+		err = fault.Permanent.Errorf("more than %d of its objects are missing from an index, such as %q: upgrade the origin, or repair that index there", shard.MaxGaps, survey.Gaps[0].Index)
+	}
+	return survey, err
+}
+
+func (c *shardCopy) SurveyAfter(ctx context.Context, after *uuid.UUID) (shard.Survey, error) {
+	return c.survey(ctx, after, gapPage)
+}
+
+func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (survey shard.Survey, err error) {
 	if c.log == nil {
 		return survey, nil
 	}
 	ctx, stop := c.whileUnchanged(ctx)
 	defer stop()
 	err = c.useWatched(ctx, func(open db.ShardLike) error {
-		x := indexesOf(open, c.id.Collection)
+		x := indexesOf(open, c.id.Collection).contents()
 		if err := x.awaitQueues(ctx); err != nil {
 			return err
 		}
-		survey.Tally, err = tallyAll(ctx, x.objects.CursorReplaceReusable(), func(id uuid.UUID, stored []byte) error {
-			lacking, err := x.lacking(id, stored, false)
+		c.linkLoneNodes(x.indexes)
+		tally, err := tallyAll(ctx, x.objects.CursorReplaceReusable(), after, func(id uuid.UUID, stored []byte) error {
+			if survey.MoreGaps = len(survey.Gaps) >= page; survey.MoreGaps {
+				if after != nil {
+					return errPageFull
+				}
+				return nil
+			}
+			lacking, err := x.lacking(ctx, stored)
 			for _, index := range lacking {
 				survey.Gaps = append(survey.Gaps, shard.Gap{ID: id, Index: index})
 			}
-			if len(survey.Gaps) > shard.MaxGaps {
-				return fault.Permanent.Errorf("more than %d of its objects are missing from an index, such as %q: repair that index on the origin first", shard.MaxGaps, survey.Gaps[0].Index)
-			}
 			return err
 		})
+		if after == nil {
+			survey.Tally = tally
+		}
+		if errors.Is(err, errPageFull) {
+			return nil
+		}
 		return err
 	})
 	return survey, err
 }
 
 func (c *shardCopy) Mend(ctx context.Context, gaps []shard.Gap) error {
+	if c.log == nil {
+		return fault.Invalid.Errorf("shard %s is inactive and takes no writes", c.id)
+	}
 	return shardfiles.NameFullDisk(c.useWatched(ctx, func(open db.ShardLike) error {
 		x := indexesOf(open, c.id.Collection)
 		for _, gap := range slices.CompactFunc(slices.Clone(gaps), func(a, b shard.Gap) bool { return a.ID == b.ID }) {
-			stored, err := x.objects.Get(gap.ID[:])
-			if err == nil {
-				c.own += 2
-				err = c.rewrite(ctx, open, shard.Change{ID: gap.ID, Object: bytes.Clone(stored)})
-			}
-			if err != nil {
+			if err := c.mend(ctx, open, x, gap); err != nil {
 				return fmt.Errorf("object %s: %w", gap.ID, err)
 			}
 		}
 		return x.flush(open)
 	}))
+}
+
+func (c *shardCopy) mend(ctx context.Context, open db.ShardLike, x indexes, gap shard.Gap) error {
+	stored, err := x.objects.Get(gap.ID[:])
+	if err != nil {
+		return err
+	}
+	change := shard.Change{ID: gap.ID, Object: bytes.Clone(stored), Sum: shard.SumObject(stored)}
+	if _, err := describe(open, c.id.Collection, []*shard.Change{&change}, gap.Index != invertedIndex); err != nil {
+		return err
+	}
+	c.own += 2
+	if err := c.rewrite(ctx, open, change); err != nil {
+		return err
+	}
+	return c.readBack(ctx, open, x, change)
 }
 
 // rewrite deletes an object first, since the host skips a write that decodes
@@ -94,9 +153,30 @@ func (c *shardCopy) rewrite(ctx context.Context, open db.ShardLike, change shard
 	return c.put(ctx, open, []shard.Change{change})
 }
 
+func readOnlyByHand(open db.ShardLike) bool {
+	return open.GetStatusReason() == byHand && open.GetStatus() == storagestate.StatusReadOnly
+}
+
+func (c *shardCopy) SetReadOnly(readOnly bool) error {
+	if c.log == nil || readOnly == c.readOnly {
+		return nil
+	}
+	return c.useWatched(context.Background(), func(open db.ShardLike) error {
+		c.readOnly = readOnly
+		if readOnly {
+			return open.SetStatusReadonly(byHand)
+		}
+		// The host may have made it read-only since, for a reason of its own.
+		return open.UpdateStatusIf(func(now db.ShardStatus) bool { return now.Reason == byHand }, storagestate.StatusReady.String(), byHand)
+	})
+}
+
 func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Tally, err error) {
 	if c.log == nil {
 		return difference, fault.Invalid.Errorf("shard %s is inactive and takes no writes", c.id)
+	}
+	if err := c.SetReadOnly(false); err != nil {
+		return difference, err
 	}
 	err = c.useWatched(ctx, func(open db.ShardLike) error {
 		if err := awaitWritable(ctx, open); err != nil {
@@ -171,7 +251,8 @@ func overLimit(err error) bool {
 	return over
 }
 
-// put stores the origin's own bytes, and indexes what they decode to.
+// put stores the origin's own bytes, and indexes what they decode to as the
+// origin has.
 func (c *shardCopy) put(ctx context.Context, open db.ShardLike, changes []shard.Change) error {
 	if len(changes) == 0 {
 		return nil
@@ -184,6 +265,19 @@ func (c *shardCopy) put(ctx context.Context, open db.ShardLike, changes []shard.
 		}
 		if !strings.EqualFold(object.ID().String(), change.ID.String()) {
 			return fmt.Errorf("%w: object %s came as %s", shardmover.ErrMismatch, object.ID(), change.ID)
+		}
+		if change.Spelling != "" {
+			if spelled, err := uuid.Parse(change.Spelling); err != nil || spelled != change.ID {
+				return fmt.Errorf("%w: object %s came spelled as %.64q", shardmover.ErrMismatch, change.ID, change.Spelling)
+			}
+			object.SetID(strfmt.UUID(change.Spelling))
+		}
+		for _, target := range change.Unindexed {
+			if target == "" {
+				object.Vector = nil
+			}
+			delete(object.Vectors, target)
+			delete(object.MultiVectors, target)
 		}
 		object.PrecomputedDiskBinary, objects[i] = bytes.Clone(change.Object), object
 	}
@@ -214,9 +308,25 @@ func (c *shardCopy) readBack(ctx context.Context, open db.ShardLike, x indexes, 
 	if len(stored) == 0 {
 		return nil
 	}
-	lacking, err := x.lacking(change.ID, stored, c.index.AsyncIndexingEnabled)
-	if err == nil && len(lacking) > 0 {
-		err = fmt.Errorf("%w: it is missing from index %q", shardmover.ErrMismatch, lacking[0])
+	docID, err := storobj.DocIDFromBinary(stored)
+	if err != nil {
+		return err
 	}
-	return err
+	missing := func(index string) error {
+		return fmt.Errorf("%w: it is missing from index %q", shardmover.ErrMismatch, index)
+	}
+	if found, err := indexedAs(x.ids, cmp.Or(change.Spelling, change.ID.String()), docID); err != nil {
+		return err
+	} else if !found {
+		return missing(invertedIndex)
+	}
+	if c.index.AsyncIndexingEnabled {
+		return nil // Vector and geo indexes follow later.
+	}
+	for name, index := range x.vectors {
+		if !index.ContainsDoc(docID) && storedBelongsIn(stored, name) && !slices.Contains(change.Unindexed, strings.TrimPrefix(name, vectorPrefix)) {
+			return missing(name)
+		}
+	}
+	return nil
 }

@@ -3,24 +3,32 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
 	"github.com/weaviate/weaviate/cluster/replication/changelog"
+	"github.com/weaviate/weaviate/entities/storobj"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// image implements shardmover.Image.
+// inFlightRest is how long a write is given to get from the log into the index of ids.
+const inFlightRest = time.Millisecond
+
+var _ shardmover.SearchableImage = (*image)(nil)
+
+// image implements shardmover.SearchableImage.
 type image struct {
 	*watch
 	*shardfiles.Frozen
@@ -31,6 +39,11 @@ type image struct {
 	tally        atomic.Pointer[shard.Tally]
 	// abandoned says that the count gave way to a change of the shard.
 	abandoned atomic.Bool
+
+	// sample has the objects to ask about. The count fills the first sampler, and
+	// Changes the later ones.
+	sample  []uuid.UUID
+	sampler *sampler
 }
 
 // count tallies a cursor's objects in the background, until Close.
@@ -40,7 +53,12 @@ func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
 		return fault.Contain(func() error {
 			ctx, stop := i.whileUnchanged(ctx)
 			defer stop()
-			tally, err := tallyAll(ctx, cursor, nil)
+			i.sampler = i.newSampler()
+			tally, err := tallyAll(ctx, cursor, nil, func(id uuid.UUID, stored []byte) error {
+				i.sampler.offer(id, stored)
+				return nil
+			})
+			i.closeSampler()
 			i.abandoned.Store(errors.Is(err, shardmover.ErrLost))
 			if err == nil {
 				i.tally.Store(&tally)
@@ -113,6 +131,10 @@ func (i *image) Changes(ctx context.Context, after, upTo uint64, limit shardmove
 		bytes += len(change.Object)
 		return len(changes) < limit.Changes && bytes < limit.Bytes
 	})
+	if err == nil {
+		i.sampleFrom(changes)
+		err = i.describeAll(ctx, changes)
+	}
 	if err == nil && reached == upTo {
 		err = i.turnLog(ctx)
 	}
@@ -122,27 +144,126 @@ func (i *image) Changes(ctx context.Context, after, upTo uint64, limit shardmove
 	return changes, reached, nil
 }
 
-func (i *image) FirstIndexed(gaps []shard.Gap) (first shard.Gap, found bool, err error) {
-	err = i.useWatched(context.Background(), func(open db.ShardLike) error {
-		x := indexesOf(open, i.id.Collection)
+// describeAll adds to changes how the origin has indexed them. The host logs a
+// write before it indexes it, so one that is missing may just be in flight.
+func (i *image) describeAll(ctx context.Context, changes []shard.Change) error {
+	var missing []*shard.Change
+	for n := range changes {
+		if len(changes[n].Object) > 0 {
+			missing = append(missing, &changes[n])
+		}
+	}
+	pass := func(thorough bool) error {
+		if len(missing) == 0 {
+			return nil
+		}
+		return i.useWatched(ctx, func(open db.ShardLike) (err error) {
+			missing, err = describe(open, i.id.Collection, missing, thorough)
+			return err
+		})
+	}
+	if err := pass(false); err != nil || len(missing) == 0 {
+		return err
+	}
+	if err := errors.Join(event.Wait(ctx, nil, inFlightRest), pass(false), pass(true)); err != nil || len(missing) == 0 {
+		return err
+	}
+	i.holdWrites()()
+	return pass(true)
+}
+
+// describe fills in how a shard has indexed objects. It returns those that it
+// still stores and did not find in the index of ids. Only a thorough look finds
+// the rare spellings.
+func describe(open db.ShardLike, class string, changes []*shard.Change, thorough bool) (missing []*shard.Change, err error) {
+	x := indexesOf(open, class)
+	ids := &spellings{bucket: x.ids}
+	defer ids.close()
+	find := ids.plain
+	if thorough {
+		find = ids.of
+	}
+	for _, change := range changes {
+		object, err := storobj.FromBinaryDisk(change.Object, class)
+		if err != nil {
+			return nil, fmt.Errorf("decode object %s: %w", change.ID, err)
+		}
+		change.Unindexed = unindexed(open, object)
+		spelling, found, err := find(change.ID, object.DocID)
+		if spelling != change.ID.String() {
+			change.Spelling = spelling
+		}
+		if err == nil && !found {
+			var stored []byte
+			if stored, err = x.objects.Get(change.ID[:]); shard.SumObject(stored) == change.Sum {
+				missing = append(missing, change)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return missing, nil
+}
+
+// FirstIndexed judges the survey of a released node, which has looked for each id
+// in its usual spelling only.
+func (i *image) FirstIndexed(gaps []shard.Gap) (shard.Gap, bool, error) {
+	indexed, err := i.indexed(context.Background(), gaps, true)
+	if err != nil || len(indexed) == 0 {
+		return shard.Gap{}, false, err
+	}
+	return indexed[0], true, nil
+}
+
+func (i *image) Indexed(ctx context.Context, gaps []shard.Gap) ([]shard.Gap, error) {
+	return i.indexed(ctx, gaps, false)
+}
+
+func (i *image) indexed(ctx context.Context, gaps []shard.Gap, usualSpelling bool) (indexed []shard.Gap, err error) {
+	if len(gaps) == 0 {
+		return nil, nil
+	}
+	ctx, stop := i.whileUnchanged(ctx)
+	defer stop()
+	err = i.useWatched(ctx, func(open db.ShardLike) error {
+		x := indexesOf(open, i.id.Collection).contents()
 		for _, gap := range gaps {
 			stored, err := x.objects.Get(gap.ID[:])
-			if err != nil {
+			if err = errors.Join(err, context.Cause(ctx)); err != nil {
 				return err
 			}
 			if len(stored) == 0 {
 				continue // It has been deleted since, and the replay will delete it.
 			}
-			lacking, err := x.lacking(gap.ID, stored, false)
+			var held bool
+			docID, err := storobj.DocIDFromBinary(stored)
+			switch {
+			case err != nil:
+			case usualSpelling && gap.Index == invertedIndex:
+				held, err = indexedAs(x.ids, gap.ID.String(), docID)
+			default:
+				held, err = x.holds(ctx, gap.Index, docID)
+			}
 			if err != nil {
 				return err
 			}
-			if !slices.Contains(lacking, gap.Index) {
-				first, found = gap, true
-				return nil
+			if held {
+				indexed = append(indexed, gap)
 			}
 		}
 		return nil
 	})
-	return first, found, err
+	return indexed, err
+}
+
+func (i *image) ReadOnly() (readOnly bool) {
+	if i.log != nil {
+		// If the shard is gone, the round's report says so.
+		_ = i.useWatched(context.Background(), func(open db.ShardLike) error {
+			readOnly = readOnlyByHand(open)
+			return nil
+		})
+	}
+	return readOnly
 }

@@ -1,10 +1,11 @@
 package host
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/helpers"
 	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
+	"github.com/weaviate/weaviate/adapters/repos/db/queue"
 	"github.com/weaviate/weaviate/adapters/repos/db/vector/common"
 	"github.com/weaviate/weaviate/entities/filters"
 	"github.com/weaviate/weaviate/entities/storobj"
@@ -37,12 +39,14 @@ type indexes struct {
 	ids     *lsmkv.Bucket
 	vectors map[string]db.VectorIndex
 	queues  []*db.VectorIndexQueue
+	queueOf map[string]*queue.DiskQueue
 }
 
 func indexesOf(open db.ShardLike, class string) indexes {
 	x := indexes{
 		class: class, objects: open.Store().Bucket(helpers.ObjectsBucketLSM),
 		ids: open.Store().Bucket(helpers.BucketFromPropNameLSM(filters.InternalPropID)), vectors: map[string]db.VectorIndex{},
+		queueOf: map[string]*queue.DiskQueue{},
 	}
 	// The callbacks return no error, so neither do these.
 	_ = open.ForEachVectorIndex(func(name string, index db.VectorIndex) error {
@@ -51,12 +55,13 @@ func indexesOf(open db.ShardLike, class string) indexes {
 		}
 		return nil
 	})
-	_ = open.ForEachVectorQueue(func(_ string, queue *db.VectorIndexQueue) error {
-		x.queues = append(x.queues, queue)
+	_ = open.ForEachVectorQueue(func(name string, queue *db.VectorIndexQueue) error {
+		x.queues, x.queueOf[vectorPrefix+name] = append(x.queues, queue), queue.DiskQueue
 		return nil
 	})
 	_ = open.ForEachGeoQueue(func(property string, queue *db.VectorIndexQueue) error {
 		x.queues, x.vectors[geoPrefix+property] = append(x.queues, queue), *queueIndex.in(queue)
+		x.queueOf[geoPrefix+property] = queue.DiskQueue
 		return nil
 	})
 	return x
@@ -75,17 +80,38 @@ func (x indexes) flush(open db.ShardLike) error {
 	return errors.Join(failed, open.GetPropertyLengthTracker().Flush())
 }
 
-// awaitQueues waits for asynchronous indexing to catch up.
+func (x indexes) allQueues() []*queue.DiskQueue {
+	return slices.AppendSeq(x.taskQueues(), maps.Values(x.queueOf))
+}
+
+// awaitQueues waits for a copy's background indexing to catch up. It gives up on
+// a queue that stands still, as the origin's may: what that leaves unindexed
+// shows when the two are compared.
 func (x indexes) awaitQueues(ctx context.Context) error {
-	for _, queue := range x.queues {
-		for size := queue.Size(); size > 0; size = queue.Size() {
-			limited, cancel := context.WithTimeout(ctx, queueStallLimit)
-			err := event.Poll(limited, func() bool { return queue.Size() < size })
-			cancel()
-			if err != nil {
-				return fmt.Errorf("wait for %d queued vectors to be indexed: %w", size, err)
+	queues := x.allQueues()
+	sizes := func() (sizes []int64) {
+		for _, queue := range queues {
+			sizes = append(sizes, queue.Size())
+		}
+		return sizes
+	}
+	for then := sizes(); slices.ContainsFunc(then, func(size int64) bool { return size > 0 }); then = sizes() {
+		for i, queue := range queues {
+			// The host leaves a chunk that is not full for as long as it is set to.
+			if then[i] > 0 {
+				if _, err := queue.ForceSwitch(ctx, x.objects.GetDir()); err != nil {
+					return fmt.Errorf("seal an indexing queue: %w", err)
+				}
 			}
 		}
+		limited, cancel := context.WithTimeout(ctx, queueStallLimit)
+		err := event.Poll(limited, func() bool { return !slices.Equal(sizes(), then) })
+		cancel()
+		if err != nil {
+			return context.Cause(ctx)
+		}
+	}
+	for _, queue := range queues {
 		if err := queue.Wait(ctx); err != nil {
 			return err
 		}
@@ -93,44 +119,53 @@ func (x indexes) awaitQueues(ctx context.Context) error {
 	return nil
 }
 
-// lacking names the indexes that should hold a stored object and do not. With
-// queued set, vector and geo indexes are left out, since they follow later.
-func (x indexes) lacking(id uuid.UUID, stored []byte, queued bool) ([]string, error) {
-	docID, err := storobj.DocIDFromBinary(stored)
-	if err != nil {
-		return nil, err
+// accepts reports whether an index would take an object's vector.
+func accepts(index db.VectorIndex, object *storobj.Object, target string) bool {
+	if vectors := object.MultiVectors[target]; len(vectors) > 0 {
+		multi, ok := index.(db.VectorIndexMulti)
+		return ok && multi.ValidateMultiBeforeInsert(vectors) == nil
 	}
-	var lacking []string
-	if x.ids != nil {
-		docIDs, err := x.ids.SetList([]byte(id.String()))
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(docIDs, func(d []byte) bool { return len(d) == 8 && binary.LittleEndian.Uint64(d) == docID }) {
-			lacking = append(lacking, invertedIndex)
+	return index.ValidateBeforeInsert(vectorOf(object, target)) == nil
+}
+
+func vectorOf(object *storobj.Object, target string) []float32 {
+	if target == "" {
+		return object.Vector
+	}
+	return object.Vectors[target]
+}
+
+// unindexed names the vectors of an object that a shard would not index now. The
+// host stores such vectors when a batch brings several lengths to an empty index.
+func unindexed(open db.ShardLike, object *storobj.Object) (targets []string) {
+	lengths := map[string]int{"": len(object.Vector)}
+	for target, vector := range object.Vectors {
+		lengths[target] = len(vector)
+	}
+	for target, vectors := range object.MultiVectors {
+		if len(vectors) > 0 {
+			lengths[target] = len(vectors[0])
 		}
 	}
-	var object *storobj.Object
-	for name, index := range x.vectors {
-		if queued || index.ContainsDoc(docID) {
+	for target, length := range lengths {
+		if length == 0 {
 			continue
 		}
-		if object == nil {
-			if object, err = storobj.FromBinaryDisk(stored, x.class); err != nil {
-				return nil, err
-			}
-		}
-		if belongsIn(object, name) {
-			lacking = append(lacking, name)
+		index, hasIndex := open.GetVectorIndex(target)
+		queue, hasQueue := open.GetVectorIndexQueue(target)
+		if !hasIndex || !hasQueue || !accepts(index, object, target) {
+			targets = append(targets, target)
+		} else if taken := int(queueDimensions.in(queue).Load()); taken != 0 && taken != length {
+			targets = append(targets, target)
 		}
 	}
-	return lacking, nil
+	slices.Sort(targets)
+	return targets
 }
 
 func belongsIn(object *storobj.Object, index string) bool {
 	if property, geo := strings.CutPrefix(index, geoPrefix); geo {
-		properties, _ := object.Properties().(map[string]any)
-		return properties[property] != nil
+		return valueOf(object, property) != nil
 	}
 	if target := strings.TrimPrefix(index, vectorPrefix); target != "" {
 		return len(object.Vectors[target]) > 0 || len(object.MultiVectors[target]) > 0
@@ -138,16 +173,23 @@ func belongsIn(object *storobj.Object, index string) bool {
 	return len(object.Vector) > 0
 }
 
-// tallyAll reads a cursor to its end and closes it. each may be nil.
-func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, each func(id uuid.UUID, stored []byte) error) (shard.Tally, error) {
+// tallyAll reads a cursor to its end, or until each returns an error, and closes
+// it. Given an id, it starts after that.
+func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID, each func(id uuid.UUID, stored []byte) error) (shard.Tally, error) {
 	defer cursor.Close()
+	var key, stored []byte
+	if after == nil {
+		key, stored = cursor.First()
+	} else if key, stored = cursor.Seek(after[:]); bytes.Equal(key, after[:]) {
+		key, stored = cursor.Next()
+	}
 	var tally shard.Tally
-	for key, stored := cursor.First(); key != nil; key, stored = cursor.Next() {
+	for ; key != nil; key, stored = cursor.Next() {
 		id, err := uuid.FromBytes(key)
 		if err == nil {
 			err = context.Cause(ctx)
 		}
-		if err == nil && each != nil {
+		if err == nil {
 			err = each(id, stored)
 		}
 		if err != nil {

@@ -103,7 +103,19 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 		w.Close()
 		return nil, err
 	}
-	return &shardCopy{watch: w}, nil
+	installed := &shardCopy{watch: w, durability: newDurability(local.path, m.Files), storage: s}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.copies[m.Shard] = installed
+	return installed, nil
+}
+
+func (s *Storage) forgetCopy(c *shardCopy) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.copies[c.id] == c {
+		delete(s.copies, c.id)
+	}
 }
 
 // loadsOf lets a migration load one shard for every two cores. A load is all

@@ -3,21 +3,28 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// watch tells whether a shard has been written to, or replaced, since a moment.
-// For an active shard that is a change log, and for an inactive one the state
-// of its folder, whose time the host moves whenever it loads the shard.
+// watch tells whether a shard has been written to, or replaced, since a moment,
+// and whether any of its indexes has. For an active shard that is a change log
+// and the indexes' identity. For an inactive one it is the state of its folder,
+// whose time the host moves whenever it loads the shard.
 type watch struct {
 	localShard
-	log    *writeLog
-	folder fs.FileInfo
+	log      *writeLog
+	identity *identity
+	// The host can drop an index of an inactive shard, which changes only the
+	// folder of its buckets. That follows a change of the collection's version.
+	folder, buckets fs.FileInfo
+	versionThen     uint64
 }
 
 func (s localShard) watchWrites(ctx context.Context, open db.ShardLike) (*watch, error) {
@@ -25,15 +32,29 @@ func (s localShard) watchWrites(ctx context.Context, open db.ShardLike) (*watch,
 	if err != nil {
 		return nil, err
 	}
-	return &watch{localShard: s, log: log}, nil
+	return &watch{localShard: s, log: log, identity: identityOf(open, s.class(), s.version())}, nil
 }
 
-func (s localShard) watchFolder() (*watch, error) {
-	folder, err := os.Stat(s.path)
+func (s localShard) watchFolder() (w *watch, err error) {
+	w = &watch{localShard: s, versionThen: s.version()}
+	if w.folder, err = statFolder(s.path); err == nil {
+		w.buckets, err = statFolder(filepath.Join(s.path, "lsm"))
+	}
+	return w, err
+}
+
+// statFolder returns nil for a folder that is not there.
+func statFolder(path string) (fs.FileInfo, error) {
+	folder, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	return &watch{localShard: s, folder: folder}, err
+	return folder, err
+}
+
+func untouched(path string, then fs.FileInfo) bool {
+	now, err := statFolder(path)
+	return err == nil && (now == nil) == (then == nil) && (now == nil || os.SameFile(now, then) && now.ModTime().Equal(then.ModTime()))
 }
 
 // Position returns how many writes there have been, or ErrLost. The host drops
@@ -41,21 +62,23 @@ func (s localShard) watchFolder() (*watch, error) {
 // asked first and its presence checked after.
 func (w *watch) Position() (uint64, error) {
 	if w.log == nil {
-		now, err := w.watchFolder()
-		same := err == nil && (now.folder == nil) == (w.folder == nil) &&
-			(now.folder == nil || os.SameFile(now.folder, w.folder) && now.folder.ModTime().Equal(w.folder.ModTime()))
-		if !same || w.isOpen() {
+		if !untouched(w.path, w.folder) || w.isOpen() || w.version() != w.versionThen && !untouched(filepath.Join(w.path, "lsm"), w.buckets) {
 			return 0, shardmover.ErrLost
 		}
 		return 0, nil
 	}
 	position := w.log.position()
-	return position, w.useWatched(context.Background(), func(db.ShardLike) error { return nil })
+	return position, w.useWatched(context.Background(), func(open db.ShardLike) error {
+		if !w.identity.same(open, w.version()) {
+			return fmt.Errorf("an index has changed: %w", shardmover.ErrLost)
+		}
+		return nil
+	})
 }
 
 // useWatched is use, for as long as the shard is the one that is being logged.
 func (w *watch) useWatched(ctx context.Context, work func(db.ShardLike) error) error {
-	open, release, err := w.index.GetShard(ctx, w.id.Name)
+	open, release, err := w.get(ctx)
 	defer release()
 	if err != nil || open != w.log.shard || !w.log.attached() {
 		return shardmover.ErrLost
@@ -89,7 +112,7 @@ func (w *watch) Close() {
 func (w *watch) remove(files []logFile) {
 	ctx := context.Background()
 	for _, file := range files {
-		open, release, err := w.index.GetShard(ctx, w.id.Name)
+		open, release, err := w.get(ctx)
 		if err == nil && open == w.log.shard {
 			_ = open.StopChangeCapture(ctx, file.name)
 		}

@@ -41,11 +41,16 @@ type Storage struct {
 	synced map[shard.ID]time.Time
 	// loads has, for each migration, the places in which its shards are loaded.
 	loads map[string]*semaphore.Weighted
+	// copies are those that a receiver holds.
+	copies map[shard.ID]*shardCopy
 }
 
 // Storage returns the node's storage. Call it once, before any move is served.
 func (h *Host) Storage() (*Storage, error) {
-	s := &Storage{unfinished: unfinished{dataPath: h.DataPath()}, host: h, synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}}
+	s := &Storage{
+		unfinished: unfinished{dataPath: h.DataPath()}, host: h,
+		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{},
+	}
 	// Images die with the process. Staged files are kept, to resume from.
 	uids, err := s.migrationFolders()
 	for _, uid := range uids {
@@ -132,13 +137,29 @@ func (h *Host) eachShard(namespace string, visit func(localShard) error) error {
 }
 
 // Warm waits until the namespace's shards here have indexed what is queued.
-// Their vector caches were filled when they were loaded.
+// Their vector caches were filled when they were loaded. It also looks at the
+// files of each copy, so that the next round gives up one that has lost some.
 func (s *Storage) Warm(ctx context.Context, namespace string) error {
 	return s.host.eachShard(namespace, func(local localShard) error {
-		if !local.index.AsyncIndexingEnabled {
+		s.mu.Lock()
+		arrived := s.copies[local.id]
+		s.mu.Unlock()
+		if arrived == nil {
 			return nil
 		}
-		return local.use(ctx, func(open db.ShardLike) error { return indexesOf(open, local.id.Collection).awaitQueues(ctx) })
+		if arrived.log == nil {
+			arrived.secureInactive()
+			return nil
+		}
+		ctx, stop := local.whileUnchanged(ctx)
+		defer stop()
+		return arrived.useWatched(ctx, func(open db.ShardLike) error {
+			err := indexesOf(open, local.id.Collection).awaitQueues(ctx)
+			if err == nil {
+				arrived.secure(open)
+			}
+			return err
+		})
 	})
 }
 

@@ -45,6 +45,12 @@ type Change struct {
 	Sum Sum `json:"sum"`
 	// AtMillis is the time of a deletion.
 	AtMillis int64 `json:"at,omitempty"`
+	// Spelling is the id as the origin has indexed it, if that is not ID's usual
+	// form. The host indexes what the client wrote, and stores only the 16 bytes.
+	Spelling string `json:"spelling,omitempty"`
+	// Unindexed names the vectors that the origin has stored and refuses to index.
+	// The legacy vector's name is "".
+	Unindexed []string `json:"unindexed,omitempty"`
 }
 
 // Sum is a 128-bit checksum.
@@ -107,4 +113,8 @@ type Gap struct {
 type Survey struct {
 	Tally Tally `json:"tally"`
 	Gaps  []Gap `json:"gaps,omitempty"`
+	// MoreGaps says that Gaps is one page, in the order of ids, and not the last.
+	MoreGaps bool `json:"more_gaps,omitempty"`
+	// Searchable says that the copy answers questions, and requests for its gaps.
+	Searchable bool `json:"searchable,omitempty"`
 }

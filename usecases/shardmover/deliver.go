@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,17 +61,30 @@ func (sh *shipment) deliver(ctx context.Context, order Order, p *parcel) error {
 	if err != nil {
 		return err
 	}
-	// A gap that comes twice is in the origin's files, and only its memory has the
-	// vector. The host does that to a shard's only object when it compacts.
+	// A receiver that cannot be told what to mend is to mend every gap the second time.
 	delivery := Delivery{Offer: offer, Serial: sh.sender.nextSerial(), Offsets: offsets, Mend: p.mismatches > 0}
+	var origin func() (shard.Answers, error)
+	streamed := make(chan struct{})
+	if image, ok := p.image.(SearchableImage); ok && p.active {
+		var stop func()
+		origin, stop = askMeanwhile(ctx, image, streamed)
+		defer stop()
+		delivery.Paged = true
+	}
+	sent := sync.OnceFunc(func() { close(streamed) })
 	survey, err := sh.sender.link.Deliver(ctx, sh.destination, delivery, func(to io.Writer) error {
-		return p.image.Stream(ctx, &meter{ctx: ctx, to: to, shipment: sh, parcel: p}, offsets)
+		err := p.image.Stream(ctx, &meter{ctx: ctx, to: to, shipment: sh, parcel: p}, offsets)
+		if err == nil {
+			sent()
+		}
+		return err
 	})
 	if err != nil {
 		return err
 	}
+	sent()
 
-	why, err := differs(p.image, survey)
+	why, err := sh.verify(ctx, order, p, Mark{Shard: p.id, Serial: delivery.Serial}, survey, origin)
 	if err != nil {
 		return err
 	} else if why != "" {
@@ -106,20 +120,31 @@ func (sh *shipment) resumeAt(ctx context.Context, p *parcel, offer Offer) ([]int
 	return offsets, nil
 }
 
-// differs says why a copy is not the same as its image, or "".
-func differs(image Image, survey shard.Survey) (string, error) {
-	if want := image.Tally(); survey.Tally != want {
-		return fmt.Sprintf("it has %d objects with digest %s, and the origin has %d with digest %s",
-			survey.Tally.Objects, survey.Tally.Digest(), want.Objects, want.Digest()), nil
+// askMeanwhile has the origin answer its questions once the files have left,
+// while the destination loads them.
+func askMeanwhile(ctx context.Context, image SearchableImage, streamed <-chan struct{}) (wait func() (shard.Answers, error), stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var answers shard.Answers
+	var asking errgroup.Group
+	asking.Go(func() error {
+		select {
+		case <-streamed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		return fault.Contain(func() (err error) {
+			answers, err = image.Ask(ctx)
+			return err
+		})
+	})
+	wait = func() (shard.Answers, error) {
+		err := asking.Wait()
+		return answers, err
 	}
-	if len(survey.Gaps) == 0 {
-		return "", nil
+	return wait, func() {
+		cancel()
+		_ = asking.Wait() // Whoever needs the answers has waited for them.
 	}
-	gap, found, err := image.FirstIndexed(survey.Gaps)
-	if err != nil || !found {
-		return "", err
-	}
-	return fmt.Sprintf("its index %q lacks object %s", gap.Index, gap.ID), nil
 }
 
 // nextSerial follows the clock, so that it goes on rising after a restart.

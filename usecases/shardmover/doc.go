@@ -13,20 +13,24 @@
 //  3. The receiver stages and syncs the files, renames them into place, loads
 //     the shard and reads all of it. The tally must equal the sender's, and the
 //     indexes must hold every object that the sender's hold.
+//  4. Meanwhile the sender searches each index of the live shard for a sample of
+//     the objects. The copy must have the same indexes, and answer no worse.
 //
 // Replay, for each shard that has one:
 //
-//  4. The sender reads the log's position, and sends the last state of each
+//  5. The sender reads the log's position, and sends the last state of each
 //     object up to there. A position waits for the next round if the
 //     collection has changed since the destination's schema was levelled,
 //     because an object replayed before its property exists is not indexed.
-//  5. The receiver writes each object, reads it back, finds it in the indexes,
+//  6. The receiver writes each object, reads it back, finds it in the indexes,
 //     and flushes. With the round's last batch it confirms that every copy is
 //     still the one that it verified, untouched by anyone else.
+//  7. Outside the fence, a copy is questioned again if its collection has
+//     changed, or if the replay has added much to it.
 //
 // Whatever goes wrong with a copy has one cure: it is delivered again, and only
 // the files that differ travel. That covers a log lost to a restart, a tenant
-// that was activated, changed index settings, and a failed comparison. After a
+// that was activated, any change to an index, and a failed comparison. After a
 // failed comparison the receiver also indexes what the files' indexes lack.
 //
 // Both ends keep their state in memory only. Each delivery has a serial number,

@@ -3,6 +3,8 @@ package shardmover
 import (
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
@@ -91,6 +93,8 @@ type Delivery struct {
 	Offsets []int64 `json:"offsets"`
 	// Mend has the receiver index the objects that the files' indexes lack.
 	Mend bool `json:"mend,omitempty"`
+	// Paged says that the sender asks for the gaps that the survey leaves out.
+	Paged bool `json:"paged,omitempty"`
 }
 
 // Batch is a part of a round's replay.
@@ -99,6 +103,25 @@ type Batch struct {
 	Stretches []Stretch `json:"stretches,omitempty"`
 	// Confirm lists, in a round's last batch, every copy that the sender counts on.
 	Confirm []Mark `json:"confirm,omitempty"`
+	// ReadOnly lists the batch's shards that an operator has made read-only.
+	ReadOnly []shard.ID `json:"read_only,omitempty"`
+	// A batch with Ask or with Gaps has nothing else.
+	Ask  *Inquiry    `json:"ask,omitempty"`
+	Gaps *GapRequest `json:"gaps,omitempty"`
+}
+
+// Inquiry asks a copy which indexes it has, and what they find.
+type Inquiry struct {
+	Copy      Mark             `json:"copy"`
+	Questions []shard.Question `json:"questions,omitempty"`
+}
+
+// GapRequest has a copy index the objects of Mend, and then asks for a page of
+// its gaps: the first, or the one after an id.
+type GapRequest struct {
+	Copy  Mark        `json:"copy"`
+	Mend  []shard.Gap `json:"mend,omitempty"`
+	After *uuid.UUID  `json:"after,omitempty"`
 }
 
 // Mark is a copy at a position of its origin's log.
@@ -118,6 +141,9 @@ type Stretch struct {
 // Ack answers a batch. A copy that it does not list is as the batch said.
 type Ack struct {
 	Copies []CopyState `json:"copies,omitempty"`
+	// Answers and Gaps reply to a batch's Ask and Gaps, unless the copy is broken.
+	Answers *shard.Answers `json:"answers,omitempty"`
+	Gaps    *shard.Survey  `json:"gaps,omitempty"`
 }
 
 // CopyState is where a copy really stands.

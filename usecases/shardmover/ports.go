@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/google/uuid"
+
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/shard"
 )
@@ -58,6 +60,21 @@ type Image interface {
 	Close()
 }
 
+// SearchableImage is an Image whose live shard can be searched. Only the copy of
+// such an image is asked questions.
+type SearchableImage interface {
+	Image
+	// Ask chooses questions and answers them on the live shard. They are about
+	// objects of the image, and about those that Changes has returned lately.
+	Ask(ctx context.Context) (shard.Answers, error)
+	// Indexes is Ask without questions.
+	Indexes(ctx context.Context) (shard.Answers, error)
+	// Indexed returns the gaps that the live shard does not have, in their order.
+	Indexed(ctx context.Context, gaps []shard.Gap) ([]shard.Gap, error)
+	// ReadOnly reports whether an operator has made the live shard read-only.
+	ReadOnly() bool
+}
+
 // Limit bounds a batch. One object may pass it alone.
 type Limit struct {
 	Changes, Bytes int
@@ -100,6 +117,23 @@ type Copy interface {
 	Check() error
 	// Close stops watching the copy, and leaves it in place.
 	Close()
+}
+
+// SearchableCopy is the Copy of a SearchableImage.
+type SearchableCopy interface {
+	Copy
+	// SurveyAfter is Survey with one page of gaps, however many there are. Given an
+	// id, it starts after that and leaves the tally out.
+	SurveyAfter(ctx context.Context, after *uuid.UUID) (shard.Survey, error)
+	// Answer lists the indexes, and runs the searches.
+	Answer(ctx context.Context, questions []shard.Question) (shard.Answers, error)
+	// SetReadOnly sets or lifts the status that an operator can give a shard.
+	SetReadOnly(readOnly bool) error
+}
+
+// replacementGuard is a Mandate that must know before a copy is replaced.
+type replacementGuard interface {
+	Replacing(ctx context.Context, namespace, uid string) error
 }
 
 // Mandate says what the journal allows this node to do.

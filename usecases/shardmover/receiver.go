@@ -125,12 +125,17 @@ func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, fi
 		if _, err := r.admit(ctx, from, d.Job); err != nil {
 			return err
 		}
+		if guard, ok := r.mandate.(replacementGuard); ok {
+			if err := guard.Replacing(ctx, d.Namespace, d.UID); err != nil {
+				return err
+			}
+		}
 		b.vacate()
 		installed, err := r.depot.Install(ctx, d.UID, d.Manifest, terms.Origin.Cluster == terms.Destination.Cluster)
 		if err != nil {
 			return err
 		}
-		if survey, err = surveyOf(ctx, installed, d.Mend); err != nil {
+		if survey, err = surveyOf(ctx, installed, d); err != nil {
 			installed.Close()
 			return err
 		}
@@ -140,9 +145,14 @@ func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, fi
 	return survey, err
 }
 
-func surveyOf(ctx context.Context, installed Copy, mend bool) (shard.Survey, error) {
+func surveyOf(ctx context.Context, installed Copy, d Delivery) (shard.Survey, error) {
+	if searchable, ok := installed.(SearchableCopy); ok && d.Paged && d.Manifest.Active {
+		survey, err := searchable.SurveyAfter(ctx, nil)
+		survey.Searchable = true
+		return survey, err
+	}
 	survey, err := installed.Survey(ctx)
-	if err != nil || !mend || len(survey.Gaps) == 0 {
+	if err != nil || !d.Mend || len(survey.Gaps) == 0 {
 		return survey, err
 	}
 	if err := installed.Mend(ctx, survey.Gaps); err != nil {
@@ -164,9 +174,16 @@ func (r *Receiver) Replay(ctx context.Context, from fleet.Place, batch Batch) (A
 	if _, err := r.admit(ctx, from, batch.Job); err != nil {
 		return Ack{}, err
 	}
+	if batch.Ask != nil || batch.Gaps != nil {
+		return r.answer(ctx, batch)
+	}
+	readOnly := make(map[shard.ID]bool, len(batch.ReadOnly))
+	for _, id := range batch.ReadOnly {
+		readOnly[id] = true
+	}
 	var ack Ack
 	for _, mark := range batch.Confirm {
-		state, err := r.advance(ctx, batch.Job, Stretch{From: mark, To: mark.Position})
+		state, err := r.advance(ctx, batch.Job, Stretch{From: mark, To: mark.Position}, readOnly[mark.Shard])
 		if err != nil {
 			return Ack{}, err
 		}
@@ -180,7 +197,7 @@ func (r *Receiver) Replay(ctx context.Context, from fleet.Place, batch Batch) (A
 	for i, stretch := range batch.Stretches {
 		group.Go(func() error {
 			return fault.Contain(func() (err error) {
-				moved[i], err = r.advance(ctx, batch.Job, stretch)
+				moved[i], err = r.advance(ctx, batch.Job, stretch, readOnly[stretch.From.Shard])
 				return err
 			})
 		})
@@ -192,8 +209,12 @@ func (r *Receiver) Replay(ctx context.Context, from fleet.Place, batch Batch) (A
 	return ack, nil
 }
 
-func (r *Receiver) advance(ctx context.Context, job Job, s Stretch) (CopyState, error) {
-	absent := CopyState{Shard: s.From.Shard, Broken: "the destination node has restarted, or has another copy"}
+func absentCopy(id shard.ID) CopyState {
+	return CopyState{Shard: id, Broken: "the destination node has restarted, or has another copy"}
+}
+
+func (r *Receiver) advance(ctx context.Context, job Job, s Stretch, readOnly bool) (CopyState, error) {
+	absent := absentCopy(s.From.Shard)
 	b := r.berth(job, s.From.Shard, false)
 	if b == nil {
 		return absent, nil
@@ -217,14 +238,22 @@ func (r *Receiver) advance(ctx context.Context, job Job, s Stretch) (CopyState, 
 			b.position, b.tally = s.To, b.tally.Plus(difference)
 		}
 	}
+	if searchable, ok := b.copy.(SearchableCopy); ok && err == nil {
+		err = searchable.SetReadOnly(readOnly)
+	}
 	if err != nil {
-		b.vacate()
-		if fault.KindOf(err) == fault.Permanent {
-			return CopyState{}, err
-		}
-		return CopyState{Shard: s.From.Shard, Broken: err.Error(), Mismatch: !errors.Is(err, ErrLost)}, nil
+		return b.breakOff(s.From.Shard, err)
 	}
 	return CopyState{Shard: s.From.Shard, Position: b.position, Tally: b.tally}, nil
+}
+
+// breakOff gives up a copy that has failed.
+func (b *berth) breakOff(id shard.ID, cause error) (CopyState, error) {
+	b.vacate()
+	if fault.KindOf(cause) == fault.Permanent {
+		return CopyState{}, cause
+	}
+	return CopyState{Shard: id, Broken: cause.Error(), Mismatch: !errors.Is(cause, ErrLost)}, nil
 }
 
 // Intact returns an error unless this node still has a verified, untouched copy

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/shard"
 )
 
 // batchLimit bounds the memory of a replay on both sides.
@@ -17,6 +19,7 @@ var batchLimit = Limit{Changes: 1024, Bytes: 2 << 20}
 // replayer fills and sends the batches of one round.
 type replayer struct {
 	shipment *shipment
+	fenced   bool
 	batch    Batch
 	room     Limit
 	replayed int64
@@ -44,13 +47,14 @@ func (sh *shipment) replay(ctx context.Context, order Order) (int64, error) {
 		}
 	}
 
-	r := &replayer{shipment: sh, batch: Batch{Job: sh.job(order)}, room: batchLimit}
+	r := &replayer{shipment: sh, fenced: !order.Unfenced, batch: Batch{Job: sh.job(order)}, room: batchLimit}
 	for _, w := range work {
 		if err := r.add(ctx, w.parcel, w.upTo); err != nil {
 			return 0, err
 		}
 	}
 	r.confirmAll()
+	r.markReadOnly()
 	err := r.send(ctx)
 	return r.replayed, err
 }
@@ -92,7 +96,8 @@ func brake(ctx context.Context, image Image, interval time.Duration) error {
 func (r *replayer) add(ctx context.Context, p *parcel, upTo uint64) error {
 	for p.serial != 0 && p.acked < upTo {
 		changes, reached, err := p.image.Changes(ctx, p.acked, upTo, r.room)
-		if errors.Is(err, ErrLost) {
+		// A released node would index such an object otherwise, so it travels in files.
+		if errors.Is(err, ErrLost) || !p.searchable && slices.ContainsFunc(changes, irregular) {
 			r.shipment.forget(p)
 			return nil
 		} else if err != nil {
@@ -111,6 +116,21 @@ func (r *replayer) add(ctx context.Context, p *parcel, upTo uint64) error {
 		}
 	}
 	return nil
+}
+
+func irregular(c shard.Change) bool { return c.Spelling != "" || len(c.Unindexed) > 0 }
+
+// markReadOnly passes on what an operator has set, but only under the fence: a
+// read-only copy would miss the changes to its collection.
+func (r *replayer) markReadOnly() {
+	if !r.fenced {
+		return
+	}
+	for _, p := range r.shipment.delivered() {
+		if image, ok := p.image.(SearchableImage); ok && image.ReadOnly() {
+			r.batch.ReadOnly = append(r.batch.ReadOnly, p.id)
+		}
+	}
 }
 
 // confirmAll lists the copies that no stretch of the batch speaks for.
@@ -134,7 +154,10 @@ func (r *replayer) send(ctx context.Context) error {
 	}
 	for _, stretch := range r.batch.Stretches {
 		r.replayed += int64(len(stretch.Changes))
-		sh.edit(func() { sh.changes += int64(len(stretch.Changes)) })
+		sh.edit(func() {
+			sh.changes += int64(len(stretch.Changes))
+			sh.parcels[stretch.From.Shard].asked.changes += int64(len(stretch.Changes))
+		})
 	}
 	r.batch, r.room = Batch{Job: r.batch.Job}, batchLimit
 

@@ -67,6 +67,9 @@ func (s *Sender) Ship(ctx context.Context, order Order) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	if err := sh.askAgain(ctx, order); err != nil {
+		return Report{}, err
+	}
 	report := sh.report()
 	report.Replayed = replayed
 	return report, nil

@@ -46,6 +46,8 @@ type parcel struct {
 	arrived    atomic.Int64
 	tried      bool
 	mismatches int
+	// wrongAfterReplay counts the copies in a row that answered worse after a replay.
+	wrongAfterReplay int
 
 	// image is nil until the shard is captured. layout is what it was captured under.
 	image  Image
@@ -58,6 +60,9 @@ type parcel struct {
 	serial int64
 	acked  uint64
 	tally  shard.Tally
+	// searchable says that the copy answers questions. A released node's does not.
+	searchable bool
+	asked      inquiry
 }
 
 // assign makes the parcels match an order, and forgets images that are no
@@ -119,7 +124,7 @@ func (sh *shipment) edit(change func()) {
 // forget drops a parcel's image and copy, so that it is delivered again.
 func (sh *shipment) forget(p *parcel) {
 	image := p.image
-	sh.edit(func() { p.image, p.serial, p.acked, p.tally = nil, 0, 0, shard.Tally{} })
+	sh.edit(func() { p.image, p.serial, p.acked, p.tally, p.asked = nil, 0, 0, shard.Tally{}, inquiry{} })
 	p.arrived.Store(0)
 	if image != nil {
 		image.Close()
@@ -161,6 +166,7 @@ func (sh *shipment) sorted(keep func(*parcel) bool) []*parcel {
 func (sh *shipment) report() Report {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
+	unasked := false
 	r := Report{Complete: true, Changes: sh.changes, Mismatches: sh.mismatches}
 	r.Progress.BytesSent, r.Progress.ShardsTotal = sh.sent.Load(), int64(len(sh.parcels))
 	for _, p := range sh.parcels {
@@ -180,13 +186,15 @@ func (sh *shipment) report() Report {
 			continue
 		}
 		r.Progress.ShardsDone++
+		unasked = unasked || p.searchable && !p.asked.done
 		r.Tally = r.Tally.Plus(p.tally)
+		r.Questions += p.asked.questions
 		if !p.active {
 			r.InactiveShards++
 		}
 	}
 	r.Progress.ObjectsDone = r.Tally.Objects
 	r.Progress.ObjectsTotal += r.Tally.Objects
-	r.Level = r.Complete && r.Progress.Backlog == 0
+	r.Level = r.Complete && r.Progress.Backlog == 0 && !unasked
 	return r
 }
