@@ -134,7 +134,7 @@ func (c *shardCopy) mend(ctx context.Context, open db.ShardLike, x indexes, gap 
 		return err
 	}
 	change := shard.Change{ID: gap.ID, Object: bytes.Clone(stored), Sum: shard.SumObject(stored)}
-	if _, err := describe(open, c.id.Collection, []*shard.Change{&change}, gap.Index != invertedIndex); err != nil {
+	if _, err := describeIndexing(open, c.id.Collection, []*shard.Change{&change}, gap.Index != invertedIndex); err != nil {
 		return err
 	}
 	c.own += 2

@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"sync/atomic"
@@ -158,7 +157,7 @@ func (i *image) describeAll(ctx context.Context, changes []shard.Change) error {
 			return nil
 		}
 		return i.useWatched(ctx, func(open db.ShardLike) (err error) {
-			missing, err = describe(open, i.id.Collection, missing, thorough)
+			missing, err = describeIndexing(open, i.id.Collection, missing, thorough)
 			return err
 		})
 	}
@@ -172,10 +171,10 @@ func (i *image) describeAll(ctx context.Context, changes []shard.Change) error {
 	return pass(true)
 }
 
-// describe fills in how a shard has indexed objects. It returns those that it
+// describeIndexing fills in how a shard has indexed objects. It returns those that it
 // still stores and did not find in the index of ids. Only a thorough look finds
 // the rare spellings.
-func describe(open db.ShardLike, class string, changes []*shard.Change, thorough bool) (missing []*shard.Change, err error) {
+func describeIndexing(open db.ShardLike, class string, changes []*shard.Change, thorough bool) (missing []*shard.Change, err error) {
 	x := indexesOf(open, class)
 	ids := &spellings{bucket: x.ids}
 	defer ids.close()
@@ -186,7 +185,7 @@ func describe(open db.ShardLike, class string, changes []*shard.Change, thorough
 	for _, change := range changes {
 		object, err := storobj.FromBinaryDisk(change.Object, class)
 		if err != nil {
-			return nil, fmt.Errorf("decode object %s: %w", change.ID, err)
+			continue // The copy refuses it, and then it travels in files.
 		}
 		change.Unindexed = unindexed(open, object)
 		spelling, found, err := find(change.ID, object.DocID)
