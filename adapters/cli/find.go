@@ -13,6 +13,10 @@ import (
 	"github.com/droverdb/drover/entities/deletion"
 )
 
+// namesakePatience bounds the search for other meanings of a migration's name, so
+// that a cluster which hangs does not delay the cancel of a move to it.
+const namesakePatience = 3 * time.Second
+
 // work is what a name stands for. Exactly one field is set.
 type work struct {
 	migration *payload.Migration
@@ -57,6 +61,9 @@ func (s *session) find(ctx context.Context, name, cluster string) (work, error) 
 	var named work
 	if m, err := s.client.GetMigration(ctx, name); q.found(err) {
 		named.migration = m
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, namesakePatience)
+		defer cancel()
 	} else if q.hopeless() {
 		return work{}, q.doubt
 	}

@@ -45,16 +45,14 @@ func overtaken(m *payload.Migration) bool {
 }
 
 // missedGoal returns the exit code for a migration that has completed. late says
-// that it had before the command began, so that its end proves nothing.
+// that it had before the command began: only then must the namespace be at the goal still.
 func missedGoal(m *payload.Migration, goal payload.Place, late bool) int {
 	goal.Cluster = cmp.Or(goal.Cluster, m.Destination.Cluster)
 	switch l := m.Location; {
-	case phaseOf(m) != migration.Completed || l == nil || isAt(l, goal):
+	case !late || phaseOf(m) != migration.Completed || l == nil || isAt(l, goal):
 		return exitOK
 	case l.State == statePresent || l.State == stateDeleted:
 		return exitRefused
-	case late:
-		return exitUnreachable
 	}
-	return exitOK
+	return exitUnreachable
 }

@@ -27,7 +27,7 @@ func (s *session) followedMigration(name string, over func(*payload.Migration) b
 }
 
 // followMigration follows until over says so, and fails unless the migration is
-// held or has ended as wanted. One that has completed must also have its namespace
+// held or has ended as wanted. One that had completed before must have its namespace
 // at the goal still.
 func (s *session) followMigration(ctx context.Context, m *payload.Migration, goal payload.Place, over func(*payload.Migration) bool, wanted ...migration.Phase) error {
 	late := ended(m)

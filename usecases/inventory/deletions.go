@@ -119,6 +119,8 @@ func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask 
 		return found, silent, nil
 	case len(silent) > 0:
 		return nil, nil, fault.Unavailable.Errorf("found no %s, but %s did not answer: try again, or name the cluster", what, strings.Join(silent, ", "))
+	case cluster != "":
+		return nil, nil, fault.NotFound.Errorf("there is no %s in cluster %s", what, cluster)
 	}
 	return nil, nil, fault.NotFound.Errorf("there is no %s", what)
 }
