@@ -28,6 +28,13 @@ var errNotFound = errors.New("no such namespace")
 
 // truth is all that clients have been told.
 type truth struct {
+	// owner is the cluster that the last decision gave the namespace to.
+	owner *cluster
+	// accepted has the UIDs of the migrations whose destination has opened.
+	accepted    map[string]bool
+	collections []catalog.Collection
+	// indexes counts, for each shard, the changes to its index's settings.
+	indexes [len(shards)]uint32
 	objects [len(shards)]objects
 	users   int
 	writes  uint32
@@ -35,13 +42,19 @@ type truth struct {
 	writesWhileDown int
 	deleted         bool
 	cancelled       bool
-	// taken says that another customer has a namespace of this name in the west.
-	taken bool
+	// taken is the cluster, if any, where another customer has a namespace of this name.
+	taken *cluster
+	// wiped says that east has lost its disks.
+	wiped bool
 	// full says that the destination's disk has no room for a shard.
 	full bool
 	// givenUp is the side that an operator takes for lost.
 	givenUp    migration.Side
 	keptOrigin bool
+	// statusLied is a status that called a cluster silent while it answered.
+	statusLied string
+	// oldOrigin says that the origin acts as a release that never withdraws a copy.
+	oldOrigin bool
 }
 
 // request sends a request to a node, and follows the gates' forwards. The work
@@ -99,13 +112,13 @@ func (w *world) client(key int, n *node) {
 			work = w.addUser
 		}
 		err := w.request(n, gate.Ordinary, func(n *node) error {
-			if w.taken && n.cluster == w.west {
+			if n.cluster == w.taken {
 				return errNotFound // The client's key is not one of that namespace.
 			}
 			return work(n)
 		})
 		w.locked(func() {
-			if errors.Is(err, errNotFound) && n.cluster == w.east && !w.deleted {
+			if errors.Is(err, errNotFound) && n.cluster == w.east && !w.deleted && !w.wiped && w.taken != w.east {
 				w.violated("node %s told a client that its namespace does not exist", n.Node)
 			}
 			w.checkNeighbour(n)
@@ -122,6 +135,9 @@ func (w *world) client(key int, n *node) {
 func (w *world) readAndWrite(n *node, i, key int) error {
 	if w.deleted {
 		return errNotFound
+	}
+	if !w.exists(i) || holder(&n.view.Load().catalog, shards[i]) == "" {
+		return nil
 	}
 	f, at := w.folderOf(n.view.Load(), i)
 	if f == nil || f.objects != w.objects[i] {
@@ -183,7 +199,7 @@ func (w *world) move(request migration.Request) {
 	request.Name, request.Namespace = moveName, acme
 	w.persist(func(p *process) (answered bool) {
 		_, err := p.desk.Create(p.ctx, request)
-		w.locked(func() { answered = err == nil || w.deleted || w.taken })
+		w.locked(func() { answered = err == nil || w.deleted || w.taken != nil })
 		return answered
 	})
 }
@@ -210,6 +226,22 @@ func (w *world) delete() {
 	})
 }
 
+// deleteOn sends a DELETE that names a cluster, to one of its nodes.
+func (w *world) deleteOn(named *cluster) {
+	p := w.listener(named.nodes[0].Place)
+	if p == nil {
+		return
+	}
+	_ = w.request(p.node, p.pinned, func(n *node) error {
+		return w.throughRaft(n, func(c *catalog.Catalog) {
+			if n.cluster != named {
+				w.violated("a DELETE that names %s deleted the namespace on %s", named.name, n.Cluster)
+			}
+			c.State, w.deleted = catalog.Deleting, w.deleted || n.cluster == w.owner
+		})
+	})
+}
+
 // takeName creates a namespace of the same name in the west, if the gate lets it.
 func (w *world) takeName() {
 	n := w.west.nodes[1]
@@ -224,7 +256,7 @@ func (w *world) takeName() {
 		time.Sleep(requestTime)
 		w.locked(func() {
 			if w.west.head().catalog.State == catalog.Absent {
-				w.taken = true
+				w.taken = w.west
 				w.commit(w.west, func(s *state) { s.catalog.State, s.catalog.Home = catalog.Active, n.Node })
 			}
 		})

@@ -121,7 +121,7 @@ func TestTheOriginsCopyIsKeptThoughItsNodeForgetsTheStrayWrite(t *testing.T) {
 func TestAFinishedMoveExpiresAndItsPointerDoesNot(t *testing.T) {
 	watchMove(t, false, func(p *process) { p.ports.Limits.Retention = time.Second }, func(t *testing.T, w *world) {
 		require.True(t, w.reaches(migration.Completed, storyLimit))
-		require.True(t, w.await(storyLimit, func() bool { return w.east.head().record.value.Migration == nil }))
-		w.locked(func() { assert.Len(t, w.east.head().record.value.Pointers, 1) })
+		require.True(t, w.await(storyLimit, func() bool { return w.east.head().record.Migration == nil }))
+		w.locked(func() { assert.Len(t, w.east.head().record.Pointers, 1) })
 	})
 }

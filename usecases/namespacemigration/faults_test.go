@@ -20,7 +20,8 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "decides how long each call, request and follower takes")
-	storms = flag.Uint64("storms", 100, "how many runs of each move meet several faults")
+	storms = flag.Uint64("storms", 100/defaultStride, "how many runs of each move meet several faults")
+	stride = flag.Int("stride", defaultStride, "try one fault point in this many; the seed decides which")
 )
 
 // storyLimit is the fake time in which a story must end. It is less than the
@@ -36,6 +37,8 @@ type story struct {
 	// plain moves cover the calls before it.
 	act func(*world)
 	in  migration.Phase
+	// prepare, if set, changes the world before it starts.
+	prepare func(*world)
 	// ends is the outcome when nothing goes wrong.
 	ends migration.Phase
 }
@@ -44,20 +47,25 @@ var (
 	toWest = fleet.Place{Cluster: "west", Node: "w2"}
 	toE3   = fleet.Place{Node: "e3"}
 
-	clusterMove = story{name: "move between clusters", to: toWest, ends: migration.Completed}
-	nodeMove    = story{name: "move between nodes", to: toE3, ends: migration.Completed}
-	stories     = []story{
+	clusterMove  = story{name: "move between clusters", to: toWest, ends: migration.Completed}
+	nodeMove     = story{name: "move between nodes", to: toE3, ends: migration.Completed}
+	changingMove = story{name: "definitions change between clusters", to: toWest, hold: true, act: (*world).changeAndRelease, in: migration.Ready, ends: migration.Completed}
+	stories      = []story{
 		clusterMove,
 		nodeMove,
 		{name: "cancel between clusters", to: toWest, act: (*world).cancel, in: migration.Cutover, ends: migration.Cancelled},
 		{name: "cancel between nodes", to: toE3, act: (*world).cancel, in: migration.Cutover, ends: migration.Cancelled},
 		{name: "deletion between clusters", to: toWest, hold: true, act: (*world).delete, in: migration.Ready, ends: migration.Cancelled},
 		{name: "deletion between nodes", to: toE3, hold: true, act: (*world).delete, in: migration.Ready, ends: migration.Cancelled},
+		changingMove,
+		{name: "definitions change between nodes", to: toE3, hold: true, act: (*world).changeAndRelease, in: migration.Ready, ends: migration.Completed},
 	}
 )
 
 func cutOffLeader(w *world, p *process)  { w.depose(p.cluster, true) }
 func replaceLeader(w *world, p *process) { w.depose(p.cluster, false) }
+
+func deleteOnWest(w *world, _ *process) { w.trouble(func() { w.deleteOn(w.west) }) }
 
 func killDestination(downFor time.Duration) func(*world, *process) {
 	return func(w *world, _ *process) {
@@ -80,6 +88,7 @@ var mishaps = []mishap{
 	}},
 	{name: "caller killed", at: writes | sends, after: func(w *world, p *process) { w.kill(p.node, downFor) }},
 	{name: "destination node killed", at: sends, after: killDestination(downFor)},
+	{name: "a stream breaks", at: sends, before: func(w *world, _ *process) { w.breakStream = true }},
 	{name: "hangs", at: sends, hang: 2 * limits.PauseBudget},
 	{name: "every node killed", at: writes, after: func(w *world, _ *process) {
 		for i, n := range w.nodes {
@@ -92,6 +101,9 @@ var mishaps = []mishap{
 var interruptions = []mishap{
 	{name: "operator cancels", at: writes | sends, before: func(w *world, _ *process) { w.cancel() }},
 	{name: "namespace deleted", at: writes | sends, before: func(w *world, _ *process) { w.delete() }},
+	{name: "deleted on west by name", at: writes | sends, before: deleteOnWest},
+	{name: "an index is changed", at: writes | sends, before: func(w *world, _ *process) { w.change(changeIndex) }},
+	{name: "a collection is added", at: writes | sends, before: func(w *world, _ *process) { w.change(addProperty, addCollection) }},
 }
 
 func only(at point, m mishap) plan {
@@ -124,7 +136,9 @@ func (s story) tell(t *testing.T, seed uint64, faults plan, plant func(*process)
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		w = newWorld(ctx, seed)
-		w.plant = plant
+		if w.plant = plant; s.prepare != nil {
+			s.prepare(w)
+		}
 		defer w.running.Wait()
 		defer w.locked(cancel)
 		w.start()
@@ -150,10 +164,18 @@ func (s story) tell(t *testing.T, seed uint64, faults plan, plant func(*process)
 	return w
 }
 
+// sample takes one point in every so many. Sweeps of other names start elsewhere.
+func sample(points []point, every int, name string) (some []point) {
+	for i := (int(*seed) + len(name)) % every; i < len(points); i += every {
+		some = append(some, points[i])
+	}
+	return some
+}
+
 // sweep tells a story once for each of its points that a mishap is for.
 func (s story) sweep(t *testing.T, m mishap) map[migration.Phase]int {
 	ends := map[migration.Phase]int{}
-	for _, at := range m.among(s.tell(t, *seed, none, nil).passed) {
+	for _, at := range sample(m.among(s.tell(t, *seed, none, nil).passed), *stride, m.name) {
 		t.Run(at.String(), func(t *testing.T) {
 			w := s.tell(t, *seed, only(at, m), nil)
 			assert.Empty(t, w.violations)
@@ -171,8 +193,9 @@ func (w *world) start() {
 		for _, n := range w.nodes {
 			w.boot(n)
 		}
-		w.elect(w.east)
-		w.elect(w.west)
+		for _, c := range w.clusters {
+			w.elect(c)
+		}
 	})
 	time.Sleep(election)
 	w.locked(func() { clear(w.counts) }) // The order in which workers start is left to chance.
@@ -196,7 +219,7 @@ func TestAMoveSurvivesAFaultAtEveryPortCall(t *testing.T) {
 			}
 			covered := 0
 			for _, m := range tried {
-				covered += len(m.among(plain.passed))
+				covered += len(sample(m.among(plain.passed), *stride, m.name))
 				t.Run(m.name, func(t *testing.T) {
 					t.Parallel()
 					s.sweep(t, m)
@@ -233,7 +256,7 @@ func TestAMoveSurvivesSeveralFaultsInOneRun(t *testing.T) {
 // The destination's first leader is deposed before it has heard of the move, or
 // of the copy, and goes on answering.
 func TestADeposedLeaderOfTheDestinationCannotFailAMove(t *testing.T) {
-	for _, port := range []string{"Journal.Update", "Catalogs.Create"} {
+	for _, port := range []string{"Journal.Create", "Catalogs.Create"} {
 		for seed := range uint64(20) {
 			at := point{call{node: "w1", port: port, kind: writes}, 1}
 			w := clusterMove.tell(t, seed, only(at, mishap{before: func(w *world, _ *process) { w.depose(w.west, true) }}), nil)
@@ -260,13 +283,13 @@ func TestAFullDiskFailsTheMoveAndLeavesTheDestinationClean(t *testing.T) {
 // The new node dies once the shards are its own. The old ones take them back,
 // and acknowledge writes that its copies lack when it returns.
 func TestAWriteIsKeptWhenTheNewNodeDiesAfterTheSwitchAndReturns(t *testing.T) {
-	for nth := 1; nth <= len(shards)+1; nth++ {
+	for nth := 1; nth <= firstShards+1; nth++ {
 		at := point{call{node: "e1", port: "Catalogs.Place", kind: writes}, nth}
 		w := nodeMove.tell(t, *seed, only(at, mishap{after: killDestination(5 * time.Second)}), nil)
 		require.Empty(t, w.violations, at)
 		assert.NotZero(t, w.writesWhileDown, at)
 		assert.Equal(t, 2, w.migration().Attempts, at)
-		for i, id := range shards {
+		for i, id := range shards[:firstShards] {
 			assert.Equal(t, w.objects[i], w.node("e3").folders[id].objects, at)
 		}
 	}
@@ -287,7 +310,7 @@ func TestTheInvariantsCatchPlantedBugs(t *testing.T) {
 	skipLastReplay := func(p *process) {
 		ship := p.ports.Peers.Ship
 		p.ports.Peers.Ship = func(ctx context.Context, to fleet.Place, order shardmover.Order) (shardmover.Report, error) {
-			if p.view.Load().record.value.Migration.Fenced() {
+			if p.view.Load().record.Migration.Fenced() {
 				return shardmover.Report{Level: true, Complete: true}, nil
 			}
 			return ship(ctx, to, order)

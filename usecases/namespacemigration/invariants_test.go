@@ -14,18 +14,6 @@ import (
 
 // Everything here runs with the world's lock held.
 
-// owner is the cluster that the origin's committed record gives the namespace
-// to, or the one that an operator has opened without it.
-func (w *world) owner() *cluster {
-	if m := w.migration(); m != nil && m.Phase.Committed() {
-		return w.cluster(m.Destination.Cluster)
-	}
-	if w.givenUp == migration.OriginSide && w.west.head().record.value.Tenure != nil {
-		return w.west
-	}
-	return w.east
-}
-
 // folderOf returns a shard's folder on the node that a state gives it to, or nil.
 func (w *world) folderOf(s *state, i int) (*folder, *node) {
 	name := holder(&s.catalog, shards[i])
@@ -39,7 +27,8 @@ func (w *world) folderOf(s *state, i int) (*folder, *node) {
 // whole reports whether the shards, where a state has them, hold exactly what was acknowledged.
 func (w *world) whole(s *state) bool {
 	for i := range shards {
-		if f, _ := w.folderOf(s, i); f == nil || f.objects != w.objects[i] {
+		// A node that lags may not know a collection yet; checkInvariants asks the owner.
+		if f, at := w.folderOf(s, i); w.exists(i) && at != nil && (f == nil || f.objects != w.objects[i] || f.index != w.indexes[i]) {
 			return false
 		}
 	}
@@ -55,87 +44,141 @@ func (n *node) serves() bool {
 
 // checkInvariants runs after every port call, applied entry and client's request.
 func (w *world) checkInvariants() {
-	owner, m := w.owner(), w.migration()
-	if owner != w.west && w.west.head().record.value.Tenure != nil && w.givenUp == "" {
+	for _, c := range w.clusters {
+		w.checkArmed(c)
+	}
+	if w.wiped && w.owner == w.east {
+		return
+	}
+	if w.owner == w.east && w.west.head().record.Tenure != nil && len(w.accepted) == 1 && w.givenUp == "" {
 		w.violated("the destination opened before the decision")
 	}
 	for _, n := range w.nodes {
-		switch {
-		case !n.serves() || w.taken && n.cluster == w.west:
-		case n.cluster != owner:
-			w.violated("node %s serves a namespace that %s owns", n.Node, owner.name)
+		switch m := n.cluster.head().record.Migration; {
+		case n.cluster == w.taken || !n.serves():
+		case n.cluster != w.owner:
+			w.violated("node %s serves a namespace that %s owns", n.Node, w.owner.name)
 		case m != nil && m.BetweenNodes() && m.Phase == migration.DestinationFinalize:
 			w.violated("node %s serves while the shards are switched", n.Node)
 		case !w.deleted && !w.whole(n.view.Load()):
 			w.violated("node %s serves a copy that lacks an acknowledged write", n.Node)
 		}
 	}
-	if head := owner.head(); !w.deleted && (!head.catalog.State.Live() || !w.whole(head) || len(head.catalog.Users) != w.users) {
-		w.violated("the owner, %s, lacks an acknowledged write", owner.name)
+	head := w.owner.head()
+	if !w.deleted && (!head.catalog.State.Live() || !w.whole(head) || len(head.catalog.Users) != w.users || !sameDefinitions(head.catalog.Collections, w.collections)) {
+		w.violated("the owner, %s, lacks an acknowledged write", w.owner.name)
 	}
 }
 
-// checkEntry sees each Raft entry before any node does.
-func (w *world) checkEntry(before, next *state) {
-	if tenure := next.record.value.Tenure; w.givenUp != "" && before.record.value.Tenure == nil && tenure != nil && tenure.Unconfirmed == nil {
-		w.settleFor(next)
+// checkArmed holds a copy that an operator could open to what the status says of it.
+func (w *world) checkArmed(c *cluster) {
+	head := c.head()
+	if in := head.record.Incoming; in == nil || !in.Armed || in.Discarding {
+		return
 	}
-	was, is := before.record.value.Migration, next.record.value.Migration
-	if was == nil || is == nil || was.Phase == is.Phase {
+	for i, id := range shards {
+		if f, at := w.folderOf(head, i); at != nil && (f == nil || !f.delivered) {
+			w.violated("the copy is called complete, and %s has not arrived", id)
+		}
+	}
+}
+
+// checkReplacement runs when a cluster drops or replaces a shard.
+func (w *world) checkReplacement(c *cluster, id shard.ID) {
+	in := c.head().record.Incoming
+	if in != nil && in.Armed && !in.Discarding {
+		w.violated("the copy is called complete while %s is dropped or replaced", id)
+	}
+	if m := w.migration(); m.Copying() && m.Phase == migration.Ready && m.Destination.Cluster == c.name && !w.oldOrigin {
+		w.violated("the move is Ready while %s is dropped or replaced", id)
+	}
+}
+
+// checkEntry sees each Raft entry before any node does, and follows who owns.
+func (w *world) checkEntry(c *cluster, before, next *state) {
+	for _, answer := range next.record.Answers {
+		if answer.Accepted {
+			w.accepted[answer.UID] = true
+		}
+	}
+	if in := before.record.Incoming; in != nil && w.givenUp == migration.OriginSide && c == w.west {
+		if tenure := next.record.Tenure; tenure != nil && tenure.Unconfirmed == nil {
+			w.settleFor(c)
+		} else if now := next.record.Incoming; now != nil && now.Discarding && w.owner == c {
+			w.owner = w.east // The operator gave up a copy that never opened.
+		}
+	}
+	was, is := before.record.Migration, next.record.Migration
+	if was == nil || is == nil || was.UID != is.UID || was.Phase == is.Phase {
 		return
 	}
 	// An origin that finds the destination open passes through Cutover in the same write.
-	yields := w.owner() == w.west && is.Handover.Diverged && is.Phase == migration.DestinationFinalize
-	if !was.Phase.CanBecome(is.Phase) && !yields {
+	yields := w.owner != c && is.Handover.Diverged && is.Phase == migration.DestinationFinalize
+	switch {
+	case !was.Phase.CanBecome(is.Phase) && !yields:
 		w.violated("the migration went from %s to %s", was.Phase, is.Phase)
+	case is.Phase == migration.DestinationFinalize && !yields:
+		w.owner = w.cluster(is.Destination.Cluster)
+	case was.Phase.Committed() && !is.Phase.Committed() && !is.BetweenNodes():
+		w.settleFor(c)
 	}
-	if stood := time.Since(was.Entered(migration.Cutover)); was.Phase == migration.Cutover && stood > limits.PauseBudget*3/2 {
+	if stood := time.Since(was.Entered(migration.Cutover)); was.Phase == migration.Cutover && stood > limits.PauseBudget*3/2 && !w.away {
 		w.violated("an undecided fence stood for %s", stood)
 	}
-	if (is.Phase == migration.Cancelled || is.Phase == migration.Failed) && is.Settled == "" {
-		if there := w.west.head(); there.catalog.State != catalog.Absent && !w.taken || there.record.value.Incoming != nil {
+	if (is.Phase == migration.Cancelled || is.Phase == migration.Failed) && is.Settled == "" && !is.BetweenNodes() {
+		to := w.cluster(is.Destination.Cluster)
+		if there := to.head(); there.catalog.State != catalog.Absent && to != w.taken || there.record.Incoming != nil {
 			w.violated("the migration is %s, and the destination is not clean", is.Phase)
 		}
 	}
 }
 
 // settleFor gives up the writes that only the lost side has.
-func (w *world) settleFor(kept *state) {
-	w.users = len(kept.catalog.Users)
+func (w *world) settleFor(c *cluster) {
+	if w.givenUp == "" {
+		w.violated("%s took the namespace without an operator's word", c.name)
+	}
+	kept := c.head()
+	w.owner, w.users, w.collections = c, len(kept.catalog.Users), kept.catalog.Collections
 	for i := range shards {
 		if f, _ := w.folderOf(kept, i); f != nil {
-			w.objects[i] = f.objects
+			w.objects[i], w.indexes[i] = f.objects, f.index
 		}
 	}
 }
 
 // checkPurge runs when the product hands a cluster's copy to the deletion cascade.
 func (w *world) checkPurge(c *cluster) {
-	if c == w.owner() || c == w.west && w.taken {
+	if c == w.owner || c == w.taken {
 		w.violated("a namespace that %s serves was purged", c.name)
 	}
-	if c != w.east {
+	if w.wiped && w.owner == w.east {
+		w.violated("the only copy was purged")
+	}
+	record := c.head().record
+	if record.Incoming != nil {
 		return
 	}
-	if answer, _ := w.west.head().record.value.Answer(w.migration().UID); !answer.Accepted {
+	if m := record.Migration; m == nil || !w.accepted[m.UID] {
 		w.violated("the origin was purged before the destination had recorded that it owns")
+	} else {
+		w.checkSynced(m)
 	}
-	w.checkSynced()
 }
 
 // checkDrop runs when a node removes a shard that its schema gives to another.
 func (w *world) checkDrop(n *node, id shard.ID) {
-	if m := w.migration(); n.Place != m.Destination {
+	if m := n.cluster.head().record.Migration; m != nil && n.Place != m.Destination {
 		if m.Phase != migration.OriginCleanup && m.Phase != migration.Completed {
 			w.violated("node %s dropped %s in %s", n.Node, id, m.Phase)
 		}
-		w.checkSynced()
+		w.checkSynced(m)
 	}
 }
 
-func (w *world) checkSynced() {
-	for id, f := range w.node(w.migration().Destination.Node).folders {
-		if f.unsynced && !w.deleted && w.migration().Settled == "" {
+func (w *world) checkSynced(m *migration.Migration) {
+	for id, f := range w.node(m.Destination.Node).folders {
+		if f.unsynced && !w.deleted && m.Settled == "" {
 			w.violated("the origin was purged before the destination had synced %s", id)
 		}
 	}
@@ -161,21 +204,23 @@ var ended = func() context.Context {
 
 // unfinished says what keeps the story from its end, or "".
 func (w *world) unfinished() string {
-	m, owner := w.migration(), w.owner()
-	switch {
-	case m.Active():
-		return "the migration is " + string(m.Phase)
-	case w.troubles > 0:
+	for _, c := range w.clusters {
+		switch record := c.head().record; {
+		case record.Migration.Active():
+			return "the migration is " + string(record.Migration.Phase)
+		case record.Arriving() != nil:
+			return "the destination still waits for the origin"
+		}
+	}
+	if w.troubles > 0 {
 		return "an operator has no answer, or a fault is not over"
-	case w.west.head().record.value.Arriving() != nil:
-		return "the destination still waits for the origin"
 	}
 	for _, n := range w.nodes {
-		head, kept := n.cluster.head(), n.cluster == owner && !w.deleted || n.cluster == w.west && w.taken
+		head, kept := n.cluster.head(), n.cluster == w.owner && !w.deleted || n.cluster == w.taken
 		switch {
 		case n.view.Load() != head:
 			return n.Node + " is behind"
-		case !kept && (head.catalog.State != catalog.Absent || head.record.value.Tenure != nil):
+		case !kept && (head.catalog.State != catalog.Absent || head.record.Tenure != nil):
 			return n.Cluster + " still has the namespace"
 		case kept && !n.serves():
 			return n.Node + " does not serve"
@@ -200,7 +245,7 @@ func (w *world) checkOutcome() {
 		return // It was refused, or the deletion came after it.
 	case w.cancelled || w.deleted:
 		want = migration.Cancelled
-	case w.taken || w.full || w.keptOrigin:
+	case w.taken != nil || w.full || w.keptOrigin:
 		want = migration.Failed
 	}
 	if m.Phase != want {
@@ -209,8 +254,8 @@ func (w *world) checkOutcome() {
 	if w.deleted {
 		return
 	}
-	place := &w.owner().head().catalog
-	for i, id := range shards {
+	place := &w.owner.head().catalog
+	for i, id := range shards[:firstShards] {
 		at, home := m.Destination.Node, m.Destination.Node
 		if want != migration.Completed {
 			at, home = w.east.nodes[i].Node, m.Origin.Node

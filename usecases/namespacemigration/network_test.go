@@ -22,8 +22,12 @@ func receiverOf(p *process) *shardmover.Receiver { return p.receiver }
 func itself(p *process) *process                 { return p }
 
 func (p *process) peers() *nm.Peers {
+	var clusters []string
+	for _, c := range p.w.clusters {
+		clusters = append(clusters, c.name)
+	}
 	return &nm.Peers{
-		Clusters: []string{"east", "west"},
+		Clusters: clusters,
 
 		Standing:   toLeader(p, "Standing", controllerOf, (*nm.Controller).Standing),
 		Migrations: toLeader(p, "Migrations", controllerOf, (*nm.Controller).Migrations),
@@ -77,7 +81,7 @@ func toNode[Part, Request, Answer any](p *process, port string, part func(*proce
 	return func(ctx context.Context, to fleet.Place, request Request) (answer Answer, err error) {
 		deliver := func(ctx context.Context) (answer Answer, err error) {
 			callee := p.w.listener(to)
-			if callee == nil {
+			if callee == nil || p.w.severed(p.Place, to) {
 				return answer, errUnreachable
 			}
 			// The caller's giving up crosses the network. Its term does not.
@@ -100,6 +104,11 @@ func toNode[Part, Request, Answer any](p *process, port string, part func(*proce
 		}
 		return answer, nil
 	}
+}
+
+func (w *world) severed(from, to fleet.Place) (severed bool) {
+	w.locked(func() { severed = w.cut != nil && w.cut(from, to) })
+	return severed
 }
 
 // listener returns who gets a call. While two nodes believe that they lead, they take turns.
@@ -137,6 +146,12 @@ func (l link) Deliver(ctx context.Context, to fleet.Place, delivery shardmover.D
 	if err := stream(&files); err != nil {
 		return shard.Survey{}, err
 	}
+	l.w.locked(func() {
+		if l.w.streamed += files.Len(); l.w.breakStream {
+			l.w.breakStream = false
+			files.Truncate(files.Len() / 2)
+		}
+	})
 	return toNode(l.process, "Deliver", receiverOf, func(r *shardmover.Receiver, ctx context.Context, from fleet.Place, d shardmover.Delivery) (shard.Survey, error) {
 		return r.Deliver(ctx, from, d, &files)
 	})(ctx, to, delivery)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
@@ -20,7 +21,7 @@ import (
 )
 
 var (
-	limits = namespacemigration.Limits{PauseBudget: 2 * time.Second, Running: 1, Stall: time.Minute, Retention: time.Hour}
+	limits = namespacemigration.Limits{PauseBudget: 2 * time.Second, Running: 1, Stall: time.Minute, Retention: 2 * time.Minute}
 	quiet  = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 )
 
@@ -32,6 +33,7 @@ type process struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
+	journal     *journal.Journal
 	ports       *namespacemigration.Cluster
 	registry    *namespacemigration.Registry
 	gate        *gate.Gate
@@ -40,6 +42,8 @@ type process struct {
 	destination *namespacemigration.Destination
 	part        *namespacemigration.Node
 	receiver    *shardmover.Receiver
+	// pinned is the rule of a DELETE that names this cluster.
+	pinned gate.Rule
 	// admitting queues calls of Begin. The fake clock would stand still while one
 	// of them waited for the controller's mutex.
 	admitting chan struct{}
@@ -58,12 +62,13 @@ type termKey struct{}
 func (w *world) boot(n *node) {
 	p := &process{node: n, w: w, registry: namespacemigration.NewRegistry(), admitting: make(chan struct{}, 1)}
 	p.ctx, p.stop = context.WithCancel(w.ctx)
+	p.journal, p.pinned = journal.New(taskLog{p}), gate.Pinned
 	p.ports = &namespacemigration.Cluster{
 		Self: n.Place, Raft: raft{p}, Catalogs: catalogs{p}, Peers: p.peers(), Limits: limits, Logger: quiet,
 		Journal: namespacemigration.Journal{
-			Records: table[custody.Record]{p, func(s *state) *row[custody.Record] { return &s.record }, cloneRecord},
-			Archive: table[migration.Migration]{p, func(s *state) *row[migration.Migration] { return &s.archive }, func(m migration.Migration) migration.Migration { return m }},
-			Changed: n.journalled.Next,
+			Records: journal.NewTable[custody.Record](p.journal, "namespace"),
+			Archive: journal.NewTable[migration.Migration](p.journal, "migration"),
+			Changed: p.journal.Changed,
 		},
 	}
 	mandate := namespacemigration.Mandate{Self: n.Place, Journal: p.ports.Journal}
@@ -117,10 +122,16 @@ func (p *process) resign(term uint64) {
 }
 
 func (p *process) housekeep(ctx context.Context) error {
-	if err := event.Wait(ctx, nil, 200*time.Millisecond); err != nil {
+	every := 200 * time.Millisecond
+	p.w.locked(func() {
+		if p.w.away {
+			every = housekeepEvery
+		}
+	})
+	if err := event.Wait(ctx, nil, every); err != nil {
 		return err
 	}
-	return errors.Join(p.controller.Expire(ctx, time.Now()), p.destination.Reconcile(ctx))
+	return errors.Join(p.controller.Expire(ctx, time.Now()), p.destination.Reconcile(ctx), p.journal.Compact(ctx, time.Now()))
 }
 
 // cascade stands in for namespacecleanup, which has a fault test of its own.

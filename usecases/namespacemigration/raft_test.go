@@ -1,15 +1,15 @@
 package namespacemigration_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"time"
 
+	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/catalog"
-	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
@@ -117,92 +117,56 @@ func (p *process) write(ctx context.Context, port, namespace string, change func
 	})
 }
 
-// row is the one record of a table. Its version is the index of its last change.
-type row[T any] struct {
-	key     string
-	value   T
-	version uint64
-}
-
-// table is a compare-and-set journal. As in the real one, a write that changes
+// taskLog is the log under the real journal. As on the host, a write that changes
 // nothing asks no quorum, so a deposed leader can succeed at it.
-type table[T any] struct {
-	*process
-	of    func(*state) *row[T]
-	clone func(T) T
-}
+type taskLog struct{ *process }
 
-func (t table[T]) Err() error { return nil }
+func (l taskLog) Entries() []journal.Entry { return slices.Clone(l.view.Load().entries) }
 
-func (t table[T]) Get(key string) (value T, ok bool) {
-	if r := t.of(t.view.Load()); r.key == key && key != "" {
-		return r.value, true
+func (l taskLog) CatchUp(ctx context.Context) error {
+	if ctx.Value(termKey{}) == nil && l.term.Load() == 0 {
+		return raft(l).Barrier(ctx)
 	}
-	return value, false
+	return l.do(ctx, call{port: "Journal.CatchUp", kind: reads}, func() error { return l.believesItLeads(ctx) })
 }
 
-func (t table[T]) List() []T {
-	if r := t.of(t.view.Load()); r.key != "" {
-		return []T{r.value}
-	}
-	return nil
-}
-
-func (t table[T]) Update(ctx context.Context, key string, change func(*T) error) (value T, err error) {
-	err = t.do(ctx, call{port: "Journal.Update", kind: writes}, func() error {
-		for {
-			if err := t.believesItLeads(ctx); err != nil {
+func (l taskLog) Create(ctx context.Context, id string, payload []byte) error {
+	var index uint64
+	if err := l.atomically(ctx, call{port: "Journal.Create", kind: writes}, func() error {
+		if ctx.Value(termKey{}) != nil {
+			if err := l.leads(ctx); err != nil {
 				return err
 			}
-			read := t.of(t.view.Load())
-			value = t.clone(read.value)
-			if err := change(&value); err != nil || reflect.DeepEqual(&value, &read.value) {
-				return err
-			}
-			if err := t.swap(ctx, read.version, row[T]{key: key, value: t.clone(value)}); !errors.Is(err, errRaced) {
-				return err
-			}
+		} else if l.cutOff || l.cluster.leader == nil {
+			return errNoQuorum
 		}
-	})
-	return value, err
-}
-
-func (t table[T]) Delete(ctx context.Context, key string, when func(T) bool) error {
-	return t.do(ctx, call{port: "Journal.Delete", kind: writes}, func() error {
-		if read := t.of(t.view.Load()); read.key == key && when(read.value) {
-			return t.swap(ctx, read.version, row[T]{})
+		if slices.ContainsFunc(l.cluster.head().entries, func(e journal.Entry) bool { return e.ID == id }) {
+			return errRaced
 		}
+		l.w.commit(l.cluster, func(s *state) {
+			index = s.index
+			s.entries = append(slices.Clip(s.entries), journal.Entry{ID: id, Index: index, Payload: payload})
+		})
 		return nil
-	})
-}
-
-func (t table[T]) swap(ctx context.Context, read uint64, next row[T]) (err error) {
-	time.Sleep(callTime) // Another writer may come between. The host cannot be interrupted here.
-	t.w.locked(func() {
-		if err = t.leads(context.WithoutCancel(ctx)); err == nil && t.of(t.cluster.head()).version != read {
-			err = errRaced
-		}
-		if err == nil {
-			t.w.commit(t.cluster, func(s *state) {
-				next.version = s.index
-				*t.of(s) = next
-			})
-		}
-	})
-	return err
-}
-
-func cloneRecord(r custody.Record) custody.Record {
-	r.Tenure, r.Migration, r.Incoming = copyOf(r.Tenure), copyOf(r.Migration), copyOf(r.Incoming)
-	return r
-}
-
-func copyOf[T any](value *T) *T {
-	if value == nil {
-		return nil
+	}); err != nil {
+		return err
 	}
-	return new(*value)
+	return l.reach(ctx, index)
 }
+
+func (l taskLog) Remove(ctx context.Context, entry journal.Entry) error {
+	return l.write(ctx, "Journal.Remove", acme, func(s *state) {
+		s.entries = slices.DeleteFunc(slices.Clone(s.entries), func(e journal.Entry) bool { return e.Index == entry.Index })
+	})
+}
+
+// committed is a cluster's log as a quorum has it. It is only read.
+type committed struct {
+	journal.Log
+	cluster *cluster
+}
+
+func (c committed) Entries() []journal.Entry { return slices.Clone(c.cluster.head().entries) }
 
 // catalogs is the Catalogs port. A method of several entries can fail between them.
 type catalogs struct{ *process }
@@ -232,14 +196,22 @@ func (c catalogs) Create(ctx context.Context, namespace, home string) error {
 	})
 }
 
+// Level amends a collection in place if its layout allows, as the host does, and
+// otherwise drops it and makes it anew, empty.
 func (c catalogs) Level(ctx context.Context, want catalog.Catalog, node string) error {
-	for _, collection := range want.Collections {
-		if _, ok := c.view.Load().catalog.Collection(collection.Name); ok {
+	for _, have := range c.view.Load().catalog.Collections {
+		if wanted, ok := want.Collection(have.Name); ok && wanted.Layout.Extends(have.Layout) {
 			continue
 		}
-		if err := c.write(ctx, "Catalogs.Level", want.Namespace, func(s *state) {
-			s.catalog.Collections = append(slices.Clone(s.catalog.Collections), placed(collection, node, s.index))
-		}); err != nil {
+		if err := c.write(ctx, "Catalogs.Level", want.Namespace, func(s *state) { drop(&s.catalog, have.Name) }); err != nil {
+			return err
+		}
+	}
+	for _, collection := range want.Collections {
+		if have, ok := c.view.Load().catalog.Collection(collection.Name); ok && bytes.Equal(have.Definition, collection.Definition) {
+			continue
+		}
+		if err := c.write(ctx, "Catalogs.Level", want.Namespace, func(s *state) { put(&s.catalog, placed(collection, node, s.index)) }); err != nil {
 			return err
 		}
 	}

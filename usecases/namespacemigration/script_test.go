@@ -89,6 +89,13 @@ type script struct {
 	// troubles counts the faults and the operator's actions that are not over.
 	troubles    int
 	lastFailure error
+	// cut, if set, says which calls between nodes do not get through.
+	cut func(from, to fleet.Place) bool
+	// breakStream ends the next delivery half way. streamed counts the bytes of all.
+	breakStream bool
+	streamed    int
+	// away says that a side is, or has been, gone for long.
+	away bool
 }
 
 func (w *world) next(c call) point {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -41,6 +42,10 @@ func (o objects) tally() (tally shard.Tally) {
 // folder is a shard on a disk.
 type folder struct {
 	objects objects
+	// index counts the changes of the settings under which its index was built.
+	index uint32
+	// delivered is false for a shard that the host has made, empty.
+	delivered bool
 	// log has each client's write, and what the shard held after it.
 	log []logged
 	// unsynced says that a replayed write has not been synced.
@@ -50,6 +55,23 @@ type folder struct {
 type logged struct {
 	key   int
 	after objects
+}
+
+// files is a shard's files: one for each object, and one for the index.
+type files [len(objects{}) + 1]uint32
+
+const fileBytes = 4
+
+func (f *folder) files() (all files) {
+	copy(all[:], f.objects[:])
+	all[len(f.objects)] = f.index
+	return all
+}
+
+// staged is the files that have arrived.
+type staged struct {
+	files   files
+	arrived [len(files{})]bool
 }
 
 type staging struct {
@@ -72,7 +94,7 @@ type storage struct{ *process }
 
 func (s storage) Verifiers(string) []catalog.Verifier       { return nil }
 func (s storage) AdoptVerifiers(string, []catalog.Verifier) {}
-func (s storage) Size(shard.ID) int64                       { return int64(binary.Size(objects{})) }
+func (s storage) Size(shard.ID) int64                       { return int64(len(files{}) * fileBytes) }
 
 func (s storage) Version(name string) uint64 {
 	collection, _ := s.view.Load().catalog.Collection(name)
@@ -120,7 +142,7 @@ func (s storage) Tidy(keep func(uid string) bool) error {
 		port = "Storage.TidyOne"
 	}
 	return s.atomically(s.ctx, call{port: port, kind: tidies}, func() error {
-		maps.DeleteFunc(s.staged, func(at staging, _ objects) bool { return !keep(at.uid) })
+		maps.DeleteFunc(s.staged, func(at staging, _ *staged) bool { return !keep(at.uid) })
 		return nil
 	})
 }
@@ -173,7 +195,7 @@ func (w *watch) Position() (position uint64, err error) {
 
 type image struct {
 	*watch
-	frozen objects
+	frozen files
 }
 
 func (s storage) Capture(ctx context.Context, _ string, id shard.ID, _ bool) (shardmover.Image, error) {
@@ -182,7 +204,7 @@ func (s storage) Capture(ctx context.Context, _ string, id shard.ID, _ bool) (sh
 		if holder(&s.view.Load().catalog, id) != s.Node || s.folders[id] == nil {
 			return shardmover.ErrLost
 		}
-		taken = image{watch: s.watch(id), frozen: s.folders[id].objects}
+		taken = image{watch: s.watch(id), frozen: s.folders[id].files()}
 		return nil
 	}); err != nil {
 		taken.Close()
@@ -191,22 +213,40 @@ func (s storage) Capture(ctx context.Context, _ string, id shard.ID, _ bool) (sh
 	return taken, nil
 }
 
-func (i image) Tally() shard.Tally                                { return i.frozen.tally() }
+func (i image) Tally() shard.Tally                                { return objects(i.frozen[:len(objects{})]).tally() }
 func (i image) DropFiles()                                        {}
 func (i image) HoldWrites() func()                                { return func() {} }
 func (i image) FirstIndexed([]shard.Gap) (shard.Gap, bool, error) { return shard.Gap{}, false, nil }
 
 func (i image) Manifest() shard.Manifest {
-	return shard.Manifest{Shard: i.id, Active: true, Files: []shard.File{{Path: "lsm/objects/segment-1.db", Size: int64(binary.Size(i.frozen))}}}
+	m := shard.Manifest{Shard: i.id, Active: true}
+	for n := range i.frozen {
+		m.Files = append(m.Files, shard.File{Path: "lsm/objects/segment-" + strconv.Itoa(n+1) + ".db", Size: fileBytes})
+	}
+	return m
 }
 
-// Matching never resumes. The tests of adapters/shardfiles do.
 func (i image) Matching(_ context.Context, prefixes []shard.Prefix) ([]int64, error) {
-	return make([]int64, len(prefixes)), nil
+	offsets := make([]int64, len(prefixes))
+	for n, prefix := range prefixes {
+		if prefix.Sum == uint64(i.frozen[n]) {
+			offsets[n] = prefix.Size
+		}
+	}
+	return offsets, nil
 }
 
-func (i image) Stream(ctx context.Context, to io.Writer, _ []int64) error {
-	return i.do(ctx, call{port: "Image.Stream", kind: reads}, func() error { return binary.Write(to, binary.BigEndian, i.frozen[:]) })
+func (i image) Stream(ctx context.Context, to io.Writer, offsets []int64) error {
+	return i.do(ctx, call{port: "Image.Stream", kind: reads}, func() error {
+		var missing []byte
+		for n, file := range i.frozen {
+			if offsets[n] == 0 {
+				missing = binary.BigEndian.AppendUint32(missing, file)
+			}
+		}
+		_, err := to.Write(missing)
+		return err
+	})
 }
 
 func (i image) Changes(ctx context.Context, after, upTo uint64, _ shardmover.Limit) (changes []shard.Change, _ uint64, err error) {
@@ -224,26 +264,57 @@ func (i image) Changes(ctx context.Context, after, upTo uint64, _ shardmover.Lim
 	return changes, upTo, err
 }
 
-func (s storage) Prefixes(ctx context.Context, _ string, m shard.Manifest) ([]shard.Prefix, error) {
-	return make([]shard.Prefix, len(m.Files)), s.do(ctx, call{port: "Depot.Prefixes", kind: reads}, func() error { return nil })
+// file returns what is here of a file, staged or in an earlier copy.
+func (s storage) file(at staging, n int) (content uint32, here bool) {
+	if partial := s.staged[at]; partial != nil && partial.arrived[n] {
+		return partial.files[n], true
+	}
+	if earlier := s.folders[at.shard]; earlier != nil && earlier.delivered {
+		return earlier.files()[n], true
+	}
+	return 0, false
 }
 
-func (s storage) Stage(ctx context.Context, uid string, m shard.Manifest, _ []int64, from io.Reader) error {
+func (s storage) Prefixes(ctx context.Context, uid string, m shard.Manifest) ([]shard.Prefix, error) {
+	prefixes := make([]shard.Prefix, len(m.Files))
+	return prefixes, s.atomically(ctx, call{port: "Depot.Prefixes", kind: reads}, func() error {
+		for n := range prefixes {
+			if content, here := s.file(staging{uid, m.Shard}, n); here {
+				prefixes[n] = shard.Prefix{Size: fileBytes, Sum: uint64(content)}
+			}
+		}
+		return nil
+	})
+}
+
+func (s storage) Stage(ctx context.Context, uid string, m shard.Manifest, offsets []int64, from io.Reader) error {
 	return s.atomically(ctx, call{port: "Depot.Stage", kind: writes}, func() error {
 		if s.w.full {
 			return fault.Permanent.Errorf("the disk is full")
 		}
-		var arrived objects
-		err := binary.Read(from, binary.BigEndian, arrived[:])
-		s.staged[staging{uid, m.Shard}] = arrived
-		return err
+		at := staging{uid, m.Shard}
+		if s.staged[at] == nil {
+			s.staged[at] = &staged{}
+		}
+		for n, offset := range offsets {
+			content, here := s.file(at, n)
+			if offset == 0 {
+				if err := binary.Read(from, binary.BigEndian, &content); err != nil {
+					return err
+				}
+			} else if !here {
+				return errors.New("a file that was offered is gone")
+			}
+			s.staged[at].files[n], s.staged[at].arrived[n] = content, true
+		}
+		return nil
 	})
 }
 
 func (s storage) Install(ctx context.Context, uid string, m shard.Manifest, spare bool) (shardmover.Copy, error) {
 	var installed shardCopy
 	if err := s.atomically(ctx, call{port: "Depot.Install", kind: writes}, func() error {
-		if at := holder(&s.view.Load().catalog, m.Shard); at == "" || (at == s.Node) == spare {
+		if at := holder(&s.cluster.head().catalog, m.Shard); at == "" || (at == s.Node) == spare {
 			return shardmover.ErrLost
 		}
 		arrived, ok := s.staged[staging{uid, m.Shard}]
@@ -251,7 +322,8 @@ func (s storage) Install(ctx context.Context, uid string, m shard.Manifest, spar
 			return errors.New("nothing is staged")
 		}
 		delete(s.staged, staging{uid, m.Shard})
-		s.folders[m.Shard] = &folder{objects: arrived}
+		s.w.checkReplacement(s.cluster, m.Shard)
+		s.folders[m.Shard] = &folder{objects: objects(arrived.files[:len(objects{})]), index: arrived.files[len(objects{})], delivered: true}
 		installed.watch = s.watch(m.Shard)
 		return nil
 	}); err != nil {

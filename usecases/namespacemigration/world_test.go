@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
@@ -28,15 +29,19 @@ const (
 	election = 20 * time.Millisecond
 )
 
-// The shards start on two nodes, and are switched in two Raft writes.
-var shards = [...]shard.ID{{Collection: "acme:Books", Name: "s"}, {Collection: "acme:Films", Name: "s"}}
+// The first two shards start on two nodes, and are switched in two Raft writes.
+// The third exists only once a client has added its collection.
+var shards = [...]shard.ID{{Collection: "acme:Books", Name: "s"}, {Collection: "acme:Films", Name: "s"}, {Collection: "acme:Notes", Name: "s"}}
 
-// world is two clusters. It fakes the host and the network, and nothing else.
+const firstShards = 2
+
+// world is two clusters, or three. It fakes the host and the network, and nothing else.
 type world struct {
 	seed       uint64
 	ctx        context.Context
 	running    sync.WaitGroup
 	east, west *cluster
+	clusters   []*cluster
 	nodes      []*node
 	// plant, if set, changes each process before it starts.
 	plant func(*process)
@@ -48,6 +53,7 @@ type world struct {
 	script
 	truth
 	violations []string
+	latest     *migration.Migration
 }
 
 // cluster is one Raft group. It never loses its quorum.
@@ -57,14 +63,18 @@ type cluster struct {
 	log    []*state
 	term   uint64
 	leader *node
+	// records is the journal as it is committed, for the checks.
+	journal *journal.Journal
+	records *journal.Table[custody.Record]
 }
 
 // state is what Raft holds after one entry. It is never changed.
 type state struct {
 	index   uint64
-	record  row[custody.Record]
-	archive row[migration.Migration]
+	entries []journal.Entry
 	catalog catalog.Catalog
+	// record is what the entries say of the namespace.
+	record custody.Record
 }
 
 // node is what outlasts a process.
@@ -74,15 +84,13 @@ type node struct {
 	lag     time.Duration
 	view    atomic.Pointer[state]
 	applied event.Signal
-	// journalled fires for the entries that change the journal.
-	journalled event.Signal
 
 	// process is nil while the node is down.
 	process *process
 	// cutOff keeps Raft from the node. Its peer listener still works.
 	cutOff     bool
 	folders    map[shard.ID]*folder
-	staged     map[staging]objects
+	staged     map[staging]*staged
 	unfinished []string
 }
 
@@ -92,21 +100,23 @@ func newWorld(ctx context.Context, seed uint64) *world {
 	first := &state{catalog: catalog.Catalog{Namespace: acme, State: catalog.Active, Home: "e2"}}
 	w.east = w.newCluster("east", first, "e1", "e2", "e3")
 	w.west = w.newCluster("west", &state{catalog: catalog.Catalog{Namespace: acme}}, "w1", "w2")
-	for i, id := range shards {
+	for i, id := range shards[:firstShards] {
 		holder := w.east.nodes[i]
-		first.catalog.Collections = append(first.catalog.Collections, catalog.Collection{
-			Name: id.Collection, Shards: []catalog.Shard{{Name: id.Name, Node: holder.Node, Activity: catalog.Open}},
-		})
+		first.catalog.Collections = append(first.catalog.Collections, newCollection(id, holder.Node, 0))
 		w.objects[i] = objects{1, 2, 3, 4, 5, 6}
 		holder.folders[id] = &folder{objects: w.objects[i]}
 	}
+	w.owner, w.collections, w.accepted = w.east, first.catalog.Collections, map[string]bool{}
 	return w
 }
 
 func (w *world) newCluster(name string, first *state, nodes ...string) *cluster {
 	c := &cluster{name: name, log: []*state{first}}
+	c.journal = journal.New(committed{cluster: c})
+	c.records = journal.NewTable[custody.Record](c.journal, "namespace")
+	w.clusters = append(w.clusters, c)
 	for _, member := range nodes {
-		n := &node{Place: fleet.Place{Cluster: name, Node: member}, cluster: c, lag: quickLag, folders: map[shard.ID]*folder{}, staged: map[staging]objects{}}
+		n := &node{Place: fleet.Place{Cluster: name, Node: member}, cluster: c, lag: quickLag, folders: map[shard.ID]*folder{}, staged: map[staging]*staged{}}
 		n.view.Store(first)
 		c.nodes, w.nodes = append(c.nodes, n), append(w.nodes, n)
 	}
@@ -154,16 +164,13 @@ func (w *world) node(name string) *node {
 }
 
 func (w *world) cluster(name string) *cluster {
-	if name == w.west.name {
-		return w.west
-	}
-	return w.east
+	return w.clusters[slices.IndexFunc(w.clusters, func(c *cluster) bool { return c.name == name })]
 }
 
 func (c *cluster) head() *state { return c.log[len(c.log)-1] }
 
-// migration is the origin's committed record of the move, or nil.
-func (w *world) migration() *migration.Migration { return w.east.head().record.value.Migration }
+// migration is the last that east committed of its latest move, or nil.
+func (w *world) migration() *migration.Migration { return w.latest }
 
 // The methods below are called with the lock held.
 
@@ -180,7 +187,12 @@ func (w *world) commit(c *cluster, change func(*state)) {
 	next.index++
 	change(&next)
 	c.log = append(c.log, &next)
-	w.checkEntry(before, &next)
+	c.journal.Refresh()
+	if next.record, _ = c.records.Get(acme); c == w.east && next.record.Migration != nil {
+		w.latest = next.record.Migration
+	}
+	w.followSchema(c, before, &next)
+	w.checkEntry(c, before, &next)
 	for _, n := range c.nodes {
 		if n == c.leader {
 			w.apply(n, next.index)
@@ -199,10 +211,8 @@ func (w *world) apply(n *node, index uint64) {
 	if next.catalog.State == catalog.Absent && before.catalog.State != catalog.Absent {
 		clear(n.folders)
 	}
+	n.process.journal.Refresh()
 	n.applied.Fire()
-	if next.record.version != before.record.version || next.archive.version != before.archive.version {
-		n.journalled.Fire()
-	}
 	w.step()
 }
 
@@ -228,7 +238,9 @@ func (w *world) elect(c *cluster) {
 			return
 		}
 	}
-	w.electSoon(c)
+	if slices.ContainsFunc(c.nodes, func(n *node) bool { return n.process != nil }) {
+		w.electSoon(c)
+	}
 }
 
 func (w *world) electSoon(c *cluster) {
@@ -275,6 +287,7 @@ func (w *world) kill(n *node, downFor time.Duration) {
 		w.troubles--
 		w.boot(n)
 		w.catchUpSoon(n)
+		w.electSoon(n.cluster)
 		w.step()
 	})
 }

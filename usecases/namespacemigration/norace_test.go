@@ -1,0 +1,5 @@
+//go:build !race
+
+package namespacemigration_test
+
+const defaultStride = 1
