@@ -26,6 +26,9 @@ func (c *Controller) Expire(ctx context.Context, now time.Time) error {
 	silent := map[string]bool{}
 	for _, listed := range c.Journal.Records.List() {
 		stale := c.staleAnswers(ctx, listed, now, silent)
+		if len(stale) == 0 && !listed.Empty() && (listed.Migration == nil || !old(*listed.Migration)) {
+			continue
+		}
 		r, err := c.update(ctx, listed.Namespace, func(r *custody.Record) error {
 			if r.Migration != nil && old(*r.Migration) {
 				r.Migration = nil

@@ -173,9 +173,9 @@ func sample(points []point, every int, name string) (some []point) {
 }
 
 // sweep tells a story once for each of its points that a mishap is for.
-func (s story) sweep(t *testing.T, m mishap) map[migration.Phase]int {
+func (s story) sweep(t *testing.T, m mishap, every int) map[migration.Phase]int {
 	ends := map[migration.Phase]int{}
-	for _, at := range sample(m.among(s.tell(t, *seed, none, nil).passed), *stride, m.name) {
+	for _, at := range sample(m.among(s.tell(t, *seed, none, nil).passed), every, m.name) {
 		t.Run(at.String(), func(t *testing.T) {
 			w := s.tell(t, *seed, only(at, m), nil)
 			assert.Empty(t, w.violations)
@@ -222,7 +222,7 @@ func TestAMoveSurvivesAFaultAtEveryPortCall(t *testing.T) {
 				covered += len(sample(m.among(plain.passed), *stride, m.name))
 				t.Run(m.name, func(t *testing.T) {
 					t.Parallel()
-					s.sweep(t, m)
+					s.sweep(t, m, *stride)
 				})
 			}
 			t.Logf("%d fault points covered, at %d port calls", covered, len(plain.passed))
@@ -266,7 +266,7 @@ func TestADeposedLeaderOfTheDestinationCannotFailAMove(t *testing.T) {
 }
 
 func TestANameTakenOnTheDestinationFailsTheMoveAndSparesTheNewcomer(t *testing.T) {
-	ends := clusterMove.sweep(t, mishap{at: sends, before: func(w *world, _ *process) { w.takeName() }})
+	ends := clusterMove.sweep(t, mishap{at: sends, before: func(w *world, _ *process) { w.takeName() }}, min(*stride, 2))
 	assert.NotZero(t, ends[migration.Failed])
 	assert.NotZero(t, ends[migration.Completed])
 }

@@ -76,7 +76,7 @@ func TestSettlingNeverOpensBothSides(t *testing.T) {
 	} {
 		t.Run(c.lost+" is lost", func(t *testing.T) {
 			t.Parallel()
-			ends := c.story.sweep(t, mishap{at: writes, after: c.lose})
+			ends := c.story.sweep(t, mishap{at: writes, after: c.lose}, min(*stride, 2))
 			assert.NotZero(t, ends[migration.Failed])
 			assert.NotZero(t, ends[migration.Completed])
 			t.Logf("the runs ended as %v", ends)
