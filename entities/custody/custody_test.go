@@ -83,3 +83,16 @@ func TestARecordKeepsItsLatestPointersAndAnswers(t *testing.T) {
 		assert.Equal(t, i >= 4, answers, i)
 	}
 }
+
+func TestAnAnswerThatAnOperatorGaveOutlastsLaterOnes(t *testing.T) {
+	var r custody.Record
+	r.Conclude(custody.Answer{UID: "settled", Accepted: true, Settled: true})
+	for n := range 100 {
+		r.Conclude(custody.Answer{UID: strconv.Itoa(n), Accepted: true})
+	}
+	for _, uid := range []string{"settled", "99"} {
+		_, kept := r.Answer(uid)
+		assert.True(t, kept, uid)
+	}
+	assert.Len(t, r.Answers, 16)
+}

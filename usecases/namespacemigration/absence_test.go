@@ -82,14 +82,15 @@ var (
 			settleOnEast(w)
 		}
 	}}
+	originLost = loss{name: "the origin is lost", to: toWest, lose: loseEast, settle: func(w *world) {
+		if w.settle(w.node("w1"), migration.DestinationSide) != "" {
+			w.settle(w.node("w1"), migration.OriginSide)
+		}
+	}}
 	losses = []loss{
 		destinationLost,
 		linkLost,
-		{name: "the origin is lost", to: toWest, lose: loseEast, settle: func(w *world) {
-			if w.settle(w.node("w1"), migration.DestinationSide) != "" {
-				w.settle(w.node("w1"), migration.OriginSide)
-			}
-		}},
+		originLost,
 		{name: "the origin is lost and the copy given up", to: toWest, lose: loseEast, settle: func(w *world) { w.settle(w.node("w1"), migration.OriginSide) }},
 		{name: "the new node is lost", to: toE3, settle: settleOnEast, lose: func(w *world) bool { return w.killFor(w.node("e3")) }},
 		{name: "an old node is lost", to: toE3, lose: func(w *world) bool { return w.migration().Phase.Committed() && w.killFor(w.node("e2")) }, settle: func(w *world) {
@@ -373,6 +374,46 @@ func TestEitherSideAloneBringsTheTwoToAgree(t *testing.T) {
 			assert.Empty(t, w.violations, "%s is mute, at %s", mute, at)
 		}
 	}
+}
+
+// An origin of an earlier release keeps no list of whom it has yet to tell.
+func TestACommittedMoveIsDecidedByWhatNeverExpires(t *testing.T) {
+	withoutList := func(p *process) {
+		oneWay("east")(p)
+		standing := p.ports.Peers.Standing
+		p.ports.Peers.Standing = func(ctx context.Context, to fleet.Place, namespace string) (nm.Standing, error) {
+			there, err := standing(ctx, to, namespace)
+			there.Record = custody.Record{Tenure: there.Record.Tenure, Pointers: there.Record.Pointers, Migration: there.Record.Migration}
+			return there, err
+		}
+	}
+	for _, at := range []point{committing, passingTheLastTurn} {
+		for _, between := range meanwhiles[:3] {
+			w, lost := destinationLost.tell(t, at, between, withoutList)
+			require.True(t, lost)
+			assert.Empty(t, w.violations, "%s at %s", between.name, at)
+		}
+	}
+}
+
+// The origin's writes that enter DestinationFinalize and OriginCleanup.
+var (
+	committing         = point{call{node: "e1", port: "Journal.Create", kind: writes}, 6}
+	passingTheLastTurn = point{committing.call, 7}
+)
+
+func TestAnOriginThatReturnsDoesNotWaitForANodeThatHasLeft(t *testing.T) {
+	w, lost := originLost.tell(t, committing, nothing, func(p *process) {
+		sync := p.ports.Peers.Sync
+		p.ports.Peers.Sync = func(ctx context.Context, to fleet.Place, namespace string) (nm.None, error) {
+			if to == toWest {
+				return nm.None{}, errUnreachable
+			}
+			return sync(ctx, to, namespace)
+		}
+	})
+	require.True(t, lost)
+	assert.Empty(t, w.violations)
 }
 
 // found returns the first violation that a planted bug leads to, at any point.

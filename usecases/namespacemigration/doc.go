@@ -14,13 +14,14 @@
 // and records it. A new leader raises the migration's run number, after which
 // nodes and the destination refuse the old one, and carries on.
 //
-//	Pending              waits for a slot.
+//	Pending              waits for a slot to copy in.
 //	Preparing            preflight; every origin node learns of the move; the
 //	                     destination bars the name and creates the namespace.
 //	Migrating            rounds: level the destination's catalog, then have each
 //	                     node ship its shards. Writers that outrun the rounds are
 //	                     slowed. Then preflight again, and sync and warm the copy.
-//	Ready                the same, for a move that is held.
+//	Ready                the same, for a held move whose copy is whole. It takes
+//	                     no slot, and is left while a shard is copied again.
 //	Cutover              the record itself is the fence: a node that has applied
 //	                     it holds the namespace's requests, also after a restart.
 //	                     Every node drains; a last round; the commit. On any
@@ -33,10 +34,19 @@
 // Before the commit, a cancel, a failure or the namespace's deletion sets Undo.
 // That lifts the fence at once; the migration ends when the destination is clean.
 //
+// After a whole round the copy is armed: an operator may open it if the origin
+// is lost. Rounds then only replay, and the copy is disarmed before a shard is
+// added, dropped or replaced. The destination also does that by itself.
+//
+// An operator can settle a move without one side. The origin then keeps the move
+// in its record until it has told the other side, and a destination keeps its
+// answer until the origin is done with it. Reconcile works from both ends, and
+// discards a copy only on a fact in one of the two journals.
+//
 // What always holds:
 //
 //   - The destination opens only on the origin's durable commit, and the origin
-//     reopens after it only if an operator says that the destination is lost.
+//     reopens after it only if an operator has given the destination up.
 //   - The commit follows a round that began after every origin node had drained,
 //     and that left every copy level.
 //   - The origin is purged only after the destination has recorded that it owns,

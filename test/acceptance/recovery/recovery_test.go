@@ -169,7 +169,7 @@ func TestACopyThatIsBeingMadeAgainIsNotCalledComplete(t *testing.T) {
 	p.hold()
 	require.NoError(t, p.east.Root().Limit(ctx, theMove, migration.MinBytesPerSecond))
 
-	// The destination drops its shard of the first collection, and the second's crawls.
+	// The destination drops the collection. The restart has the new one sent as files, which crawl.
 	require.NoError(t, owner.DeleteCollection(ctx, "Doc"))
 	p.fill(owner, "Doc")
 	require.NoError(t, p.east.Nodes[0].Restart(ctx))
