@@ -37,11 +37,12 @@ func (s *session) statusCommand() *cobra.Command {
 		Example: "  drover status\n  drover status acme\n  drover status acme --watch",
 		Args:    optional("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations, s.namespaceNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
-			if len(args) > 0 {
+			switch {
+			case len(args) > 0:
 				return s.status(ctx, args[0], cluster, watch)
-			} else if watch {
+			case watch:
 				return usagef("--watch needs a NAME")
-			} else if cluster != "" {
+			case cluster != "":
 				return usagef("--cluster needs a NAME")
 			}
 			return s.overview(ctx)

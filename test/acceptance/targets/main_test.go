@@ -74,7 +74,7 @@ func requireServed(t *testing.T, cluster *harness.Cluster, namespace string) {
 	t.Helper()
 	entry, err := cluster.Root().Namespace(t.Context(), namespace)
 	require.NoError(t, err)
-	require.EqualValues(t, "active", entry.State)
+	require.Equal(t, "active", entry.State)
 	_, err = cluster.Root().Object(t.Context(), namespace+":Doc", "", harness.ID(0))
 	require.NoError(t, err)
 }
