@@ -65,12 +65,16 @@ func (s localShard) entry() (e entry) {
 // of the shard. The host waits for a shard's readers before it closes or drops
 // it, inside the Raft log, so a long read must give way.
 func (s localShard) whileUnchanged(ctx context.Context) (_ context.Context, stop func()) {
+	return whileSame(ctx, s.entry)
+}
+
+func whileSame(ctx context.Context, look func() entry) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
-	before := s.entry()
+	before := look()
 	watching.Go(func() {
 		for event.Wait(ctx, nil, entryEvery) == nil {
-			if now := s.entry(); now != before || !now.exists {
+			if now := look(); now != before || !now.exists {
 				cancel(shardmover.ErrLost)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-openapi/strfmt"
@@ -46,6 +47,7 @@ type shardCopy struct {
 	storage  *Storage
 	own      uint64
 	readOnly bool
+	stalled  atomic.Bool
 }
 
 func (c *shardCopy) Check() error {
@@ -62,6 +64,20 @@ func (c *shardCopy) Check() error {
 func (c *shardCopy) Close() {
 	c.storage.forgetCopy(c)
 	c.watch.Close()
+}
+
+// awaitIndexing gives up for good on a queue that stands still, as the origin's
+// may. What that leaves unindexed shows when the two are compared.
+func (c *shardCopy) awaitIndexing(ctx context.Context, x indexes) error {
+	if c.stalled.Load() {
+		return nil
+	}
+	err := x.awaitQueues(ctx)
+	if errors.Is(err, errStalled) {
+		c.stalled.Store(true)
+		return nil
+	}
+	return err
 }
 
 // Survey serves a released origin, which takes all gaps at once.
@@ -85,7 +101,7 @@ func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (sur
 	defer stop()
 	err = c.useWatched(ctx, func(open db.ShardLike) error {
 		x := indexesOf(open, c.id.Collection).contents()
-		if err := x.awaitQueues(ctx); err != nil {
+		if err := c.awaitIndexing(ctx, x.indexes); err != nil {
 			return err
 		}
 		c.linkLoneNodes(x.indexes)

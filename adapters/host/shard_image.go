@@ -256,13 +256,4 @@ func (i *image) indexed(ctx context.Context, gaps []shard.Gap, usualSpelling boo
 	return indexed, err
 }
 
-func (i *image) ReadOnly() (readOnly bool) {
-	if i.log != nil {
-		// If the shard is gone, the round's report says so.
-		_ = i.useWatched(context.Background(), func(open db.ShardLike) error {
-			readOnly = readOnlyByHand(open)
-			return nil
-		})
-	}
-	return readOnly
-}
+func (i *image) ReadOnly() bool { return i.log != nil && readOnlyByHand(i.log.shard) }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ const (
 	// queueStallLimit is how long an indexing queue may stand still.
 	queueStallLimit = 2 * time.Minute
 )
+
+var errStalled = errors.New("its indexing queues stand still")
 
 // indexes is everything in which a loaded shard's objects can be looked for.
 type indexes struct {
@@ -84,9 +87,7 @@ func (x indexes) allQueues() []*queue.DiskQueue {
 	return slices.AppendSeq(x.taskQueues(), maps.Values(x.queueOf))
 }
 
-// awaitQueues waits for a copy's background indexing to catch up. It gives up on
-// a queue that stands still, as the origin's may: what that leaves unindexed
-// shows when the two are compared.
+// awaitQueues waits for background indexing to catch up, or returns errStalled.
 func (x indexes) awaitQueues(ctx context.Context) error {
 	queues := x.allQueues()
 	sizes := func() (sizes []int64) {
@@ -108,7 +109,7 @@ func (x indexes) awaitQueues(ctx context.Context) error {
 		err := event.Poll(limited, func() bool { return !slices.Equal(sizes(), then) })
 		cancel()
 		if err != nil {
-			return context.Cause(ctx)
+			return cmp.Or(context.Cause(ctx), errStalled)
 		}
 	}
 	for _, queue := range queues {

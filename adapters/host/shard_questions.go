@@ -252,7 +252,7 @@ func (c *shardCopy) Answer(ctx context.Context, questions []shard.Question) (sha
 	return c.examine(ctx, func(ctx context.Context, e *examination, answers *shard.Answers) error {
 		if c.own > 0 && len(questions) > 0 {
 			limited, cancel := context.WithTimeout(ctx, answerQueueLimit)
-			_ = e.awaitQueues(limited) // What is still queued is not asked about.
+			_ = c.awaitIndexing(limited, e.indexes) // What is still queued is not asked about.
 			cancel()
 			c.secure(c.log.shard)
 		}

@@ -154,7 +154,7 @@ func (s *Storage) Warm(ctx context.Context, namespace string) error {
 		ctx, stop := local.whileUnchanged(ctx)
 		defer stop()
 		return arrived.useWatched(ctx, func(open db.ShardLike) error {
-			err := indexesOf(open, local.id.Collection).awaitQueues(ctx)
+			err := arrived.awaitIndexing(ctx, indexesOf(open, local.id.Collection))
 			if err == nil {
 				arrived.secure(open)
 			}

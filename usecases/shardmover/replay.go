@@ -126,8 +126,8 @@ func (r *replayer) markReadOnly() {
 	if !r.fenced {
 		return
 	}
-	for _, p := range r.shipment.delivered() {
-		if image, ok := p.image.(SearchableImage); ok && image.ReadOnly() {
+	for _, p := range r.shipment.parcels {
+		if image, ok := p.image.(SearchableImage); ok && p.serial != 0 && image.ReadOnly() {
 			r.batch.ReadOnly = append(r.batch.ReadOnly, p.id)
 		}
 	}

@@ -143,16 +143,13 @@ func (sh *shipment) askAgain(ctx context.Context, order Order) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDeliveries)
 	room := askAgainCopies
-	for _, p := range sh.delivered() {
+	for _, p := range sh.parcels {
 		image, ok := p.image.(SearchableImage)
-		if !ok || !p.searchable || sh.schemaAhead(p) {
+		if !ok || p.serial == 0 || !p.searchable || p.asked.done && !order.Unfenced || sh.schemaAhead(p) {
 			continue
 		}
 		switch a := p.asked; {
-		case !a.done:
-		case !order.Unfenced:
-			continue
-		case a.version != p.collection.Version, a.blank && a.changes > a.changesThen:
+		case !a.done, a.version != p.collection.Version, a.blank && a.changes > a.changesThen:
 		case a.changes > askAgainFactor*a.changesThen && room > 0:
 			room--
 		default:

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -61,7 +62,9 @@ func (c *customer) change(method, path string, body any) {
 
 func (c *customer) await(what string, check func() error) {
 	c.t.Helper()
-	c.must(harness.Await(c.ctx, what, check))
+	ctx, cancel := context.WithTimeout(c.ctx, 90*time.Second)
+	defer cancel()
+	c.must(harness.Await(ctx, what, check))
 }
 
 // create makes a collection from JSON, with tenants if any are named.
@@ -133,12 +136,6 @@ func (c *customer) until(move harness.Migration, what string, wanted func(harnes
 func (c *customer) hold(to *harness.Node) harness.Migration {
 	c.t.Helper()
 	return c.reach(c.start(to, harness.MoveRequest{Hold: true}), migration.Ready)
-}
-
-// caughtUp waits until a held move's copy has so many objects, and no backlog.
-func (c *customer) caughtUp(move harness.Migration, objects int64) harness.Migration {
-	c.t.Helper()
-	return c.until(move, "catch up", func(m harness.Migration) bool { return m.Progress.ObjectsDone == objects && m.Progress.Backlog == 0 })
 }
 
 func (c *customer) release(move harness.Migration) harness.Migration {

@@ -15,25 +15,14 @@ import (
 	"github.com/droverdb/drover/test/workload"
 )
 
-// everything is a collection with an index of each kind that needs no queue.
-const everything = `{"class": "Doc",
-	"invertedIndexConfig": {"indexTimestamps": true, "indexNullState": true, "indexPropertyLength": true},
-	"vectorConfig": {
+// fillVectors makes a collection with named vectors of each kind that needs no
+// queue, and a geo index.
+func (c *customer) fillVectors(count int) {
+	c.t.Helper()
+	c.create(`{"class": "Doc", "properties": [{"name": "place", "dataType": ["geoCoordinates"]}], "vectorConfig": {
 		"graph": {"vectorizer": {"none": {}}, "vectorIndexType": "hnsw"},
 		"flat":  {"vectorizer": {"none": {}}, "vectorIndexType": "flat"},
-		"multi": {"vectorizer": {"none": {}}, "vectorIndexType": "hnsw", "vectorIndexConfig": {"multivector": {"enabled": true}}}},
-	"properties": [
-		{"name": "text", "dataType": ["text"]}, {"name": "rare", "dataType": ["text"], "tokenization": "field"},
-		{"name": "tags", "dataType": ["text[]"]}, {"name": "number", "dataType": ["int"], "indexRangeFilters": true},
-		{"name": "prices", "dataType": ["number[]"]}, {"name": "sold", "dataType": ["boolean"]},
-		{"name": "made", "dataType": ["date"], "indexRangeFilters": true}, {"name": "serial", "dataType": ["uuid"]},
-		{"name": "place", "dataType": ["geoCoordinates"]}, {"name": "like", "dataType": ["Doc"]},
-		{"name": "maker", "dataType": ["object"], "nestedProperties": [{"name": "city", "dataType": ["text"]}]}]}`
-
-// fillEverything writes objects of which only one has the property "rare".
-func (c *customer) fillEverything(count int) {
-	c.t.Helper()
-	c.create(everything, tenant)
+		"multi": {"vectorizer": {"none": {}}, "vectorIndexType": "hnsw", "vectorIndexConfig": {"multivector": {"enabled": true}}}}}`, tenant)
 	objects := docs("Doc", tenant, count)
 	for n := range objects {
 		vector, err := json.Marshal(objects[n].Vector)
@@ -41,15 +30,8 @@ func (c *customer) fillEverything(count int) {
 		objects[n].Vector, objects[n].Vectors = nil, map[string]json.RawMessage{
 			"graph": vector, "flat": vector, "multi": json.RawMessage(fmt.Sprintf("[%s, %s]", vector, vector)),
 		}
-		objects[n].Properties = harness.Properties{
-			"text": fmt.Sprint("the word", n, strings.Repeat(" and more", 40)), "tags": []string{"red", "green"}, "number": n,
-			"prices": []float64{1.5, 2}, "sold": n%2 == 0, "made": "2020-02-03T04:05:06.789+01:00", "serial": harness.ID(n),
-			"place": map[string]float64{"latitude": 52 + float64(n)/100, "longitude": 4.9},
-			"like":  []map[string]string{{"beacon": "weaviate://localhost/Doc/" + harness.ID(0)}},
-			"maker": map[string]string{"city": "Delft"},
-		}
+		objects[n].Properties = harness.Properties{"place": map[string]float64{"latitude": 52 + float64(n)/100, "longitude": 4.9}}
 	}
-	objects[count-1].Properties["rare"] = "One of a kind"
 	c.write(objects...)
 }
 
@@ -88,34 +70,51 @@ func TestAShardThatTheReplayFillsIsAskedToo(t *testing.T) {
 }
 
 // The origin's files lose an index while its memory keeps it, so every copy that
-// is made from them has that index empty.
+// is made from them has that index empty. Only one object of 200 has the property.
 func TestNoMoveCommitsACopyWithAnEmptyFilterOrKeywordIndex(t *testing.T) {
 	t.Parallel()
-	for index, bucket := range map[string]string{
-		"searchable/text": "property_text_searchable", "searchable/rare": "property_rare_searchable",
-		"filterable/text": "property_text", "filterable/tags": "property_tags", "filterable/number": "property_number",
-		"filterable/prices": "property_prices", "filterable/sold": "property_sold", "filterable/made": "property_made",
-		"filterable/serial": "property_serial", "filterable/like": "property_like", "count/like": "property_like__meta_count",
-		"filterable/maker": "property.nested_maker", "rangeable/number": "property_number_rangeable",
-		"null/rare": "property_rare_nullState", "length/tags": "property_tags_propertyLength",
-		"filterable/_lastUpdateTimeUnix": "property__lastUpdateTimeUnix",
+	long := `"the first words` + strings.Repeat(" and more", 40) + `"`
+	reference := `[{"beacon": "weaviate://localhost/Doc/` + harness.ID(0) + `"}]`
+	for n, test := range []struct{ name, index, bucket, property, value, settings string }{
+		{"keywords", "searchable/p", "property_p_searchable", `["text"]`, long, ""},
+		{"keywords of a field", "searchable/p", "property_p_searchable", `["text[]"], "tokenization": "field"`, "[" + long + "]", ""},
+		{"text", "filterable/p", "property_p", `["text"]`, long, ""},
+		{"integer", "filterable/p", "property_p", `["int"], "indexRangeFilters": true`, `7`, ""},
+		{"range", "rangeable/p", "property_p_rangeable", `["date"], "indexRangeFilters": true`, `"2020-02-03T04:05:06.789+01:00"`, ""},
+		{"numbers", "filterable/p", "property_p", `["number[]"]`, `[1.5, 2]`, ""},
+		{"boolean", "filterable/p", "property_p", `["boolean"]`, `false`, ""},
+		{"uuid", "filterable/p", "property_p", `["uuid"]`, `"` + harness.ID(1) + `"`, ""},
+		{"reference", "filterable/p", "property_p", `["Doc"]`, reference, ""},
+		{"count of references", "count/p", "property_p__meta_count", `["Doc"]`, reference, ""},
+		{"nested", "filterable/p", "property.nested_p", `["object"], "nestedProperties": [{"name": "city", "dataType": ["text"]}]`, `{"city": "Delft"}`, ""},
+		{"null state", "null/p", "property_p_nullState", `["int"]`, `7`, `"indexNullState": true`},
+		{"length", "length/p", "property_p_propertyLength", `["boolean[]"]`, `[true, true]`, `"indexPropertyLength": true`},
+		{"time", "filterable/_lastUpdateTimeUnix", "property__lastUpdateTimeUnix", `["int"]`, `7`, `"indexTimestamps": true`},
 	} {
-		r := routes(east, west)[len(bucket)%2]
-		t.Run(index+" "+r.name, func(t *testing.T) {
+		r := routes(east, west)[n%2]
+		t.Run(test.name+" "+r.name, func(t *testing.T) {
 			t.Parallel()
 			c := newCustomer(t, r.from)
-			c.fillEverything(60)
-			c.empty(c.home, "Doc", "lsm/"+bucket)
+			c.create(fmt.Sprintf(`{"class": "Doc", "vectorizer": "none", "vectorIndexConfig": {"skip": true}, "invertedIndexConfig": {%s},
+				"properties": [{"name": "p", "dataType": %s}]}`, test.settings, test.property), tenant)
+			objects := make([]harness.Object, 200)
+			for n := range objects {
+				objects[n] = harness.Object{Collection: "Doc", Tenant: tenant, ID: harness.ID(n)}
+			}
+			objects[199].Properties = harness.Properties{"p": json.RawMessage(test.value)}
+			c.write(objects[:199]...)
+			c.write(objects[199])
+			c.empty(c.home, "Doc", "lsm/"+test.bucket)
 
 			move := c.reach(c.start(r.to, harness.MoveRequest{}), migration.Failed)
 
-			assert.Contains(t, move.Error, fmt.Sprintf("its index %q", index))
-			assert.Len(t, c.hits(keyword("Doc", "more")), 60, "the origin must still serve")
+			assert.Contains(t, move.Error, fmt.Sprintf("its index %q", test.index))
+			assert.Len(t, c.hits(where("Doc", "_id", equal(harness.ID(199)))), 1, "the origin must still serve")
 		})
 	}
 }
 
-// A graph that has all its nodes and nothing to measure their distances by.
+// This index has its centroid and its posting, and no quantizer to search them by.
 func TestNoMoveCommitsACopyWhoseVectorsAreListedButNotFound(t *testing.T) {
 	onBothRoutes(t, queued, patient, func(t *testing.T, c *customer, to *harness.Node) {
 		c.create(plain("Doc", "hfresh"), tenant)
@@ -136,7 +135,7 @@ func TestNoMoveCommitsACopyWhoseVectorsAreListedButNotFound(t *testing.T) {
 
 func TestAnEmptyVectorGeoOrIDIndexIsRepaired(t *testing.T) {
 	onBothRoutes(t, east, west, func(t *testing.T, c *customer, to *harness.Node) {
-		c.fillEverything(60)
+		c.fillVectors(60)
 		for _, folder := range []string{"*.hnsw.commitlog.d", "lsm/vectors_flat", "lsm/property__id"} {
 			c.empty(c.home, "Doc", folder)
 		}
@@ -154,7 +153,7 @@ func TestAnEmptyVectorGeoOrIDIndexIsRepaired(t *testing.T) {
 
 func TestAwkwardDataRaisesNoFalseAlarm(t *testing.T) {
 	onBothRoutes(t, east, west, func(t *testing.T, c *customer, to *harness.Node) {
-		c.fillEverything(30)
+		c.fillVectors(30)
 		settings := map[string]string{
 			"Same":   `"distance": "cosine"`,
 			"Dot":    `"distance": "dot"`,

@@ -113,9 +113,8 @@ func TestAShardWhoseIndexIsRebuiltIsCopiedAgain(t *testing.T) {
 // It does that to every log but the newest, and starts one at a load in a new second.
 func (c *customer) compact(collection string) {
 	c.t.Helper()
-	const logs = "*.hfresh.d/*.hnsw.commitlog.d/*"
 	raw := func() (files []string) {
-		for _, pattern := range []string{logs, "*.hnsw.commitlog.d/*"} {
+		for _, pattern := range []string{"*/*.hnsw.commitlog.d/*", "*.hnsw.commitlog.d/*"} {
 			for _, file := range c.files(c.home, collection, pattern+"[0-9]") {
 				if info, err := os.Stat(file); err == nil && info.Size() > 0 {
 					files = append(files, file)
@@ -225,6 +224,7 @@ func TestAnInactiveHFreshTenantArrivesAsItsFiles(t *testing.T) {
 		assert.Zero(t, move.Receipt.Questions)
 		assert.Equal(t, before, logs())
 		c.setTenant("Doc", active)
+		c.awaitIndexed("Doc", 20)
 		c.assertAnswers("Doc", 20)
 	})
 }
