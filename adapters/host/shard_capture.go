@@ -12,6 +12,7 @@ import (
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/lsmkv"
+	"github.com/weaviate/weaviate/adapters/repos/db/queue"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
 	"github.com/droverdb/drover/entities/event"
@@ -48,11 +49,12 @@ func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active b
 		if err := local.makeAs(ctx, active); err != nil {
 			return nil, err
 		}
-		capture := local.captureInactive
-		if active {
-			capture = local.captureActive
+		var taken *image
+		if folder := filepath.Join(s.folderOf(uid), "frozen", rand.Text()); active {
+			taken, err = local.captureActive(ctx, s, folder)
+		} else {
+			taken, err = local.captureInactive(folder)
 		}
-		taken, err := capture(ctx, filepath.Join(s.folderOf(uid), "frozen", rand.Text()))
 		if err == nil {
 			return taken, nil
 		}
@@ -83,7 +85,7 @@ func (s localShard) makeAs(ctx context.Context, active bool) error {
 	})
 }
 
-func (s localShard) captureInactive(_ context.Context, folder string) (*image, error) {
+func (s localShard) captureInactive(folder string) (*image, error) {
 	w, err := s.watchFolder()
 	if err != nil {
 		return nil, err
@@ -100,9 +102,16 @@ func (s localShard) captureInactive(_ context.Context, folder string) (*image, e
 	return taken, nil
 }
 
-func (s localShard) captureActive(ctx context.Context, folder string) (taken *image, err error) {
+func (s localShard) captureActive(ctx context.Context, storage *Storage, folder string) (taken *image, err error) {
 	var cursor *lsmkv.CursorReplace
-	err = s.withBackgroundStill(ctx, func(still db.ShardLike) error {
+	err = s.withBackgroundStill(ctx, func(still db.ShardLike, tasks []*queue.DiskQueue) error {
+		// Not by PrepareForBackup, whose new commit log would have the host compact the
+		// last one, and so drop a small HFresh index's only centroid.
+		resume, err := storage.pauseTasks(ctx, s.id.Name, tasks)
+		defer resume()
+		if err != nil {
+			return err
+		}
 		release := s.holdWrites()
 		defer release()
 		return s.use(ctx, func(open db.ShardLike) error {
@@ -157,8 +166,10 @@ func (s localShard) freeze(ctx context.Context, open db.ShardLike, folder string
 // withBackgroundStill runs work while the shard neither compacts nor works off
 // its indexing queues. Stopping them can take seconds, and writes go on meanwhile.
 // No reference to the shard is kept during work, which takes the write lock.
-func (s localShard) withBackgroundStill(ctx context.Context, work func(db.ShardLike) error) error {
+// work gets the task queues of HFresh, which still run.
+func (s localShard) withBackgroundStill(ctx context.Context, work func(db.ShardLike, []*queue.DiskQueue) error) error {
 	var still db.ShardLike
+	var tasks []*queue.DiskQueue
 	var resumes []func()
 	defer func() {
 		// A shard that has been closed has nothing to resume.
@@ -172,14 +183,14 @@ func (s localShard) withBackgroundStill(ctx context.Context, work func(db.ShardL
 		})
 	}()
 	err := s.use(ctx, func(open db.ShardLike) (err error) {
-		still = open
+		still, tasks = open, indexesOf(open, s.id.Collection).taskQueues()
 		resumes, err = s.stopBackground(ctx, open)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return work(still)
+	return work(still, tasks)
 }
 
 // stopBackground returns how to resume what it stopped, also with an error.
@@ -206,14 +217,6 @@ func (s localShard) stopBackground(ctx context.Context, open db.ShardLike) (resu
 			if err := queue.Pause(ctx); err != nil {
 				return resumes, err
 			}
-		}
-	}
-	// Not by PrepareForBackup, whose new commit log would have the host compact the
-	// last one, and so drop a small index's only centroid.
-	for _, queue := range x.taskQueues() {
-		resumes = append(resumes, queue.Resume)
-		if err := queue.Pause(ctx); err != nil {
-			return resumes, err
 		}
 	}
 	if x.upgrading() {

@@ -66,18 +66,22 @@ func (c *shardCopy) Close() {
 	c.watch.Close()
 }
 
-// awaitIndexing gives up for good on a queue that stands still, as the origin's
-// may. What that leaves unindexed shows when the two are compared.
+// awaitIndexing lets background indexing catch up, and flushes what it wrote. It
+// gives up for good on a queue that stands still, as the origin's may: what that
+// leaves unindexed shows when the two are compared.
 func (c *shardCopy) awaitIndexing(ctx context.Context, x indexes) error {
-	if c.stalled.Load() {
+	if !c.index.AsyncIndexingEnabled && len(x.taskQueues()) == 0 {
 		return nil
 	}
-	err := x.awaitQueues(ctx)
-	if errors.Is(err, errStalled) {
-		c.stalled.Store(true)
-		return nil
+	if !c.stalled.Load() {
+		err := x.awaitQueues(ctx, func() error { return c.runTasks(ctx, x) })
+		if errors.Is(err, errStalled) {
+			c.stalled.Store(true)
+		} else if err != nil {
+			return err
+		}
 	}
-	return err
+	return x.flush(c.log.shard)
 }
 
 // Survey serves a released origin, which takes all gaps at once.

@@ -36,3 +36,49 @@ func (x indexes) taskQueues() (queues []*queue.DiskQueue) {
 	}
 	return queues
 }
+
+// pauseTasks keeps the host from running a shard's task queues, and returns how
+// to let it go on, also with an error. The host knows these queues by the shard's
+// name without its collection, so shards of one name take turns.
+func (s *Storage) pauseTasks(ctx context.Context, name string, queues []*queue.DiskQueue) (resume func(), err error) {
+	if len(queues) == 0 {
+		return func() {}, nil
+	}
+	s.taskTurns.Lock(name)
+	for _, queue := range queues {
+		err = errors.Join(err, queue.Pause(ctx))
+	}
+	return func() {
+		for _, queue := range queues {
+			queue.Resume()
+		}
+		s.taskTurns.Unlock(name)
+	}, err
+}
+
+// runTasks works off one chunk of each of a copy's task queues. The host would
+// not, once it has loaded a shard of the same name in another collection, and
+// until they have run, the index's files lack the sizes that a search needs.
+func (c *shardCopy) runTasks(ctx context.Context, x indexes) error {
+	queues := x.taskQueues()
+	resume, err := c.storage.pauseTasks(ctx, c.id.Name, queues)
+	defer resume()
+	for _, queue := range queues {
+		if err = errors.Join(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		batch, err := queue.DequeueBatch()
+		if err != nil {
+			return err
+		}
+		if batch == nil {
+			continue
+		}
+		for _, task := range batch.Tasks {
+			// A chunk is read once, so it is finished. The host too drops a task that fails.
+			_ = task.Execute(context.WithoutCancel(ctx))
+		}
+		batch.Done()
+	}
+	return err
+}

@@ -88,7 +88,8 @@ func (x indexes) allQueues() []*queue.DiskQueue {
 }
 
 // awaitQueues waits for background indexing to catch up, or returns errStalled.
-func (x indexes) awaitQueues(ctx context.Context) error {
+// It calls help whenever it looks.
+func (x indexes) awaitQueues(ctx context.Context, help func() error) error {
 	queues := x.allQueues()
 	sizes := func() (sizes []int64) {
 		for _, queue := range queues {
@@ -97,18 +98,23 @@ func (x indexes) awaitQueues(ctx context.Context) error {
 		return sizes
 	}
 	for then := sizes(); slices.ContainsFunc(then, func(size int64) bool { return size > 0 }); then = sizes() {
-		for i, queue := range queues {
-			// The host leaves a chunk that is not full for as long as it is set to.
-			if then[i] > 0 {
-				if _, err := queue.ForceSwitch(ctx, x.objects.GetDir()); err != nil {
-					return fmt.Errorf("seal an indexing queue: %w", err)
+		var failed error
+		limited, cancel := context.WithTimeout(ctx, queueStallLimit)
+		stalled := event.Poll(limited, func() bool {
+			for _, queue := range queues {
+				// The host leaves a chunk that is not full for as long as it is set to.
+				if queue.Size() > 0 && failed == nil {
+					_, failed = queue.ForceSwitch(ctx, x.objects.GetDir())
 				}
 			}
-		}
-		limited, cancel := context.WithTimeout(ctx, queueStallLimit)
-		err := event.Poll(limited, func() bool { return !slices.Equal(sizes(), then) })
+			failed = errors.Join(failed, help())
+			return failed != nil || !slices.Equal(sizes(), then)
+		})
 		cancel()
-		if err != nil {
+		if failed != nil {
+			return fmt.Errorf("work off its indexing queues: %w", failed)
+		}
+		if stalled != nil {
 			return cmp.Or(context.Cause(ctx), errStalled)
 		}
 	}

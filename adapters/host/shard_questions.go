@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -169,17 +170,13 @@ func (e *examination) turnTo(id uuid.UUID) (bool, error) {
 	return err == nil, err
 }
 
-// ask adds an index's answer about the present object, if there is one.
-func (e *examination) ask(ctx context.Context, question shard.Question, to *shard.Answers) (asked bool, err error) {
-	var answer shard.Answer
+// ask returns an index's answer about the present object, if there is one.
+func (e *examination) ask(ctx context.Context, question shard.Question) (answer shard.Answer, asked bool) {
 	if fault.Contain(func() error { answer, asked = e.searches[question.Index](ctx, e.last); return nil }) != nil {
 		asked = true // A damaged index can panic, and then has found nothing.
 	}
-	if asked {
-		answer.Question, answer.Sum = question, e.sum
-		to.Answers = append(to.Answers, answer)
-	}
-	return asked, context.Cause(ctx)
+	answer.Question, answer.Sum = question, e.sum
+	return answer, asked
 }
 
 func (i *image) Indexes(ctx context.Context) (shard.Answers, error) {
@@ -191,38 +188,48 @@ func (i *image) Ask(ctx context.Context) (shard.Answers, error) {
 		return shard.Answers{}, err
 	}
 	i.closeSampler()
-	began := time.Now()
 	return i.examine(ctx, func(ctx context.Context, e *examination, answers *shard.Answers) error {
-		counts := map[string]int{}
-		full := func(index string) bool {
-			quota := exactQuestions
-			if e.vectors[index] != nil {
-				quota = approximateQuestions
-			}
-			return counts[index] >= quota || len(answers.Answers) >= shard.MaxQuestions ||
-				counts[index] > 0 && (time.Since(began) > askLimit || len(answers.Answers)+len(answers.Indexes) >= shard.MaxQuestions)
-		}
-		open := slices.Clone(answers.Indexes)
-		for _, id := range i.sample {
-			if open = slices.DeleteFunc(open, full); len(open) == 0 {
-				break
-			}
-			here, err := e.turnTo(id)
-			for n := 0; here && err == nil && n < len(open); n++ {
-				var asked bool
-				if !full(open[n]) {
-					asked, err = e.ask(ctx, shard.Question{Index: open[n], Object: id}, answers)
-				}
-				if asked {
-					counts[open[n]]++
-				}
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return e.askAbout(ctx, i.sample, answers)
 	})
+}
+
+// askAbout goes through a sample until each index has had its questions.
+func (e *examination) askAbout(ctx context.Context, sample []uuid.UUID, answers *shard.Answers) error {
+	began, tried, kept := time.Now(), map[string]bool{}, map[string]int{}
+	done := func(index string) bool {
+		quota := exactQuestions
+		if e.vectors[index] != nil {
+			quota = approximateQuestions
+		}
+		room := shard.MaxQuestions - len(answers.Answers)
+		return kept[index] >= quota || room <= 0 || tried[index] && (time.Since(began) > askLimit || room <= len(answers.Indexes))
+	}
+	open := slices.Clone(answers.Indexes)
+	for _, id := range sample {
+		if open = slices.DeleteFunc(open, done); len(open) == 0 {
+			break
+		}
+		if here, err := e.turnTo(id); err != nil {
+			return err
+		} else if !here {
+			continue
+		}
+		for _, index := range open {
+			if done(index) {
+				continue
+			}
+			answer, asked := e.ask(ctx, shard.Question{Index: index, Object: id})
+			tried[index] = tried[index] || asked
+			// A copy cannot fail an exact search that finds nothing here, as for a stop word.
+			if asked && (answer.Found || answer.Approximate) {
+				answers.Answers, kept[index] = append(answers.Answers, answer), kept[index]+1
+			}
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // closeSampler adds what has been sampled lately to the objects to ask about.
@@ -259,9 +266,11 @@ func (c *shardCopy) Answer(ctx context.Context, questions []shard.Question) (sha
 		for _, question := range questions {
 			here, err := e.turnTo(question.Object)
 			if here && e.searches[question.Index] != nil && !e.queued(question.Index) {
-				_, err = e.ask(ctx, question, answers)
+				if answer, asked := e.ask(ctx, question); asked {
+					answers.Answers = append(answers.Answers, answer)
+				}
 			}
-			if err != nil {
+			if err = errors.Join(err, context.Cause(ctx)); err != nil {
 				return err
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/entities/models"
+	esync "github.com/weaviate/weaviate/entities/sync"
 	"github.com/weaviate/weaviate/usecases/sharding"
 	"golang.org/x/sync/semaphore"
 
@@ -35,6 +36,8 @@ const (
 type Storage struct {
 	host       *Host
 	unfinished unfinished
+	// taskTurns has a lock for each name of a shard: see pauseTasks.
+	taskTurns *esync.KeyLocker
 
 	mu sync.Mutex
 	// synced has, for each shard that has arrived, a time before which all its files are durable.
@@ -48,7 +51,7 @@ type Storage struct {
 // Storage returns the node's storage. Call it once, before any move is served.
 func (h *Host) Storage() (*Storage, error) {
 	s := &Storage{
-		unfinished: unfinished{dataPath: h.DataPath()}, host: h,
+		unfinished: unfinished{dataPath: h.DataPath()}, host: h, taskTurns: esync.NewKeyLocker(),
 		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{},
 	}
 	// Images die with the process. Staged files are kept, to resume from.

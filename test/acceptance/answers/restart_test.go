@@ -203,8 +203,11 @@ func TestACancelledMoveLeavesAnHFreshIndexAsItWas(t *testing.T) {
 	})
 }
 
+// It runs alone: another test's tenant of this name could stop the tasks that the
+// host has left for the tenant's next load.
 func TestAnInactiveHFreshTenantArrivesAsItsFiles(t *testing.T) {
-	onBothRoutes(t, queued, patient, func(t *testing.T, c *customer, to *harness.Node) {
+	for _, r := range routes(queued, patient) {
+		c, to := newCustomer(t, r.from), r.to
 		c.withSmallHFresh()
 		c.setTenant("Doc", inactive)
 		logs := func() map[string][]byte {
@@ -226,7 +229,7 @@ func TestAnInactiveHFreshTenantArrivesAsItsFiles(t *testing.T) {
 		c.setTenant("Doc", active)
 		c.awaitIndexed("Doc", 20)
 		c.assertAnswers("Doc", 20)
-	})
+	}
 }
 
 func TestSmallHFreshIndexesAndSuspendedNamespacesMoveAroundARestart(t *testing.T) {
@@ -238,7 +241,11 @@ func TestSmallHFreshIndexesAndSuspendedNamespacesMoveAroundARestart(t *testing.T
 	both := routes(queued, patient)
 	for _, r := range both {
 		moved, waiting := newCustomer(t, r.from), newCustomer(t, r.to)
+		// The host runs the tasks of only one HFresh index for each name of a tenant.
+		moved.create(plain("Twin", "hfresh"), tenant)
 		moved.withSmallHFresh()
+		moved.write(docs("Twin", tenant, 20)...)
+		moved.awaitIndexed("Twin", 20)
 		moved.moveTo(r.to)
 		waiting.create(plain("Doc", "hnsw"), tenant)
 		waiting.write(docs("Doc", tenant, 20)...)
@@ -250,6 +257,7 @@ func TestSmallHFreshIndexesAndSuspendedNamespacesMoveAroundARestart(t *testing.T
 
 	for n, r := range both {
 		fresh[n].assertAnswers("Doc", 20)
+		fresh[n].assertAnswers("Twin", 20)
 		c := suspended[n]
 		assert.Positive(t, c.moveTo(r.from).Receipt.Questions, r.name)
 		state(c, "resume")
