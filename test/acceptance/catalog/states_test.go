@@ -160,9 +160,13 @@ func TestANodeServesANamespaceAfterTheHostsOwnMoveToItWasCancelled(t *testing.T)
 	c.fill("Doc", "", 20)
 	const path = "/v1/replication/replicate"
 	root := c.node.Root()
+	shard := c.shard("Doc").Name
+	// The host copies no shard of a suspended namespace, so the cancel is in time.
+	c.must(root.Do(c.ctx, http.MethodPost, "/v1/namespaces/"+c.name+"/suspend", nil, nil))
+	c.must(c.node.Cluster.Settle(c.ctx))
 	var started struct{ ID string }
 	c.must(root.Do(c.ctx, http.MethodPost, path, map[string]string{
-		"collection": c.name + ":Doc", "shard": c.shard("Doc").Name, "sourceNode": home.Node, "targetNode": neighbour.Node, "type": "MOVE",
+		"collection": c.name + ":Doc", "shard": shard, "sourceNode": home.Node, "targetNode": neighbour.Node, "type": "MOVE",
 	}, &started))
 	c.must(root.Do(c.ctx, http.MethodPost, path+"/"+started.ID+"/cancel", nil, nil))
 	c.await("the host's move to be cancelled", func() error {
@@ -172,6 +176,7 @@ func TestANodeServesANamespaceAfterTheHostsOwnMoveToItWasCancelled(t *testing.T)
 		}
 		return fmt.Errorf("it is %s", operation.Status.State)
 	})
+	c.must(root.Do(c.ctx, http.MethodPost, "/v1/namespaces/"+c.name+"/resume", nil, nil))
 	c.must(c.node.Cluster.Settle(c.ctx))
 
 	c.move(neighbour)
