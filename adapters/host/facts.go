@@ -105,6 +105,9 @@ type shardUse struct {
 // Other indexes read from disk.
 func measure(folder string) (use shardUse, err error) {
 	paths, err := shardfiles.List(folder)
+	if err == nil {
+		use.unknown, err = shardfiles.FirstUnknown(folder)
+	}
 	var graph, objects, compressed int64
 	for _, path := range paths {
 		info, err := os.Stat(filepath.Join(folder, path))
@@ -113,8 +116,6 @@ func measure(folder string) (use shardUse, err error) {
 		}
 		use.disk += info.Size()
 		switch {
-		case shard.KindOf(path) == shard.Unknown:
-			use.unknown = path
 		case strings.Contains(path, ".hnsw."):
 			graph += info.Size()
 		case strings.HasPrefix(path, "lsm/objects/"):
