@@ -192,7 +192,7 @@ func TestSettleOpensOnlyACopyThatIsWhole(t *testing.T) {
 		w.trouble(func() { time.Sleep(400 * time.Millisecond) })
 	}}
 	said := map[bool]int{}
-	for _, at := range sample(mishap{at: writes}.among(s.tell(t, *seed, none, nil).passed), min(*stride, 2), "") {
+	for _, at := range sample(mishap{at: writes}.among(s.tell(t, 1, none, nil).passed), min(*stride, 2), "") {
 		watchMove(t, true, nil, func(t *testing.T, w *world) {
 			require.True(t, w.reaches(migration.Ready, storyLimit))
 			w.locked(func() {

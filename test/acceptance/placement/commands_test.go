@@ -7,12 +7,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/adapters/release"
 	"github.com/droverdb/drover/test/harness"
 )
 
@@ -78,7 +80,8 @@ func TestMistakesGetTheirOwnExitCodeAndSayWhatIsRight(t *testing.T) {
 		}
 	}
 	c.requireIntact(t, east().Nodes[0])
-	require.Regexp(t, `(?s)for Weaviate 1\.39\.0.*node west/west-0: Drover .*, Weaviate 1\.39\.0`, drover(t, 0, "version").stdout)
+	host := regexp.QuoteMeta(release.HostVersion)
+	require.Regexp(t, `(?s)for Weaviate `+host+`.*node west/west-0: Drover .*, Weaviate `+host, drover(t, 0, "version").stdout)
 }
 
 func TestAMoveIsPlannedInterruptedSpedUpHeldAndCutOver(t *testing.T) {
