@@ -86,6 +86,10 @@ func (r *run) step(name string, do func(context.Context, *twins) error) {
 			t.Skip("an earlier step failed")
 		}
 		require.NoError(t, do(t.Context(), w))
+		if w.recopied > 0 {
+			t.Logf("%d copies failed verification and were made again", w.recopied)
+			w.recopied = 0
+		}
 		v, err := w.compare(t.Context())
 		require.NoError(t, err, w.tried.name)
 		if len(v.losses) > 0 {
@@ -123,9 +127,10 @@ func moveTo(node *harness.Node) func(context.Context, *twins) error {
 			if err := errors.Join(w.writeSome(ctx), w.midway(ctx), w.writeSome(ctx), origin.Cutover(ctx, move.Name)); err != nil {
 				return err
 			}
-			if move, err = origin.WaitForPhase(ctx, move.Name, migration.Completed); err == nil && move.Receipt.Changes == 0 {
-				err = fmt.Errorf("no write was replayed: %+v", move.Receipt)
+			if move, err = origin.WaitForPhase(ctx, move.Name, migration.Completed); err == nil && (move.Receipt.Changes == 0 || move.Receipt.Questions == 0) {
+				err = fmt.Errorf("no write was replayed, or no search compared: %+v", move.Receipt)
 			}
+			w.recopied = move.Receipt.Mismatches
 			return err
 		})
 		w.tried.node = node
@@ -134,8 +139,13 @@ func moveTo(node *harness.Node) func(context.Context, *twins) error {
 }
 
 func TestEachCaseAnswersAsItsTwinAfterAMoveARestartAndAMoveBack(t *testing.T) {
+	// Two fleets keep two cores busy, and a node with dictionaries takes over a gigabyte.
+	places := make(chan struct{}, 2)
 	for _, g := range chosen(t) {
 		t.Run(g.name, func(t *testing.T) {
+			t.Parallel()
+			places <- struct{}{}
+			t.Cleanup(func() { <-places })
 			t.Logf("%d cases, between nodes: %t, with %v", len(g.cases), g.betweenNodes, g.env)
 			clusters := []harness.ClusterSpec{{Name: "east", Nodes: 1}, {Name: "west", Nodes: 1}}
 			if g.betweenNodes {

@@ -24,8 +24,9 @@ const (
 	// subject is the tenant that has the case's state. While it is not active, the
 	// writes go to busy.
 	subject, busy = "subject", "busy"
-	// writeEvery paces the writer, so that many cases fit on a small machine.
-	writeEvery = 250 * time.Millisecond
+	// The writer rests a little longer after each write, so that a move that is
+	// slow for lack of CPU is not slowed further.
+	firstRest = 100 * time.Millisecond
 )
 
 // site is a fleet with a group's settings.
@@ -40,6 +41,7 @@ func startSite(t *testing.T, g group, clusters ...harness.ClusterSpec) *site {
 	env := g.env.With(harness.Env{
 		"DROVER_MAX_MIGRATIONS": "32", "DROVER_PAUSE_BUDGET": "1m", "DROVER_HOLD_TIMEOUT": "2m",
 		"ASYNC_INDEXING_STALE_TIMEOUT": "200ms", "QUEUE_SCHEDULER_INTERVAL": "200ms", "RAFT_TIMEOUTS_MULTIPLIER": "3",
+		"GOGC": "200", // Each collection of garbage walks the dictionaries.
 	})
 	for _, tokenizer := range dictionaries {
 		if g.uses(tokenizer) {
@@ -86,6 +88,8 @@ type twins struct {
 	testCase
 	site           *site
 	tried, control *namespace
+	// recopied counts the copies that the last step had to make twice.
+	recopied int64
 
 	mu sync.Mutex
 	// written has what each tenant should hold, by the objects' numbers.
@@ -287,7 +291,7 @@ func (w *twins) writeSome(ctx context.Context) error {
 func (w *twins) underWrites(ctx context.Context, work func() error) error {
 	done, failed := make(chan struct{}), make(chan error, 1)
 	go func() {
-		for {
+		for rest := firstRest; ; rest += rest / 8 {
 			if err := w.write(ctx); err != nil {
 				failed <- fmt.Errorf("a write failed: %w", err)
 				return
@@ -296,7 +300,7 @@ func (w *twins) underWrites(ctx context.Context, work func() error) error {
 			case <-done:
 				failed <- nil
 				return
-			case <-time.After(writeEvery):
+			case <-time.After(rest):
 			}
 		}
 	}()
