@@ -87,7 +87,9 @@ func (c testCase) quantized() indexConfig {
 	case method == "sq":
 		config.SQ = q
 	case method == "pq":
-		config.PQ, q.Segments, q.Centroids = q, 8, 16
+		// Coarser codes give a graph so thin that a load, which drops the nodes of
+		// deleted multi-vectors, cuts some objects off at random.
+		config.PQ, q.Segments, q.Centroids = q, width, 16
 	}
 	return config
 }

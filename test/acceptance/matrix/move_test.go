@@ -100,7 +100,12 @@ func (r *run) step(name string, do func(context.Context, *twins) error) {
 }
 
 // restart kills every node, the control's too, and starts them again.
-func (s *site) restart(t *testing.T) {
+func (s *site) restart(t *testing.T, r *run) {
+	for _, w := range r.twins {
+		if w != nil {
+			require.NoError(t, w.flushStore(t.Context()))
+		}
+	}
 	var starting errgroup.Group
 	for _, cluster := range s.Clusters {
 		for _, node := range cluster.Nodes {
@@ -157,7 +162,7 @@ func TestEachCaseAnswersAsItsTwinAfterAMoveARestartAndAMoveBack(t *testing.T) {
 
 			r := s.fill(t, home)
 			r.step("moved", moveTo(away))
-			s.restart(t)
+			s.restart(t, r)
 			r.step("restarted", func(context.Context, *twins) error { return nil })
 			r.step("moved back", moveTo(home))
 		})

@@ -196,7 +196,8 @@ func (w *twins) askAll(ctx context.Context) (v verdict, err error) {
 			}
 			lost := control.ids().differences(q.want)
 			if len(lost) > 0 {
-				v.losses = append(v.losses, fmt.Sprintf("%s: of %d, the twin %.200s", q.name, len(q.want), strings.Join(lost, ", ")))
+				v.losses = append(v.losses, fmt.Sprintf("%s: of %d, the twin has %d wrong and the other %d: %.100s",
+					q.name, len(q.want), len(lost), len(tried.ids().differences(q.want)), strings.Join(lost, ", ")))
 			}
 			if different := tried.differences(control.excusing(tried, q.want)); len(different) > 0 {
 				v.faults = append(v.faults, fmt.Sprintf("%s: beside the twin's %d, it %.600s", q.name, len(control), strings.Join(different, ", ")))

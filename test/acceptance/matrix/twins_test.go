@@ -118,6 +118,13 @@ func (c testCase) tenants() []string {
 	return []string{subject, busy}
 }
 
+func (w *twins) activeTenants() []string {
+	if w.asleep {
+		return []string{busy}
+	}
+	return w.tenants()
+}
+
 // newTwins returns once both are filled and in the state that the case names.
 func (s *site) newTwins(ctx context.Context, name string, c testCase, node *harness.Node) (_ *twins, err error) {
 	w := &twins{testCase: c, site: s, written: map[string]map[int]content{}, random: rand.New(rand.NewPCG(1, 0))}
@@ -251,10 +258,7 @@ func (w *twins) write(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.writes++
-	tenant := w.tenants()[0]
-	if w.asleep {
-		tenant = busy
-	}
+	tenant := w.activeTenants()[0]
 	id, next := w.random.IntN(mostObjects), content{number: w.random.IntN(firstObjects), seed: 1000 + w.writes}
 	old, exists := w.written[tenant][id]
 	object := w.object(tenant, id, next)
@@ -309,20 +313,33 @@ func (w *twins) underWrites(ctx context.Context, work func() error) error {
 	if err := errors.Join(err, <-failed); err != nil {
 		return err
 	}
-	return w.flush(ctx)
+	return w.flushIndexes(ctx)
 }
 
-// flush deletes an object of each active tenant. That is the one write after
+// flushIndexes deletes an object of each active tenant. That is the one write after
 // which the host flushes every index's log, and without it a kill would take a
 // different tail from each twin.
-func (w *twins) flush(ctx context.Context) error {
-	for _, tenant := range w.tenants() {
-		if w.asleep && tenant == subject {
-			continue
-		}
+func (w *twins) flushIndexes(ctx context.Context) error {
+	for _, tenant := range w.activeTenants() {
 		id := slices.Max(slices.Collect(maps.Keys(w.written[tenant])))
 		delete(w.written[tenant], id)
 		if err := w.both(func(n *namespace) error { return n.owner().DeleteObject(ctx, collection, tenant, harness.ID(id)) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flushStore patches an object of each active tenant, which changes no vector
+// and flushes every bucket's log. HFresh rewrites its postings in the background,
+// and loses them all at a kill unless a write has followed.
+func (w *twins) flushStore(ctx context.Context) error {
+	for _, tenant := range w.activeTenants() {
+		id := slices.Min(slices.Collect(maps.Keys(w.written[tenant])))
+		next := w.written[tenant][id]
+		next.number++
+		w.written[tenant][id] = next
+		if err := w.both(func(n *namespace) error { return n.owner().PatchObject(ctx, w.patch(tenant, id, next)) }); err != nil {
 			return err
 		}
 	}
