@@ -37,7 +37,8 @@ func newEndpoint(url, grpcAddr string) (*endpoint, error) {
 	transport := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     20 * time.Second,
+		// The host closes a connection after 10 idle seconds, and a request that meets that is reset.
+		IdleConnTimeout: 5 * time.Second,
 	}
 	return &endpoint{URL: url, GRPCAddr: grpcAddr, http: &http.Client{Transport: transport, Timeout: Patience}, conn: conn}, nil
 }
