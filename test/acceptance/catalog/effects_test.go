@@ -136,7 +136,7 @@ func TestAnUpdateFollowedByNewPropertiesAndVectorsNeedsNoSecondCopy(t *testing.T
 	assert.Equal(t, move.Progress.BytesSent, done.Progress.BytesSent)
 	assert.Equal(t, before, c.schema())
 	ids, err := c.owner().SearchIDs(c.ctx, &protocol.SearchRequest{Collection: "Doc", Limit: 100, NearVector: &protocol.NearVector{
-		VectorBytes: harness.VectorBytes([]float32{1, 1, 2, 3}), Targets: &protocol.Targets{TargetVectors: []string{"second"}}, //nolint:staticcheck // The short form will do.
+		VectorBytes: harness.VectorBytes([]float32{1, 1, 2, 3}), Targets: &protocol.Targets{TargetVectors: []string{"second"}},
 	}})
 	require.NoError(t, err)
 	assert.Len(t, ids, 20)
