@@ -22,6 +22,7 @@ import (
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 	"github.com/droverdb/drover/usecases/namespacemigration"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/placement"
 )
 
@@ -45,7 +46,7 @@ type plugin struct {
 	records  *journal.Table[custody.Record]
 	raft     journalledRaft
 	cluster  *namespacemigration.Cluster
-	registry *namespacemigration.Registry
+	registry *ownership.Registry
 	gate     *gate.Gate
 
 	deletions *namespacecleanup.Desk

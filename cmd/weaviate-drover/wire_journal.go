@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/usecases/namespacemigration"
+	"github.com/droverdb/drover/usecases/ownership"
 )
 
 const compactEvery = 5 * time.Second
@@ -20,7 +21,7 @@ func (p *plugin) wireJournal() error {
 	log := p.host.TaskLog()
 	p.journal = journal.New(log)
 	p.records = journal.NewTable[custody.Record](p.journal, "namespace")
-	p.registry = namespacemigration.NewRegistry()
+	p.registry = ownership.NewRegistry()
 	p.raft = journalledRaft{Host: p.host, journal: p.journal}
 	p.cluster = &namespacemigration.Cluster{
 		Self: fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()},
@@ -44,7 +45,7 @@ func (p *plugin) wireJournal() error {
 	})
 	follower := namespacemigration.NewFollower(p.cluster, p.registry)
 	p.run("registry", follower.Mirror)
-	p.run("registry lease", follower.Vouch)
+	p.run("registry lease", follower.RenewLease)
 	p.run("registry doubts", follower.ResolveDoubts)
 	p.lead("journal compaction", every(compactEvery, func(ctx context.Context) error { return p.journal.Compact(ctx, time.Now()) }))
 	return nil

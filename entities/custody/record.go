@@ -142,8 +142,7 @@ func (r *Record) HandOver(to Claim) {
 
 // Vacate notes that what the host has under the name is being deleted.
 func (r *Record) Vacate() {
-	_, moved := r.Superseded()
-	if arriving := r.Incoming != nil && r.Incoming.Claimed; !moved && !arriving {
+	if r.Role() == RoleServing {
 		r.Reused = len(r.Pointers) > 0
 	}
 	r.Tenure = nil

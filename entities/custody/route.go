@@ -39,7 +39,7 @@ func (r Record) Route(v Visit) Route {
 	if v.Claim.Epoch > 0 {
 		return r.routeClaimed(v.Claim)
 	}
-	if in := r.Incoming; in != nil && in.Claimed {
+	if in := r.Incoming; r.Role() == RoleIncoming {
 		if pointer, ok := r.Pointer(in.Migration.Incarnation); ok {
 			return Route{Verdict: Forward, To: pointer}
 		}
@@ -80,20 +80,11 @@ func (r Record) routeOwned() Route {
 	return Route{Verdict: Serve}
 }
 
-// Superseded returns the owner, if what the host has under this name is an old
-// copy that waits for its purge.
-func (r Record) Superseded() (Claim, bool) {
-	if m := r.Migration; m.Active() && m.Phase.Committed() && !m.BetweenNodes() {
-		return r.Pointer(m.Incarnation)
-	}
-	return Claim{}, false
-}
-
 // Resident returns who owns the namespace that the host has under this name.
 // here is this cluster and the namespace's home node.
 func (r Record) Resident(here fleet.Place) Claim {
-	if in := r.Incoming; in != nil && in.Claimed {
-		return in.atOrigin()
+	if r.Role() == RoleIncoming {
+		return r.Incoming.atOrigin()
 	}
 	if pointer, ok := r.Superseded(); ok {
 		return pointer

@@ -146,8 +146,8 @@ func (d *driver) armCluster(ctx context.Context, m *migration.Migration, last ro
 	}
 	// A node that does not answer only makes the first use of a key slower.
 	verifiers := map[string]catalog.Verifier{}
-	for _, r := range askAll(ctx, d.Peers.Verifiers, d.nodesUp(m), ticketOf(m)) {
-		for _, verifier := range r.answer {
+	for _, r := range d.Peers.Verifiers.all(ctx, d.nodesUp(m), 0, ticketOf(m)) {
+		for _, verifier := range r.Value {
 			verifiers[verifier.User+" "+verifier.Hash] = verifier
 		}
 	}

@@ -94,7 +94,7 @@ func (d *Destination) choose(ctx context.Context, p Proposal, candidates []nodeF
 
 func (d *Destination) nameBlockers(namespace, uid string) migration.Blockers {
 	r, _ := d.Journal.Records.Get(namespace)
-	if answer, _ := r.Answer(uid); answer.Accepted || r.Incoming != nil && r.Incoming.Migration.UID == uid && r.Incoming.Claimed {
+	if answer, _ := r.Answer(uid); answer.Accepted || r.CopyOf(uid) {
 		return nil
 	}
 	blocker := migration.Blocker{

@@ -75,14 +75,14 @@ func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources [
 	if m.Handover.Strayed != "" {
 		return waitFor(migration.OriginKept, "%s took writes after the fence; "+remedy, m.Handover.Strayed, m.Name)
 	}
-	for _, r := range askAll(ctx, d.Peers.Strayed, sources, ticketOf(m)) {
-		if r.err != nil {
-			return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for node %s, which must come back or be declared down: %v", r.place.Node, r.err)
+	for _, r := range d.Peers.Strayed.all(ctx, sources, 0, ticketOf(m)) {
+		if r.Err != nil {
+			return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for node %s, which must come back or be declared down: %v", r.From.Node, r.Err)
 		}
-		if len(r.answer) > 0 {
+		if len(r.Value) > 0 {
 			// The node knows this only until it restarts.
 			_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
-				m.Handover.Strayed = fmt.Sprintf("%.1000s on node %s", strings.Join(r.answer, ", "), r.place.Node)
+				m.Handover.Strayed = fmt.Sprintf("%.1000s on node %s", strings.Join(r.Value, ", "), r.From.Node)
 				return nil
 			})
 			return cmp.Or(err, errRedirected)

@@ -14,6 +14,9 @@ import (
 	"github.com/droverdb/drover/entities/migration"
 )
 
+// askLimit bounds a question whose answer the asker can do without.
+const askLimit = 3 * time.Second
+
 // Cluster is one node's access to its own cluster and to the others. The parts
 // of this package on that node share it.
 type Cluster struct {
@@ -61,9 +64,7 @@ func (c *Cluster) EndTenure(ctx context.Context, namespace string) error {
 // spread waits a little for nodes to apply all that this leader has. It makes
 // what follows prompt; nothing is wrong if a node is late.
 func (c *Cluster) spread(ctx context.Context, limit time.Duration, nodes []fleet.Place) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	askAll(ctx, c.Peers.Reach, nodes, c.Raft.Announce())
+	c.Peers.Reach.all(ctx, nodes, limit, c.Raft.Announce())
 }
 
 // standing asks a cluster about a namespace, and does not wait long.
@@ -78,9 +79,9 @@ func (c *Cluster) members() []fleet.Place { return nodesOf(c.Self.Cluster, c.Raf
 // tellAll makes a call to every place, and names those where it failed.
 func tellAll[Request any](ctx context.Context, call Call[Request, None], places []fleet.Place, request Request) error {
 	var failed error
-	for _, r := range askAll(ctx, call, places, request) {
-		if r.err != nil {
-			failed = errors.Join(failed, fmt.Errorf("node %s: %w", r.place, r.err))
+	for _, r := range call.all(ctx, places, 0, request) {
+		if r.Err != nil {
+			failed = errors.Join(failed, fmt.Errorf("node %s: %w", r.From, r.Err))
 		}
 	}
 	return failed

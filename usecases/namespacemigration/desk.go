@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
@@ -86,21 +88,21 @@ func (d *Desk) originOf(ctx context.Context, request migration.Request) (fleet.P
 		}
 		asked = []fleet.Place{{Cluster: request.OriginCluster}}
 	}
-	for _, r := range askAll(ctx, d.peers.Standing, asked, request.Namespace) {
+	for _, r := range d.peers.Standing.all(ctx, asked, 0, request.Namespace) {
 		switch {
-		case r.err != nil && r.place.Cluster == d.cluster:
+		case r.Err != nil && r.From.Cluster == d.cluster:
 			// Another cluster's namespace of this name may be somebody else's.
-			return fleet.Place{}, fault.Unavailable.Errorf("cluster %s cannot say whether it has namespace %s: %w", d.cluster, request.Namespace, r.err)
-		case r.err != nil:
-			silent = errors.Join(silent, fmt.Errorf("cluster %s: %w", r.place.Cluster, r.err))
-		case r.answer.Record.Migration.Active():
-			return fleet.Place{}, alreadyMoving(r.answer.Record.Migration)
-		case r.answer.Record.Incoming != nil && r.answer.Record.Incoming.Claimed:
-			arriving = append(arriving, r.place.Cluster)
-		case r.answer.State == catalog.Deleting:
-			deleting = append(deleting, r.place.Cluster)
-		case r.answer.State.Live():
-			holders = append(holders, r.place.Cluster)
+			return fleet.Place{}, fault.Unavailable.Errorf("cluster %s cannot say whether it has namespace %s: %w", d.cluster, request.Namespace, r.Err)
+		case r.Err != nil:
+			silent = errors.Join(silent, fmt.Errorf("cluster %s: %w", r.From.Cluster, r.Err))
+		case r.Value.Record.Migration.Active():
+			return fleet.Place{}, alreadyMoving(r.Value.Record.Migration)
+		case r.Value.Record.Role() == custody.RoleIncoming:
+			arriving = append(arriving, r.From.Cluster)
+		case r.Value.State == catalog.Deleting:
+			deleting = append(deleting, r.From.Cluster)
+		case r.Value.State.Live():
+			holders = append(holders, r.From.Cluster)
 		}
 	}
 	if len(holders) == 0 {
@@ -162,7 +164,7 @@ func (d *Desk) List(ctx context.Context) (statuses []migration.Status, unreachab
 func (d *Desk) gather(ctx context.Context, query Query) (found []sighting, silent []string) {
 	asking, cancel := context.WithTimeout(ctx, deskLimit)
 	defer cancel()
-	ask := func(ctx context.Context, leader fleet.Place, query Query) ([]Listing, error) {
+	ask := func(ctx context.Context, leader fleet.Place) ([]Listing, error) {
 		listings, err := d.peers.Migrations(ctx, leader, query)
 		if query.Name != "" && len(listings) > 0 && listings[0].Status.Origin.Cluster == leader.Cluster {
 			cancel() // No need to wait for a cluster that is down.
@@ -170,13 +172,13 @@ func (d *Desk) gather(ctx context.Context, query Query) (found []sighting, silen
 		return listings, err
 	}
 	best := map[string]sighting{}
-	for _, r := range askAll(asking, ask, d.leaders(), query) {
-		if r.err != nil {
-			silent = append(silent, r.place.Cluster)
+	for _, r := range fanout.Ask(asking, d.leaders(), 0, ask) {
+		if r.Err != nil {
+			silent = append(silent, r.From.Cluster)
 		}
-		for _, listing := range r.answer {
-			if _, seen := best[listing.Status.UID]; !seen || listing.Status.Origin.Cluster == r.place.Cluster {
-				best[listing.Status.UID] = sighting{Listing: listing, at: r.place}
+		for _, listing := range r.Value {
+			if _, seen := best[listing.Status.UID]; !seen || listing.Status.Origin.Cluster == r.From.Cluster {
+				best[listing.Status.UID] = sighting{Listing: listing, at: r.From}
 			}
 		}
 	}
@@ -202,10 +204,10 @@ func (d *Desk) explain(ctx context.Context, s *sighting) {
 		s.next = fmt.Sprintf("this node's DROVER_PEERS does not list the origin, %s, so this is the destination's view: ask a node that lists it", m.Origin.Cluster)
 	} else {
 		s.next = m.Origin.Cluster + " answers, and no longer lists this move: look again in a moment"
-		both := askAll(ctx, d.peers.Standing, []fleet.Place{{Cluster: m.Origin.Cluster}, s.at}, m.Namespace)
+		both := d.peers.Standing.all(ctx, []fleet.Place{{Cluster: m.Origin.Cluster}, s.at}, 0, m.Namespace)
 		origin, destination := both[0], both[1]
-		if arriving := destination.answer.Record.Arriving(); origin.err == nil && arriving != nil && arriving.UID == m.UID {
-			s.next = whatFollows(destination.answer.Record, origin.answer)
+		if arriving := destination.Value.Record.Arriving(); origin.Err == nil && arriving != nil && arriving.UID == m.UID {
+			s.next = whatFollows(destination.Value.Record, origin.Value)
 		}
 	}
 	s.Status.Conditions = []migration.Condition{{Type: migration.Waiting, Message: s.next}}

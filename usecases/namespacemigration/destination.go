@@ -267,11 +267,7 @@ func (d *Destination) Arm(ctx context.Context, from fleet.Place, a Arming) (None
 		warming.Index = d.Raft.Announce()
 		var others sync.WaitGroup
 		defer others.Wait()
-		others.Go(func() {
-			quickly, cancel := context.WithTimeout(ctx, askLimit)
-			defer cancel()
-			askAll(quickly, d.Peers.Warm, d.without([]string{shardsAt.Node}, d.Raft.Nodes()), warming)
-		})
+		others.Go(func() { d.Peers.Warm.all(ctx, d.without([]string{shardsAt.Node}, d.Raft.Nodes()), askLimit, warming) })
 		_, err = d.Peers.Warm(ctx, shardsAt, warming)
 		return err
 	})

@@ -27,8 +27,8 @@ func (d *Destination) discard(ctx context.Context, m *migration.Migration) error
 		if err != nil {
 			return err
 		}
-		if in := r.Incoming; in != nil && in.Migration.UID == m.UID && in.Claimed {
-			if err := d.removeCopy(ctx, &in.Migration, m.Settled == migration.OriginSide); err != nil {
+		if r.CopyOf(m.UID) {
+			if err := d.removeCopy(ctx, &r.Incoming.Migration, m.Settled == migration.OriginSide); err != nil {
 				return err
 			}
 		}

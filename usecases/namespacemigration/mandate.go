@@ -26,7 +26,7 @@ func (m Mandate) Sending(namespace, uid string) (shardmover.Terms, bool) {
 func (m Mandate) Receiving(namespace, uid string) (shardmover.Terms, bool) {
 	r, _ := m.Journal.Records.Get(namespace)
 	arriving := r.Migration
-	if in := r.Incoming; in != nil && in.Claimed && !in.Discarding {
+	if in := r.Incoming; r.Role() == custody.RoleIncoming && !in.Discarding {
 		arriving = &in.Migration
 	}
 	terms, ok := termsOf(arriving, uid)

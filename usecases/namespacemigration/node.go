@@ -13,6 +13,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
@@ -29,7 +30,7 @@ var errMovingAgain = fault.Conflict.Errorf("a later migration of the namespace h
 // acts on what its own registry says, never on a caller's word alone.
 type Node struct {
 	cluster  *Cluster
-	registry *Registry
+	registry *ownership.Registry
 	storage  Storage
 	gate     Gate
 	sender   *shardmover.Sender
@@ -39,7 +40,7 @@ type Node struct {
 
 // NewNode returns this node's part. The sender and the receiver have been given
 // a Mandate on the same registry.
-func NewNode(cluster *Cluster, registry *Registry, storage Storage, gate Gate, sender *shardmover.Sender, receiver *shardmover.Receiver) *Node {
+func NewNode(cluster *Cluster, registry *ownership.Registry, storage Storage, gate Gate, sender *shardmover.Sender, receiver *shardmover.Receiver) *Node {
 	return &Node{cluster: cluster, registry: registry, storage: storage, gate: gate, sender: sender, receiver: receiver}
 }
 
@@ -87,7 +88,7 @@ func (n *Node) Facts(_ context.Context, _ fleet.Place, namespace string) (Facts,
 // does so until the journal says otherwise, whether or not the node restarts.
 func (n *Node) Cue(ctx context.Context, from fleet.Place, cue Cue) (None, error) {
 	err := n.await(ctx, from, cue.Ticket, func(r custody.Record, m *migration.Migration) bool {
-		return m.Attempts >= cue.Attempts && (!cue.Claimed || r.Incoming != nil && r.Incoming.Claimed)
+		return m.Attempts >= cue.Attempts && (!cue.Claimed || r.Role() == custody.RoleIncoming)
 	})
 	if err == nil {
 		err = n.markUnfinished()

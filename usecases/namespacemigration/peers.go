@@ -4,10 +4,9 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
@@ -204,35 +203,15 @@ type Opening struct {
 	Shards []shard.ID `json:"shards,omitempty"`
 }
 
-// result is one place's answer to a call made to several.
-type result[Answer any] struct {
-	place  fleet.Place
-	answer Answer
-	err    error
-}
-
-// askAll makes a call to every place at once, and waits for all of them.
-func askAll[Request, Answer any](ctx context.Context, call Call[Request, Answer], places []fleet.Place, request Request) []result[Answer] {
-	results := make([]result[Answer], len(places))
-	var group errgroup.Group
-	for i, place := range places {
-		group.Go(func() error {
-			r := &results[i]
-			r.place, r.err = place, fault.Contain(func() (err error) {
-				r.answer, err = call(ctx, place, request)
-				return err
-			})
-			return nil
-		})
-	}
-	_ = group.Wait() // The errors are in the results.
-	return results
-}
-
 func nodesOf(cluster string, nodes []string) []fleet.Place {
 	places := make([]fleet.Place, len(nodes))
 	for i, node := range nodes {
 		places[i] = fleet.Place{Cluster: cluster, Node: node}
 	}
 	return places
+}
+
+// all makes the call to every place, each within a limit, or within ctx's for 0.
+func (call Call[Request, Answer]) all(ctx context.Context, places []fleet.Place, limit time.Duration, request Request) []fanout.Reply[fleet.Place, Answer] {
+	return fanout.Ask(ctx, places, limit, func(ctx context.Context, to fleet.Place) (Answer, error) { return call(ctx, to, request) })
 }

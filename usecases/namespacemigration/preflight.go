@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -38,17 +39,13 @@ type nodeFacts struct {
 	err   error
 }
 
-func (c *Cluster) gatherFacts(ctx context.Context, nodes []fleet.Place, namespace string) []nodeFacts {
-	ctx, cancel := context.WithTimeout(ctx, factsLimit)
-	defer cancel()
-	ask := func(ctx context.Context, node fleet.Place, namespace string) (nodeFacts, error) {
+func (c *Cluster) gatherFacts(ctx context.Context, nodes []fleet.Place, namespace string) (all []nodeFacts) {
+	for _, r := range fanout.Ask(ctx, nodes, factsLimit, func(ctx context.Context, node fleet.Place) (nodeFacts, error) {
 		facts, err := c.Peers.Facts(ctx, node, namespace)
 		return nodeFacts{Facts: facts, ahead: time.Until(facts.Now)}, err
-	}
-	var all []nodeFacts
-	for _, r := range askAll(ctx, ask, nodes, namespace) {
-		r.answer.node, r.answer.err = r.place.Node, r.err
-		all = append(all, r.answer)
+	}) {
+		r.Value.node, r.Value.err = r.From.Node, r.Err
+		all = append(all, r.Value)
 	}
 	return all
 }
@@ -114,16 +111,14 @@ func (c *Controller) routeBlockers(ctx context.Context, origin []nodeFacts, to f
 			asked = append(asked, f.node)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeLimit+askLimit)
-	defer cancel()
-	for _, r := range askAll(ctx, c.Peers.Probe, nodesOf(c.Self.Cluster, asked), to) {
-		if r.err != nil && !errors.Is(r.err, errors.ErrUnsupported) {
-			r.answer = r.err.Error()
+	for _, r := range c.Peers.Probe.all(ctx, nodesOf(c.Self.Cluster, asked), probeLimit+askLimit, to) {
+		if r.Err != nil && !errors.Is(r.Err, errors.ErrUnsupported) {
+			r.Value = r.Err.Error()
 		}
-		if r.answer != "" {
+		if r.Value != "" {
 			blockers = append(blockers, migration.Blocker{
 				Code: "no_route", Passing: true,
-				Message: fmt.Sprintf("node %s of %s cannot reach %s (%s)", r.place.Node, c.Self.Cluster, to, r.answer),
+				Message: fmt.Sprintf("node %s of %s cannot reach %s (%s)", r.From.Node, c.Self.Cluster, to, r.Value),
 				Remedy:  "list the destination in that node's DROVER_PEERS, and run drover doctor",
 			})
 		}

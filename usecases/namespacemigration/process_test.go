@@ -17,6 +17,7 @@ import (
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/namespacemigration"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
@@ -35,7 +36,7 @@ type process struct {
 
 	journal     *journal.Journal
 	ports       *namespacemigration.Cluster
-	registry    *namespacemigration.Registry
+	registry    *ownership.Registry
 	gate        *gate.Gate
 	desk        *namespacemigration.Desk
 	controller  *namespacemigration.Controller
@@ -60,7 +61,7 @@ type termKey struct{}
 
 // boot is called with the lock held.
 func (w *world) boot(n *node) {
-	p := &process{node: n, w: w, registry: namespacemigration.NewRegistry(), admitting: make(chan struct{}, 1)}
+	p := &process{node: n, w: w, registry: ownership.NewRegistry(), admitting: make(chan struct{}, 1)}
 	p.ctx, p.stop = context.WithCancel(w.ctx)
 	p.journal, p.pinned = journal.New(taskLog{p}), gate.Pinned
 	p.ports = &namespacemigration.Cluster{
@@ -85,7 +86,7 @@ func (w *world) boot(n *node) {
 	n.process = p
 
 	follower := namespacemigration.NewFollower(p.ports, p.registry)
-	for _, work := range []func(context.Context) error{follower.Mirror, follower.Vouch, follower.ResolveDoubts, p.part.Tidy} {
+	for _, work := range []func(context.Context) error{follower.Mirror, follower.RenewLease, follower.ResolveDoubts, p.part.Tidy} {
 		w.running.Go(func() { supervise(p.ctx, work) })
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/ownership"
 )
 
 // parallelReconciles keeps a cluster that is away from delaying the others.
@@ -156,4 +157,32 @@ func (c *Cluster) tell(ctx context.Context, m *migration.Migration) (heard bool)
 		_, err = c.Peers.Discard(ctx, m.Destination, *m)
 	}
 	return err == nil
+}
+
+// NewFollower returns the follower of a registry, on a cluster's ports.
+func NewFollower(c *Cluster, registry *ownership.Registry) *ownership.Follower {
+	return ownership.NewFollower(ownership.FollowerPorts{
+		Records: c.Journal.Records, Changed: c.Journal.Changed, Barrier: c.Raft.Barrier, InTouch: c.Raft.InTouch, StillOurs: c.stillOurs,
+	}, registry)
+}
+
+func (c *Cluster) stillOurs(ctx context.Context, r custody.Record) bool {
+	m := r.Contested()
+	if m == nil {
+		return true
+	}
+	if m.Origin.Cluster == c.Self.Cluster {
+		// The origin owns until it is told otherwise, so silence opens it.
+		there, err := c.standing(ctx, m.Destination, m.Namespace)
+		answer, _ := there.Record.Answer(m.UID)
+		return err != nil || !answer.Accepted || m.Settled == migration.OriginSide
+	}
+	there, err := c.standing(ctx, m.Origin, m.Namespace)
+	if err != nil {
+		return false
+	}
+	if theirs := there.Record.Started(m.UID); theirs != nil {
+		return theirs.Phase.Committed() && theirs.Settled != migration.OriginSide
+	}
+	return r.Incoming == nil && fateOf(r, there) == handedOver
 }

@@ -62,14 +62,12 @@ func (l *liveStatus) conditions() (conditions []migration.Condition) {
 
 // progress asks the nodes that ship. Until they have begun it is the plan's.
 func (d *driver) progress(ctx context.Context, m *migration.Migration) migration.Progress {
-	ctx, cancel := context.WithTimeout(ctx, progressLimit)
-	defer cancel()
 	var sources []string
 	d.live.edit(func() { sources = d.live.sources })
 	var sum migration.Progress
 	answered := true
-	for _, r := range askAll(ctx, d.Peers.Progress, nodesOf(d.Self.Cluster, sources), ticketOf(m)) {
-		sum, answered = sum.Add(r.answer), answered && r.err == nil
+	for _, r := range d.Peers.Progress.all(ctx, nodesOf(d.Self.Cluster, sources), progressLimit, ticketOf(m)) {
+		sum, answered = sum.Add(r.Value), answered && r.Err == nil
 	}
 	if answered && sum.ShardsTotal > 0 {
 		d.live.setProgress(sum)

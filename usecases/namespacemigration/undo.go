@@ -12,9 +12,7 @@ import (
 // served since the moment at which Undo was recorded.
 func (d *driver) undo(ctx context.Context, m *migration.Migration) error {
 	// An origin node that misses this tidies up when it reads the journal.
-	quickly, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
-	askAll(quickly, d.Peers.Release, d.nodesUp(m), ticketOf(m))
+	d.Peers.Release.all(ctx, d.nodesUp(m), askLimit, ticketOf(m))
 
 	if m.Phase != migration.Pending && m.Settled != migration.OriginSide {
 		var err error

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
@@ -38,31 +39,29 @@ func (n *Node) Validate(ctx context.Context, _ fleet.Place, want catalog.Catalog
 }
 
 // validations are the answers of several nodes about one catalog.
-type validations []result[Validation]
+type validations []fanout.Reply[fleet.Place, Validation]
 
 func (c *Cluster) validations(ctx context.Context, want catalog.Catalog, nodes []string) validations {
 	if c.Peers.Validate == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, factsLimit)
-	defer cancel()
 	// No node needs the key hashes for this.
 	want.Users = slices.Clone(want.Users)
 	for i := range want.Users {
 		want.Users[i].Hash = ""
 	}
-	return askAll(ctx, c.Peers.Validate, nodesOf(c.Self.Cluster, slices.Compact(slices.Sorted(slices.Values(nodes)))), want)
+	return c.Peers.Validate.all(ctx, nodesOf(c.Self.Cluster, slices.Compact(slices.Sorted(slices.Values(nodes)))), factsLimit, want)
 }
 
 // blockers says why holder could not take the shards, beyond what is known. The
 // other nodes are the rest of its cluster or, between nodes, those that the shards
 // come from. A node of an earlier release cannot judge, and objects to nothing.
 func (v validations) blockers(holder string, betweenNodes bool, known migration.Blockers) (blockers migration.Blockers, err error) {
-	i := slices.IndexFunc(v, func(r result[Validation]) bool { return r.place.Node == holder })
+	i := slices.IndexFunc(v, func(r fanout.Reply[fleet.Place, Validation]) bool { return r.From.Node == holder })
 	if i < 0 {
 		return nil, nil
 	}
-	if err := v[i].err; err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if err := v[i].Err; err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return nil, fmt.Errorf("node %s did not check the schema: %w", holder, err)
 	}
 	seen := slices.Clone(known)
@@ -73,16 +72,16 @@ func (v validations) blockers(holder string, betweenNodes bool, known migration.
 			blockers = append(blockers, b)
 		}
 	}
-	for _, b := range v[i].answer.AsHolder {
+	for _, b := range v[i].Value.AsHolder {
 		// Within a cluster, a rule that the present nodes have too is no reason to stay on them.
-		if !betweenNodes || slices.ContainsFunc(v, func(r result[Validation]) bool { return !slices.Contains(r.answer.AsHolder, b) }) {
+		if !betweenNodes || slices.ContainsFunc(v, func(r fanout.Reply[fleet.Place, Validation]) bool { return !slices.Contains(r.Value.AsHolder, b) }) {
 			add(holder, b)
 		}
 	}
 	if !betweenNodes {
 		for _, r := range v { // One that is silent has a blocker of its own.
-			for _, b := range r.answer.AsMember {
-				add(r.place.Node, b)
+			for _, b := range r.Value.AsMember {
+				add(r.From.Node, b)
 			}
 		}
 	}
@@ -97,8 +96,8 @@ func (c *Cluster) validate(ctx context.Context, want catalog.Catalog, holder str
 		return err
 	}
 	for _, r := range all {
-		if r.err != nil && !errors.Is(r.err, errors.ErrUnsupported) {
-			return fmt.Errorf("node %s did not check the schema: %w", r.place.Node, r.err)
+		if r.Err != nil && !errors.Is(r.Err, errors.ErrUnsupported) {
+			return fmt.Errorf("node %s did not check the schema: %w", r.From.Node, r.Err)
 		}
 	}
 	return fault.Permanent.Errorf("%w", blockers)

@@ -1,4 +1,4 @@
-package namespacemigration
+package ownership
 
 import (
 	"maps"
