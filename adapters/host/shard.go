@@ -139,3 +139,13 @@ func (s localShard) isOpen() bool {
 	defer release()
 	return open != nil
 }
+
+// drop closes the shard and removes its files. With TRACK_VECTOR_DIMENSIONS and
+// no Prometheus, the host panics over a shard that it has not loaded. It has
+// forgotten the shard by then, so a second call only removes the files.
+func (s localShard) drop() error {
+	if s.index.DropLocalShard(s.id.Name) == nil {
+		return nil
+	}
+	return s.index.DropLocalShard(s.id.Name)
+}

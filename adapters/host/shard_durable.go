@@ -66,7 +66,10 @@ func (c *shardCopy) secure(open db.ShardLike) {
 	}
 	for _, folder := range folders {
 		// A listing can miss a file that is being renamed, but hardly twice.
-		if !c.stillFilled(folder) && !c.stillFilled(folder) {
+		if c.stillFilled(folder) {
+			continue
+		}
+		if !c.stillFilled(folder) {
 			c.damage = c.vanished(folder)
 		}
 	}

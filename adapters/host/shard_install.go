@@ -92,7 +92,7 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 	// The tenant may have been dropped, or dropped and made anew, during the load.
 	if err := local.withTenantsStill(func(e entry) error {
 		if !e.exists {
-			return errors.Join(expected(e), local.index.DropLocalShard(local.id.Name))
+			return errors.Join(expected(e), local.drop())
 		}
 		if s.Version(m.Shard.Collection) != version {
 			// The host gives a new property's buckets only to shards that have finished loading.
@@ -130,7 +130,7 @@ func (s *Storage) loadsOf(uid string) *semaphore.Weighted {
 }
 
 func (s localShard) replaceFolder(staged string, withNothing bool) error {
-	if err := s.index.DropLocalShard(s.id.Name); err != nil {
+	if err := s.drop(); err != nil {
 		return fmt.Errorf("drop the earlier copy: %w", err)
 	}
 	if withNothing {

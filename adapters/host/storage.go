@@ -210,7 +210,7 @@ func (s *Storage) DropStrays(ctx context.Context, namespace string, allowed func
 			if err := context.Cause(ctx); err != nil || e.mine || !allowed() {
 				return err
 			}
-			return errors.Join(local.index.DropLocalShard(local.id.Name), os.RemoveAll(local.path))
+			return errors.Join(local.drop(), os.RemoveAll(local.path))
 		})
 	})
 }

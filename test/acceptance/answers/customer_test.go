@@ -235,11 +235,11 @@ func (c *customer) nearest(collection string, vector []float32) []string {
 	return ids
 }
 
-// awaitIndexed waits for an asynchronous index to find a collection's docs.
-func (c *customer) awaitIndexed(collection string, count int) {
+// awaitIndexed waits for an asynchronous index to find a collection's 20 docs.
+func (c *customer) awaitIndexed(collection string) {
 	c.t.Helper()
 	c.await(collection+" to be indexed", func() error {
-		for _, doc := range docs(collection, tenant, count) {
+		for _, doc := range docs(collection, tenant, 20) {
 			if ids := c.nearest(collection, doc.Vector); len(ids) == 0 || ids[0] != doc.ID {
 				return fmt.Errorf("the vector of %s finds %v", doc.ID, ids)
 			}

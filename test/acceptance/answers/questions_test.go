@@ -119,7 +119,7 @@ func TestNoMoveCommitsACopyWhoseVectorsAreListedButNotFound(t *testing.T) {
 	onBothRoutes(t, queued, patient, func(t *testing.T, c *customer, to *harness.Node) {
 		c.create(plain("Doc", "hfresh"), tenant)
 		c.write(docs("Doc", tenant, 20)...)
-		c.awaitIndexed("Doc", 20)
+		c.awaitIndexed("Doc")
 		c.empty(c.home, "Doc", "lsm/hfresh_shared_*")
 
 		move := c.reach(c.start(to, harness.MoveRequest{}), migration.Completed, migration.Failed)

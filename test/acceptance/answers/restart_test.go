@@ -151,7 +151,7 @@ func (c *customer) withSmallHFresh() {
 	c.t.Helper()
 	c.create(plain("Doc", "hfresh"), tenant)
 	c.write(docs("Doc", tenant, 20)...)
-	c.awaitIndexed("Doc", 20)
+	c.awaitIndexed("Doc")
 }
 
 // The host drops a graph's only node when it compacts the graph's log, and a
@@ -227,7 +227,7 @@ func TestAnInactiveHFreshTenantArrivesAsItsFiles(t *testing.T) {
 		assert.Zero(t, move.Receipt.Questions)
 		assert.Equal(t, before, logs())
 		c.setTenant("Doc", active)
-		c.awaitIndexed("Doc", 20)
+		c.awaitIndexed("Doc")
 		c.assertAnswers("Doc", 20)
 	}
 }
@@ -245,7 +245,7 @@ func TestSmallHFreshIndexesAndSuspendedNamespacesMoveAroundARestart(t *testing.T
 		moved.create(plain("Twin", "hfresh"), tenant)
 		moved.withSmallHFresh()
 		moved.write(docs("Twin", tenant, 20)...)
-		moved.awaitIndexed("Twin", 20)
+		moved.awaitIndexed("Twin")
 		moved.moveTo(r.to)
 		waiting.create(plain("Doc", "hnsw"), tenant)
 		waiting.write(docs("Doc", tenant, 20)...)
