@@ -89,7 +89,7 @@ func TestEveryFileOfTheHostsHasItsKind(t *testing.T) {
 		assert.Equal(t, file.kind, shard.KindOf(file.path), file.path)
 		source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(folder)), "adapters/repos/db", file.source))
 		require.NoError(t, err)
-		assert.True(t, strings.Contains(string(source), file.words), "%s no longer has %s: see what became of %s", file.source, file.words, file.path)
+		assert.Positive(t, strings.Count(string(source), file.words), "%s no longer has %s: see what became of %s", file.source, file.words, file.path)
 	}
 	for _, path := range []string{"novel.idx", "lsm/objects", "lsm/objects/notes.txt", "lsm/objects/deeper/", "main.queue.d/chunk-1.bin.old"} {
 		assert.Equal(t, shard.Unknown, shard.KindOf(path), path)
