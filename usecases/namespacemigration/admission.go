@@ -92,9 +92,8 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 		if err := c.mayMove(request.Namespace, *r); err != nil {
 			return err
 		}
-		if r.Migration = &m; !m.BetweenNodes() && r.Tenure != nil {
-			m.Incarnation, m.Epoch = r.Tenure.Incarnation, r.Tenure.Epoch+1
-		}
+		endingOf(&m).admit(&m, r)
+		r.Migration = &m
 		return nil
 	})
 	if err != nil {
@@ -121,10 +120,6 @@ func newMigration(request migration.Request, plan migration.Plan) migration.Migr
 	}
 	if m.Name == "" {
 		m.Name = request.Namespace + "-" + uid[:8]
-	}
-	if !m.BetweenNodes() {
-		// A namespace's first move between clusters gives it its identity.
-		m.Incarnation, m.Epoch = uid, 1
 	}
 	return m
 }

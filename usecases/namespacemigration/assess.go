@@ -10,8 +10,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/droverdb/drover/entities/catalog"
-	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -23,113 +21,44 @@ func (d *Destination) Assess(ctx context.Context, _ fleet.Place, p Proposal) (As
 	if err != nil {
 		return Assessment{}, err
 	}
-	namespace := p.Catalog.Namespace
-	if err := fleet.CheckNamespace(namespace); err != nil {
+	if err := fleet.CheckNamespace(p.Catalog.Namespace); err != nil {
 		return Assessment{}, err
 	}
-	var a Assessment
-	asked := d.Raft.Nodes()
-	if p.Origin.Cluster != d.Self.Cluster {
-		a.Blockers = slices.Concat(d.nameBlockers(namespace, p.UID), d.sweepBlockers(ctx, namespace), d.Catalogs.Objections(p.Catalog))
-	}
-	if p.Origin.Cluster == d.Self.Cluster || p.Copied {
-		// The others have been asked as origin nodes, or have barred the name already.
-		asked = slices.DeleteFunc(asked, func(node string) bool { return node != p.Destination.Node })
-	}
-
-	var candidates []nodeFacts
-	storage := d.Raft.StorageNodes()
-	for _, f := range d.gatherFacts(ctx, nodesOf(d.Self.Cluster, asked), namespace) {
-		eligible := slices.Contains(storage, f.node) && (f.node == p.Destination.Node || p.Destination.Node == "" && !d.drained(f.node))
-		switch {
-		case f.err != nil && p.Origin.Cluster != d.Self.Cluster:
-			a.Blockers = append(a.Blockers, migration.Blocker{
-				Code: destinationUnreachable, Passing: true,
-				Message: fmt.Sprintf("node %s of %s does not answer on its peer listener (%v)", f.node, d.Self.Cluster, f.err),
-				Remedy:  "start it with Drover and list it in DROVER_PEERS, or remove it from the cluster",
-			})
-		case f.err == nil && eligible:
-			candidates = append(candidates, f)
-		}
-	}
-	a.Blockers = append(a.Blockers, d.nodeBlockers(p, storage)...)
-	if len(candidates) > 0 {
-		chosen, blockers := d.choose(ctx, p, candidates, a.Blockers)
-		a.Node, a.Room, a.Now = chosen.node, chosen.Room, time.Now().Add(chosen.ahead)
-		a.Blockers = append(a.Blockers, blockers...)
-	}
-	return a, nil
+	return endingOf(&migration.Migration{Origin: p.Origin, Destination: fleet.Place{Cluster: d.Self.Cluster}}).assess(ctx, d, p), nil
 }
 
-// choose returns the node with most free disk that nothing blocks. If there is
-// none, it returns the one with most free disk, and what blocks it beyond known.
-func (d *Destination) choose(ctx context.Context, p Proposal, candidates []nodeFacts, known migration.Blockers) (nodeFacts, migration.Blockers) {
-	slices.SortStableFunc(candidates, func(a, b nodeFacts) int { return cmp.Compare(b.Room.FreeDiskBytes, a.Room.FreeDiskBytes) })
-	betweenNodes := p.Origin.Cluster == d.Self.Cluster
-	var others []string
-	switch {
-	case betweenNodes:
-		others = slices.Sorted(maps.Keys(p.Sources))
-	case !p.Copied:
-		others = d.Raft.Nodes()
+// choose takes the eligible node with most free disk that nothing blocks. If
+// there is none, it takes the one with most free disk, and says what blocks it.
+// others are the nodes that judge the catalog beside it.
+func (d *Destination) choose(ctx context.Context, p Proposal, facts []nodeFacts, known migration.Blockers, others []string, rule objectionRule) Assessment {
+	storage := d.Raft.StorageNodes()
+	known = append(known, d.nodeBlockers(p, storage)...)
+	candidates := slices.DeleteFunc(facts, func(f nodeFacts) bool {
+		wanted := f.node == p.Destination.Node || p.Destination.Node == "" && !d.drained(f.node)
+		return f.err != nil || !wanted || !slices.Contains(storage, f.node)
+	})
+	best := Assessment{Blockers: known}
+	if len(candidates) == 0 {
+		return best
 	}
+	slices.SortStableFunc(candidates, func(a, b nodeFacts) int { return cmp.Compare(b.Room.FreeDiskBytes, a.Room.FreeDiskBytes) })
 	for _, f := range candidates {
 		others = append(others, f.node)
 	}
 	validations := d.validations(ctx, p.Catalog, others)
-	var first migration.Blockers
 	for i, f := range candidates {
-		blockers, err := validations.blockers(f.node, betweenNodes, known)
+		blockers, err := validations.blockers(f.node, rule, known)
 		if err != nil {
 			blockers = migration.Blockers{{Code: destinationUnreachable, Passing: true, Message: err.Error(), Remedy: "run drover doctor"}}
 		}
-		if blockers = append(fitBlockers(p, f), blockers...); len(blockers) == 0 {
-			return f, nil
-		} else if i == 0 {
-			first = blockers
+		if blockers = append(fitBlockers(p, f), blockers...); i == 0 || len(blockers) == 0 {
+			best = Assessment{Node: f.node, Room: f.Room, Now: time.Now().Add(f.ahead), Blockers: slices.Concat(known, blockers)}
+		}
+		if len(blockers) == 0 {
+			break
 		}
 	}
-	return candidates[0], first
-}
-
-func (d *Destination) nameBlockers(namespace, uid string) migration.Blockers {
-	r, _ := d.Journal.Records.Get(namespace)
-	if answer, _ := r.Answer(uid); answer.Accepted || r.CopyOf(uid) {
-		return nil
-	}
-	blocker := migration.Blocker{
-		Code: "name_taken", Message: fmt.Sprintf("cluster %s has a namespace named %s", d.Self.Cluster, namespace),
-		Remedy: "delete it or move it away, or choose another cluster",
-	}
-	switch state := d.Catalogs.State(namespace); {
-	case r.Migration.Active() || r.Incoming != nil && r.Incoming.Migration.UID != uid:
-		blocker.Message, blocker.Remedy = fmt.Sprintf("another move of a namespace named %s is under way on %s", namespace, d.Self.Cluster), "wait for it to end; drover status says what it waits for"
-	case state == catalog.Deleting:
-		blocker.Message, blocker.Remedy, blocker.Passing = fmt.Sprintf("cluster %s is still deleting a namespace named %s", d.Self.Cluster, namespace), "wait for that to end", true
-	case state == catalog.Absent:
-		return nil
-	}
-	return migration.Blockers{blocker}
-}
-
-// sweepBlockers gives nodes a moment, so that a move straight back is not refused.
-func (d *Destination) sweepBlockers(ctx context.Context, namespace string) migration.Blockers {
-	const patience = 5 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var owing []string
-	clean := func() bool {
-		owing = d.owing(namespace)
-		return len(owing) == 0 || d.Catalogs.State(namespace) != catalog.Absent
-	}
-	if event.Poll(ctx, clean) == nil {
-		return nil
-	}
-	return migration.Blockers{{
-		Code: "sweep_owed", Passing: true,
-		Message: fmt.Sprintf("nodes of %s may still have files of an earlier namespace named %s: %s", d.Self.Cluster, namespace, named(owing)),
-		Remedy:  "start them or remove them from the cluster; drover status shows what their sweep waits for",
-	}}
+	return best
 }
 
 func (d *Destination) nodeBlockers(p Proposal, storage []string) migration.Blockers {

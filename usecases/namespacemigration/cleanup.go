@@ -18,24 +18,26 @@ import (
 // cascadeWait is how long a step waits for the deletion cascade before it says so.
 const cascadeWait = 5 * time.Second
 
-// cleanUp removes the origin's copy.
+// enterCleanup records that the origin will never serve this copy again.
+func (d *driver) enterCleanup(ctx context.Context, opened time.Time) error {
+	var pause time.Duration
+	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+		if m.Settled == migration.OriginSide {
+			return errRedirected
+		}
+		pause = max(opened.Sub(m.Entered(migration.Cutover)), time.Microsecond)
+		m.PauseMillis, m.Handover.Before = float64(pause.Microseconds())/1000, migration.Placement{}
+		return m.Enter(migration.OriginCleanup, time.Now())
+	})
+	if err == nil {
+		d.observer.Paused(pause, true)
+	}
+	return err
+}
+
 func (d *driver) cleanUp(ctx context.Context, m *migration.Migration) error {
-	sources := d.sourcesUp(m)
-	// Once the purge has begun, what allowed it has been checked.
-	if m.BetweenNodes() || d.Catalogs.State(m.Namespace).Live() {
-		if err := d.mayPurge(ctx, m, sources); err != nil {
-			return err
-		}
-	}
-	if err := tellAll(ctx, d.Peers.Release, sources, ticketOf(m)); err != nil {
-		return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for a node, which must come back or be declared down: %v", err)
-	}
-	if !m.BetweenNodes() {
-		if err := d.purge(ctx, m.Namespace); err != nil {
-			return err
-		}
-		// So that Completed finds the disks empty; a node that is late sweeps itself.
-		d.spread(ctx, askLimit, d.nodesUp(m))
+	if err := d.ending.cleanUp(ctx, d, m); err != nil {
+		return err
 	}
 	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
 		m.Handover = migration.Handover{}
@@ -48,7 +50,16 @@ func (d *driver) sourcesUp(m *migration.Migration) []fleet.Place {
 	return slices.DeleteFunc(d.nodesUp(m), func(p fleet.Place) bool { return !slices.Contains(m.Handover.Sources, p.Node) })
 }
 
-func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources []fleet.Place) error {
+func (d *driver) releaseSources(ctx context.Context, m *migration.Migration) error {
+	if err := tellAll(ctx, d.Peers.Release, d.sourcesUp(m), ticketOf(m)); err != nil {
+		return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for a node, which must come back or be declared down: %v", err)
+	}
+	return nil
+}
+
+// mayPurge has the destination confirm that it has the namespace for good, and
+// checks that the origin's copy has no write that the other lacks.
+func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, confirm func(context.Context) (None, error)) error {
 	settled := m.Settled == migration.DestinationSide
 	asking := ctx
 	if settled {
@@ -56,12 +67,7 @@ func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources [
 		asking, cancel = context.WithTimeout(ctx, askLimit)
 		defer cancel()
 	}
-	var err error
-	if m.BetweenNodes() {
-		_, err = d.Peers.Sync(asking, m.Destination, m.Namespace)
-	} else {
-		_, err = d.Peers.Confirm(asking, m.Destination, ticketOf(m))
-	}
+	_, err := confirm(asking)
 	if settled {
 		return nil
 	}
@@ -75,7 +81,7 @@ func (d *driver) mayPurge(ctx context.Context, m *migration.Migration, sources [
 	if m.Handover.Strayed != "" {
 		return waitFor(migration.OriginKept, "%s took writes after the fence; "+remedy, m.Handover.Strayed, m.Name)
 	}
-	for _, r := range d.Peers.Strayed.all(ctx, sources, 0, ticketOf(m)) {
+	for _, r := range d.Peers.Strayed.all(ctx, d.sourcesUp(m), 0, ticketOf(m)) {
 		if r.Err != nil {
 			return waitFor(migration.Waiting, "the destination serves; the origin's copy waits for node %s, which must come back or be declared down: %v", r.From.Node, r.Err)
 		}

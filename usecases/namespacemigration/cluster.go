@@ -61,9 +61,9 @@ func (c *Cluster) EndTenure(ctx context.Context, namespace string) error {
 	return err
 }
 
-// spread waits a little for nodes to apply all that this leader has. It makes
+// awaitApplied waits a little for nodes to apply all that this leader has. It makes
 // what follows prompt; nothing is wrong if a node is late.
-func (c *Cluster) spread(ctx context.Context, limit time.Duration, nodes []fleet.Place) {
+func (c *Cluster) awaitApplied(ctx context.Context, limit time.Duration, nodes []fleet.Place) {
 	c.Peers.Reach.all(ctx, nodes, limit, c.Raft.Announce())
 }
 

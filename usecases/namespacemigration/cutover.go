@@ -1,14 +1,15 @@
 package namespacemigration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/internal/copyengine"
 )
 
 // cutOver is one attempt: it ends with the commit, or with the fence lifted.
@@ -22,7 +23,7 @@ func (d *driver) cutOver(ctx context.Context, m *migration.Migration) error {
 		return now.Enter(migration.Cutover, began)
 	})
 	if err == nil {
-		var last round
+		var last copyengine.Round
 		if last, err = d.underFence(ctx, m, began); err == nil {
 			err = d.commit(ctx, m, last)
 		}
@@ -39,23 +40,14 @@ func (d *driver) cutOver(ctx context.Context, m *migration.Migration) error {
 	return errors.Join(fmt.Errorf("the cutover was aborted, and the origin serves: %w", err), liftErr)
 }
 
-func (d *driver) underFence(ctx context.Context, m *migration.Migration, began time.Time) (round, error) {
+func (d *driver) underFence(ctx context.Context, m *migration.Migration, began time.Time) (copyengine.Round, error) {
 	ctx, cancel := d.withinBudget(ctx, began)
 	defer cancel()
 	// The members are read after the record: a node that joins later starts fenced.
 	if err := tellAll(ctx, d.Peers.Cue, d.nodesUp(m), Cue{Ticket: ticketOf(m), Attempts: m.Attempts, Drain: true}); err != nil {
-		return round{}, fmt.Errorf("drain the namespace's requests: %w", err)
+		return copyengine.Round{}, fmt.Errorf("drain the namespace's requests: %w", err)
 	}
-	for {
-		// Only expiry by TTL can call for a second round here.
-		r, err := d.runRound(ctx, m, 0)
-		if err != nil || r.Level {
-			return r, err
-		}
-		if err := context.Cause(ctx); err != nil {
-			return r, err
-		}
-	}
+	return d.engine.Finish(ctx)
 }
 
 func (d *driver) withinBudget(ctx context.Context, began time.Time) (context.Context, context.CancelFunc) {
@@ -63,27 +55,21 @@ func (d *driver) withinBudget(ctx context.Context, began time.Time) (context.Con
 }
 
 // commit is the decision. It wins only if the fence of this attempt still stands.
-func (d *driver) commit(ctx context.Context, attempt *migration.Migration, last round) error {
+func (d *driver) commit(ctx context.Context, attempt *migration.Migration, last copyengine.Round) error {
 	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
 		if m.Phase != migration.Cutover || m.Attempts != attempt.Attempts {
 			return errRedirected
 		}
-		m.Handover, m.Progress = handoverOf(m, last), last.Progress
+		m.Progress = last.Progress
 		m.Receipt = migration.Receipt{
 			Shards: last.Progress.ShardsDone, Objects: last.Tally.Objects, ObjectDigest: last.Tally.Digest(),
 			InactiveShards: last.InactiveShards, Changes: last.Changes, Questions: last.Questions, Mismatches: last.Mismatches,
-			MetadataDigest: last.digest,
+			MetadataDigest: last.Digest,
 		}
-		return handOver(r, m)
+		d.ending.commit(r, m, last)
+		return m.Enter(migration.DestinationFinalize, time.Now())
 	})
 	return err
-}
-
-func handOver(r *custody.Record, m *migration.Migration) error {
-	if !m.BetweenNodes() {
-		r.HandOver(custody.Claim{Incarnation: m.Incarnation, Epoch: m.Epoch, Owner: m.Destination})
-	}
-	return m.Enter(migration.DestinationFinalize, time.Now())
 }
 
 // liftFence aborts an undecided cutover.
@@ -97,55 +83,11 @@ func (d *driver) liftFence(ctx context.Context) error {
 	return err
 }
 
-// yield closes an origin that has come back after an operator opened the
-// destination. Its copy is kept, since it may have writes that the other lacks.
-func (d *driver) yield(ctx context.Context) error {
-	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
-		if m.Phase.Committed() {
-			return nil
-		}
-		m.Undo, m.Error, m.Settled, m.Handover.Diverged = nil, "", "", true
-		if m.Phase != migration.Cutover {
-			if err := m.Enter(migration.Cutover, time.Now()); err != nil {
-				return err
-			}
-		}
-		return handOver(r, m)
-	})
-	return err
-}
-
-func handoverOf(m *migration.Migration, last round) migration.Handover {
-	handover := migration.Handover{Sources: last.sources}
-	if m.BetweenNodes() {
-		handover.Before = placementOf(last.catalog)
-		return handover
+// uncommit takes a commit back, which only an ending that knows the copy to be unused may do.
+func uncommit(m *migration.Migration) error {
+	m.Handover, m.Receipt = migration.Handover{}, migration.Receipt{}
+	if err := m.Enter(migration.Migrating, time.Now()); err != nil || m.Settled != migration.OriginSide {
+		return err
 	}
-	handover.Suspended = last.catalog.State == catalog.Suspended
-	for _, collection := range last.catalog.Collections {
-		if collection.Expiring {
-			handover.Expiring = append(handover.Expiring, collection.Name)
-		}
-	}
-	return handover
-}
-
-func placementOf(c catalog.Catalog) migration.Placement {
-	placement := migration.Placement{Home: c.Home, Usual: c.Home, Others: map[string]string{}}
-	shards := map[string]int{}
-	for _, collection := range c.Collections {
-		for _, s := range collection.Shards {
-			if shards[s.Node]++; shards[s.Node] > shards[placement.Usual] {
-				placement.Usual = s.Node
-			}
-		}
-	}
-	for _, collection := range c.Collections {
-		for _, s := range collection.Shards {
-			if s.Node != placement.Usual {
-				placement.Others[collection.Name+"/"+s.Name] = s.Node
-			}
-		}
-	}
-	return placement
+	return m.TakeBack(migration.Failed, cmp.Or(m.Error, migration.DestinationLost), time.Now())
 }

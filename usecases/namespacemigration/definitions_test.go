@@ -149,8 +149,8 @@ func asAnEarlierOrigin(p *process) {
 		order.ReplayOnly = false
 		return peers.Ship(ctx, to, order)
 	}
-	p.ports.Peers.Level = func(ctx context.Context, to fleet.Place, l nm.Levelling) (nm.Inspection, error) {
-		return peers.Level(ctx, to, nm.Levelling{Ticket: l.Ticket, Catalog: l.Catalog})
+	p.ports.Peers.Level = func(ctx context.Context, to fleet.Place, l nm.CatalogSync) (nm.Inspection, error) {
+		return peers.Level(ctx, to, nm.CatalogSync{Ticket: l.Ticket, Catalog: l.Catalog})
 	}
 }
 

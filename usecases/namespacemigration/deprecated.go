@@ -7,6 +7,8 @@ type (
 	Registry = ownership.Registry
 	// Deprecated: Use ownership.Follower.
 	Follower = ownership.Follower
+	// Deprecated: Use CatalogSync.
+	Levelling = CatalogSync
 )
 
 // Deprecated: Use ownership.NewRegistry.

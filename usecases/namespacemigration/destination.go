@@ -95,7 +95,7 @@ func admit(r *custody.Record, from fleet.Place, t Ticket) error {
 
 // checkArrival accepts a migration's record from its origin. Its UID becomes a folder's name.
 func (d *Destination) checkArrival(from fleet.Place, m *migration.Migration) error {
-	if m.Origin.Cluster != from.Cluster || m.Destination.Cluster != d.Self.Cluster || m.BetweenNodes() || m.Epoch == 0 {
+	if m.Origin.Cluster != from.Cluster || m.Destination.Cluster != d.Self.Cluster || from.Cluster == d.Self.Cluster || m.Epoch == 0 {
 		return fault.Invalid.Errorf("migration %.140q does not lead from %.140q to %s", m.Name, from.Cluster, d.Self.Cluster)
 	}
 	return errors.Join(fleet.CheckName("uid", m.UID), fleet.CheckName("name", m.Name), fleet.CheckName("incarnation", m.Incarnation), fleet.CheckName("node", m.Destination.Node))
@@ -152,7 +152,7 @@ func (d *Destination) claim(ctx context.Context, from fleet.Place, m *migration.
 
 // Level makes the copy's schema, tenants, aliases, users and roles the origin's.
 // A change to a collection may drop shards or add empty ones, so it disarms first.
-func (d *Destination) Level(ctx context.Context, from fleet.Place, l Levelling) (there Inspection, err error) {
+func (d *Destination) Level(ctx context.Context, from fleet.Place, l CatalogSync) (there Inspection, err error) {
 	err = d.exclusively(ctx, l.Namespace, func(ctx context.Context) error {
 		have, err := d.Catalogs.Read(l.Namespace)
 		if err != nil {
@@ -184,7 +184,7 @@ func (d *Destination) Level(ctx context.Context, from fleet.Place, l Levelling) 
 		}
 		node := r.Incoming.Migration.Destination.Node
 		if differs {
-			if err := d.validate(ctx, l.Catalog, node, nil, false); err != nil {
+			if err := d.validate(ctx, l.Catalog, node, nil, validations.objectionsAsNewCluster); err != nil {
 				return err
 			}
 		}
@@ -302,7 +302,7 @@ func (d *Destination) open(ctx context.Context, m *migration.Migration, settled 
 		}
 		if len(m.Handover.Expiring) > 0 {
 			// So that the shards' node has applied that before its first request.
-			d.spread(ctx, askLimit, []fleet.Place{m.Destination})
+			d.awaitApplied(ctx, askLimit, []fleet.Place{m.Destination})
 		}
 		_, err := d.update(ctx, m.Namespace, func(r *custody.Record) error {
 			if err := check(r); err != nil {
@@ -340,7 +340,7 @@ func (d *Destination) Confirm(ctx context.Context, from fleet.Place, t Ticket) (
 			return err
 		}
 		// So that no node here refuses a client once the move shows Completed.
-		d.spread(ctx, askLimit, d.members())
+		d.awaitApplied(ctx, askLimit, d.members())
 		return nil
 	})
 }

@@ -75,6 +75,6 @@ func (d *Destination) removeCopy(ctx context.Context, m *migration.Migration, no
 	if nodeErr != nil && !nodeMayBeLost && slices.Contains(d.Raft.Nodes(), m.Destination.Node) {
 		return fmt.Errorf("node %s has yet to remove its files: %w", m.Destination.Node, nodeErr)
 	}
-	d.spread(ctx, askLimit, d.members())
+	d.awaitApplied(ctx, askLimit, d.members())
 	return nil
 }

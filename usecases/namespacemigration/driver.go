@@ -13,6 +13,8 @@ import (
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/internal/copyengine"
+	"github.com/droverdb/drover/usecases/shardmover"
 )
 
 const (
@@ -53,17 +55,15 @@ type driver struct {
 	// run is 0 until this driver has taken over.
 	run uint64
 
+	ending ending
+	engine copyengine.Engine
+	sink   sink
+	// armed is the whole round after which the copy was armed, or nil.
+	armed *copyengine.Round
+
 	backoff time.Duration
-	// advanced is when the move last came closer to its end, and furthest is the
-	// most that it had copied.
-	advanced time.Time
+	// furthest is the most that the move had copied.
 	furthest int64
-	best     mark
-	arming   arming
-	// validated is the digest of the collections that the new node last accepted.
-	validated string
-	// levelled is the destination's state after the last change that this driver made.
-	levelled Inspection
 	// opened is when this driver saw the destination open.
 	opened time.Time
 
@@ -71,10 +71,21 @@ type driver struct {
 }
 
 func newDriver(c *Controller, m *migration.Migration) *driver {
-	return &driver{
-		Controller: c, namespace: m.Namespace, uid: m.UID, advanced: time.Now(),
+	d := &driver{
+		Controller: c, namespace: m.Namespace, uid: m.UID, ending: endingOf(m),
 		logger: c.Logger.WithFields(logrus.Fields{"migration": m.Name, "namespace": m.Namespace}),
 	}
+	d.engine = copyengine.Engine{
+		Source: source{c.Cluster, m}, Observer: &d.live, Job: shardmover.Job{UID: m.UID, Namespace: m.Namespace},
+		PauseBudget: c.Limits.PauseBudget, StallLimit: c.Limits.Stall, Advanced: time.Now(),
+	}
+	return d
+}
+
+// beginRun starts on a migration whose run number is this driver's.
+func (d *driver) beginRun(m *migration.Migration) {
+	d.run, d.armed, d.sink = m.Run, nil, d.ending.sink(d, m)
+	d.engine.Run, d.engine.Sink = d.run, d.sink
 }
 
 // current returns the migration as journalled, or nil once it has been replaced.
@@ -152,7 +163,7 @@ func (d *driver) step(ctx context.Context, m *migration.Migration) error {
 	case migration.Cutover:
 		return d.liftFence(ctx)
 	case migration.DestinationFinalize:
-		return d.finalize(ctx, m)
+		return d.ending.finalize(ctx, d, m)
 	case migration.OriginCleanup:
 		return d.cleanUp(ctx, m)
 	case migration.Completed, migration.Cancelled, migration.Failed:
@@ -175,7 +186,7 @@ func (d *driver) takeOver(ctx context.Context) error {
 		return nil
 	})
 	if err == nil {
-		d.run, d.levelled, d.arming = r.Migration.Run, Inspection{}, armingAfterTakeover(r.Migration)
+		d.beginRun(r.Migration)
 	}
 	return err
 }
@@ -216,7 +227,7 @@ func end(r *custody.Record, m *migration.Migration, outcome migration.Phase) err
 	if err := m.Enter(outcome, time.Now()); err != nil {
 		return err
 	}
-	if m.Settled != "" || m.BetweenNodes() && len(m.DownNodes) > 0 {
+	if endingOf(m).missed(m) {
 		r.KeepUnannounced(*m)
 	}
 	return nil
@@ -240,7 +251,7 @@ func (d *driver) recover(ctx context.Context, m *migration.Migration, err error)
 	}
 	condition := migration.Condition{Type: migration.Retrying, Message: fmt.Sprintf("%.*s", maxReasonBytes, err)}
 	if w, ok := errors.AsType[*waiting](err); ok {
-		condition, d.advanced = w.Condition, time.Now()
+		condition, d.engine.Advanced = w.Condition, time.Now()
 	} else {
 		d.observer.StepFailed(m.Phase, err)
 	}
@@ -280,9 +291,9 @@ func (d *driver) verdict(ctx context.Context, m *migration.Migration, err error)
 func (d *driver) stalled(ctx context.Context, m *migration.Migration) bool {
 	progress := d.progress(ctx, m)
 	if copied := progress.BytesDone + progress.ShardsDone; copied > d.furthest {
-		d.furthest, d.advanced = copied, time.Now()
+		d.furthest, d.engine.Advanced = copied, time.Now()
 	}
-	return time.Since(d.advanced) > d.Limits.Stall
+	return time.Since(d.engine.Advanced) > d.Limits.Stall
 }
 
 // rest waits before the next try. An operator's change ends it early, and so

@@ -2,19 +2,22 @@ package namespacemigration
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/shardmover"
 )
 
 // heldRoundEvery is how often a held migration catches up.
 const heldRoundEvery = 200 * time.Millisecond
 
-// migrate copies until the rest is small, and then stays level or cuts over.
+// migrate copies until the rest is small, and then stays in sync or cuts over.
 func (d *driver) migrate(ctx context.Context, m *migration.Migration) error {
-	last, err := d.converge(ctx, m)
+	last, err := d.engine.Converge(ctx)
 	if err != nil {
 		return err
 	}
@@ -23,11 +26,11 @@ func (d *driver) migrate(ctx context.Context, m *migration.Migration) error {
 		return errRedirected
 	}
 	if m.Hold {
-		d.advanced, d.best = time.Now(), mark{}
-		if !last.whole {
+		d.engine.ResetProgress()
+		if !last.Whole {
 			return nil
 		}
-		if !d.arming.covers(last) {
+		if !d.armedWith(last) {
 			// So that an operator can open the copy if the origin is lost meanwhile.
 			if err := d.arm(ctx, m, last); err != nil {
 				return err
@@ -45,38 +48,32 @@ func (d *driver) migrate(ctx context.Context, m *migration.Migration) error {
 	if err := d.arm(ctx, m, last); err != nil {
 		return err
 	}
-	if _, err := d.converge(ctx, m); err != nil {
+	if _, err := d.engine.Converge(ctx); err != nil {
 		return err
 	}
 	return d.cutOver(ctx, m)
 }
 
-// converge runs rounds until one more would be short.
-func (d *driver) converge(ctx context.Context, m *migration.Migration) (round, error) {
-	defer d.live.setBrake(0)
-	pace := pace{budget: d.Limits.PauseBudget}
-	for {
-		r, err := d.runRound(ctx, m, pace.brake)
-		if err != nil {
-			return r, err
-		}
-		d.live.setCondition(nil)
-		ready := pace.judge(r)
-		if d.best.raise(r, pace.brake) {
-			d.advanced = time.Now()
-		}
-		if ready {
-			return r, nil
-		}
-		if r.took > d.Limits.PauseBudget/2 && time.Since(d.advanced) > d.Limits.Stall {
-			return r, fmt.Errorf("the namespace changes faster than it can be copied: a round takes %s, and DROVER_PAUSE_BUDGET is %s", r.took.Round(time.Millisecond), d.Limits.PauseBudget)
-		}
-		d.live.setBrake(pace.brake)
-		if !r.Complete {
-			// The catalog changed under the round; let this node apply the change.
-			if err := event.Wait(ctx, nil, time.Millisecond); err != nil {
-				return r, err
-			}
-		}
+// source is the moving namespace, as the engine reads it.
+type source struct {
+	*Cluster
+	m *migration.Migration
+}
+
+func (s source) Catalog() (catalog.Catalog, error) {
+	c, err := s.Catalogs.Read(s.m.Namespace)
+	if err != nil {
+		return c, err
 	}
+	if !c.State.Live() {
+		return c, errDeleted
+	}
+	if blockers := unmovable(c, s.m); len(blockers) > 0 {
+		return c, fault.Permanent.Errorf("%w", blockers)
+	}
+	return c, nil
+}
+
+func (s source) Ship(ctx context.Context, node string, order shardmover.Order) (shardmover.Report, error) {
+	return s.Peers.Ship(ctx, fleet.Place{Cluster: s.Self.Cluster, Node: node}, order)
 }

@@ -24,8 +24,6 @@ const (
 	probeLimit = 5 * time.Second
 )
 
-var errMovingAgain = fault.Conflict.Errorf("a later migration of the namespace has begun")
-
 // Node does the part of a migration that falls to each node, leader or not. It
 // acts on what its own registry says, never on a caller's word alone.
 type Node struct {
@@ -165,9 +163,9 @@ func (n *Node) Strayed(ctx context.Context, from fleet.Place, t Ticket) ([]strin
 // Release removes what a migration that is being undone or cleaned up, or has ended, has here:
 // logs, frozen and staged files and, between nodes, the side that lost.
 func (n *Node) Release(ctx context.Context, from fleet.Place, t Ticket) (None, error) {
-	var betweenNodes bool
+	var kind ending
 	err := n.await(ctx, from, t, func(r custody.Record, m *migration.Migration) bool {
-		betweenNodes = m.BetweenNodes()
+		kind = endingOf(m)
 		return m.Undo != nil || m.Phase == migration.OriginCleanup || m.Phase.Ended() || r.Incoming != nil && r.Incoming.Discarding
 	})
 	if err != nil {
@@ -177,23 +175,7 @@ func (n *Node) Release(ctx context.Context, from fleet.Place, t Ticket) (None, e
 	n.sender.Release(others)
 	n.receiver.Release(others)
 	err = n.storage.Tidy(func(uid string) bool { return uid != t.UID })
-	if betweenNodes {
-		err = errors.Join(err, n.dropStrays(ctx, t.Namespace, t.UID))
-	}
-	return None{}, err
-}
-
-// dropStrays stops if a later migration begins, whose copies are strays too.
-func (n *Node) dropStrays(ctx context.Context, namespace, uid string) error {
-	allowed := func() bool {
-		r, _ := n.cluster.Journal.Records.Get(namespace)
-		m := r.Started(uid)
-		return m.Active() || m != nil && !r.Moving()
-	}
-	if err := n.storage.DropStrays(ctx, namespace, allowed); err != nil || allowed() {
-		return err
-	}
-	return errMovingAgain
+	return None{}, errors.Join(err, kind.release(ctx, n, t))
 }
 
 // Probe says why this node cannot reach another, or "" if it can.
@@ -250,10 +232,10 @@ func (n *Node) tidy(ctx context.Context, swept map[string]string) error {
 	for _, r := range n.registry.Records() {
 		// Only a node that the controller gave up on can have strays by now.
 		m := r.Migration
-		if m == nil || m.Active() || !m.BetweenNodes() || len(m.DownNodes) == 0 && m.Settled == "" || swept[r.Namespace] == m.UID {
+		if m == nil || m.Active() || !endingOf(m).missed(m) || swept[r.Namespace] == m.UID {
 			continue
 		}
-		if err := n.dropStrays(ctx, r.Namespace, m.UID); err != nil && !errors.Is(err, errMovingAgain) {
+		if err := endingOf(m).release(ctx, n, ticketOf(m)); err != nil && !errors.Is(err, errMovingAgain) {
 			failed = errors.Join(failed, err)
 		} else {
 			swept[r.Namespace] = m.UID

@@ -38,7 +38,7 @@ type Peers struct {
 	// These go to a cluster's leader, and its Destination answers.
 	Assess  Call[Proposal, Assessment]
 	Prepare Call[migration.Migration, None]
-	Level   Call[Levelling, Inspection]
+	Level   Call[CatalogSync, Inspection]
 	Inspect Call[Ticket, Inspection]
 	Arm     Call[Arming, None]
 	Accept  Call[migration.Migration, None]
@@ -153,8 +153,8 @@ type Assessment struct {
 	Blockers migration.Blockers `json:"blockers,omitempty"`
 }
 
-// Levelling gives the destination the origin's catalog.
-type Levelling struct {
+// CatalogSync gives the destination the origin's catalog.
+type CatalogSync struct {
 	Ticket
 	Catalog catalog.Catalog `json:"catalog"`
 	// Disarm, if not 0, has the copy disarmed first. It is a serial: see Arming.

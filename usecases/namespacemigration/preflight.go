@@ -28,6 +28,7 @@ const (
 	secondsPerShard       = 0.05
 	secondsPerMove        = 0.5
 
+	nodeUnreachable        = "node_unreachable"
 	destinationUnreachable = "destination_unreachable"
 )
 
@@ -58,16 +59,13 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 		return migration.Plan{}, err
 	}
 	plan := migration.Plan{Namespace: m.Namespace, Origin: fleet.Place{Cluster: c.Self.Cluster, Node: contents.Home}, Destination: m.Destination}
-	plan.Blockers = slices.Concat(unmovable(contents, m.BetweenNodes()), c.Catalogs.Busy(m.Namespace))
-	if m.BetweenNodes() && m.UID == "" {
-		plan.Blockers = append(plan.Blockers, goingNowhere(contents, m.Destination)...)
-	}
+	plan.Blockers = slices.Concat(unmovable(contents, m), c.Catalogs.Busy(m.Namespace))
 
 	proposal := Proposal{UID: m.UID, Origin: plan.Origin, Destination: m.Destination, Catalog: contents, Sources: map[string]Facts{}, Copied: copied}
 	origin := c.gatherFacts(ctx, c.nodesUp(m), m.Namespace)
 	for _, f := range origin {
 		if f.err != nil {
-			plan.Blockers = append(plan.Blockers, c.silentNode(m, f))
+			plan.Blockers = append(plan.Blockers, c.silentOrigin(m, f))
 			continue
 		}
 		plan.Blockers = append(plan.Blockers, f.Blockers...)
@@ -84,7 +82,7 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 		plan.Destination.Node, plan.Room = there.Node, there.Room
 		// At the request, and before the cutover, after which every node forwards.
 		if m.UID == "" || copied {
-			plan.Blockers = append(plan.Blockers, c.routeBlockers(ctx, origin, plan.Destination)...)
+			plan.Blockers = append(plan.Blockers, c.routeBlockers(ctx, endingOf(m), origin, plan.Destination)...)
 		}
 	}
 	for _, f := range origin {
@@ -100,14 +98,13 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 }
 
 // routeBlockers names the origin's nodes that cannot reach the destination's.
-func (c *Controller) routeBlockers(ctx context.Context, origin []nodeFacts, to fleet.Place) (blockers migration.Blockers) {
+func (c *Controller) routeBlockers(ctx context.Context, kind ending, origin []nodeFacts, to fleet.Place) (blockers migration.Blockers) {
 	if c.Peers.Probe == nil {
 		return nil
 	}
 	var asked []string
 	for _, f := range origin {
-		// Within a cluster nothing is forwarded, so only a node with shards needs the way.
-		if f.err == nil && (to.Cluster != c.Self.Cluster || f.Holding.Shards > 0 && f.node != to.Node) {
+		if f.err == nil && kind.needsRoute(f, to) {
 			asked = append(asked, f.node)
 		}
 	}
@@ -126,14 +123,18 @@ func (c *Controller) routeBlockers(ctx context.Context, origin []nodeFacts, to f
 	return blockers
 }
 
-func (c *Controller) silentNode(m *migration.Migration, f nodeFacts) migration.Blocker {
-	blocker := migration.Blocker{
-		Code: "node_unreachable", Passing: true,
-		Message: fmt.Sprintf("node %s of %s does not answer on its peer listener (%v)", f.node, c.Self.Cluster, f.err),
+func silentNode(code, cluster string, f nodeFacts) migration.Blocker {
+	return migration.Blocker{
+		Code: code, Passing: true,
+		Message: fmt.Sprintf("node %s of %s does not answer on its peer listener (%v)", f.node, cluster, f.err),
 		Remedy:  "start it with Drover and list it in DROVER_PEERS, or remove it from the cluster",
 	}
+}
+
+func (c *Controller) silentOrigin(m *migration.Migration, f nodeFacts) migration.Blocker {
+	blocker := silentNode(nodeUnreachable, c.Self.Cluster, f)
 	switch {
-	case m.BetweenNodes() && f.node == m.Destination.Node:
+	case m.Destination == fleet.Place{Cluster: c.Self.Cluster, Node: f.node}:
 		blocker.Code = destinationUnreachable
 	case m.UID != "":
 		blocker.Remedy = fmt.Sprintf("it may still take writes, so bring it back, remove it from the cluster, or make sure that it is stopped and run: drover declare-down %s %s", m.Name, f.node)
@@ -159,8 +160,8 @@ func (c *Controller) assessment(ctx context.Context, proposal Proposal) Assessme
 	return there
 }
 
-// unmovable names what a namespace holds that no destination could take.
-func unmovable(c catalog.Catalog, betweenNodes bool) migration.Blockers {
+// unmovable names what in a namespace rules a move out, wherever it goes.
+func unmovable(c catalog.Catalog, m *migration.Migration) migration.Blockers {
 	var offloaded, replicated []string
 	for _, collection := range c.Collections {
 		for _, s := range collection.Shards {
@@ -172,26 +173,19 @@ func unmovable(c catalog.Catalog, betweenNodes bool) migration.Blockers {
 			}
 		}
 	}
-	var blockers migration.Blockers
-	add := func(names []string, code, message, remedy string) {
-		if len(names) > 0 {
-			blockers = append(blockers, migration.Blocker{Code: code, Message: fmt.Sprintf(message, named(names)), Remedy: remedy})
-		}
-	}
-	add(offloaded, "offloaded_tenant", "these tenants are offloaded to an object store: %s", "make them inactive or active first")
-	add(replicated, "replicated_shard", "these shards have more than one replica: %s", "remove the extra replicas first")
-	if !betweenNodes {
-		add(c.Outsiders, "outside_assignment", "these subjects from outside the namespace hold one of its roles: %s", "revoke those roles first")
-	}
-	return blockers
+	return slices.Concat(
+		blockerFor(offloaded, "offloaded_tenant", "these tenants are offloaded to an object store: %s", "make them inactive or active first"),
+		blockerFor(replicated, "replicated_shard", "these shards have more than one replica: %s", "remove the extra replicas first"),
+		endingOf(m).blockers(c, m),
+	)
 }
 
-func goingNowhere(c catalog.Catalog, to fleet.Place) migration.Blockers {
-	elsewhere := slices.ContainsFunc(append(c.Nodes(), c.Home), func(node string) bool { return node != to.Node })
-	if to.Node != "" && elsewhere {
+// blockerFor returns a blocker that lists the names, if there are any.
+func blockerFor(names []string, code, message, remedy string) migration.Blockers {
+	if len(names) == 0 {
 		return nil
 	}
-	return migration.Blockers{{Code: "already_there", Message: fmt.Sprintf("namespace %s is on %s already", c.Namespace, to), Remedy: "name another cluster or node"}}
+	return migration.Blockers{{Code: code, Message: fmt.Sprintf(message, named(names)), Remedy: remedy}}
 }
 
 func estimate(plan migration.Plan, maxBytesPerSecond int64) float64 {

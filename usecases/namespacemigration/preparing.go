@@ -18,12 +18,10 @@ func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
 	if err := tellAll(ctx, d.Peers.Cue, d.nodesUp(m), Cue{Ticket: ticketOf(m)}); err != nil {
 		return fmt.Errorf("tell the origin's nodes of the move: %w", err)
 	}
-	if !m.BetweenNodes() {
-		if _, err := d.Peers.Prepare(ctx, m.Destination, *m); err != nil {
-			return fmt.Errorf("prepare %s: %w", m.Destination.Cluster, err)
-		}
+	if err := d.ending.prepare(ctx, d, m); err != nil {
+		return err
 	}
-	d.advanced = time.Now()
+	d.engine.Advanced = time.Now()
 	return d.enter(ctx, migration.Migrating)
 }
 

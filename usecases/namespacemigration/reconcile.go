@@ -71,15 +71,13 @@ func fateOf(here custody.Record, origin Standing) fate {
 func (d *Destination) Reconcile(ctx context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(parallelReconciles)
+	start := func(work func() error) { group.Go(func() error { return fault.Contain(work) }) }
 	for _, r := range d.Journal.Records.List() {
 		if r.Arriving() != nil {
-			goContained(&group, func() error { return d.askOrigin(ctx, r) })
+			start(func() error { return d.askOrigin(ctx, r) })
 		}
 		for _, m := range r.Unannounced {
-			// Between nodes, a later move's copies look like this one's strays.
-			if !m.BetweenNodes() || !r.Moving() {
-				goContained(&group, func() error { return d.announce(ctx, &m) })
-			}
+			start(func() error { return d.announce(ctx, r, &m) })
 		}
 	}
 	return group.Wait()
@@ -131,8 +129,10 @@ func (d *Destination) judge(ctx context.Context, r custody.Record, origin Standi
 
 // announce tells those who missed a migration's end, and then forgets it. One
 // that is still away is no error.
-func (c *Cluster) announce(ctx context.Context, m *migration.Migration) error {
-	if !c.tell(ctx, m) {
+func (c *Cluster) announce(ctx context.Context, r custody.Record, m *migration.Migration) error {
+	telling, cancel := context.WithTimeout(ctx, cascadeWait+askLimit)
+	defer cancel()
+	if !endingOf(m).announce(telling, c, r, m) {
 		return nil
 	}
 	_, err := c.update(ctx, m.Namespace, func(r *custody.Record) error {
@@ -140,23 +140,6 @@ func (c *Cluster) announce(ctx context.Context, m *migration.Migration) error {
 		return nil
 	})
 	return err
-}
-
-func (c *Cluster) tell(ctx context.Context, m *migration.Migration) (heard bool) {
-	ctx, cancel := context.WithTimeout(ctx, cascadeWait+askLimit)
-	defer cancel()
-	var err error
-	switch {
-	case m.BetweenNodes():
-		err = tellAll(ctx, c.Peers.Release, c.members(), ticketOf(m))
-	case m.Phase == migration.Completed:
-		if _, err = c.Peers.Confirm(ctx, m.Destination, ticketOf(m)); fault.KindOf(err) == fault.Conflict {
-			return true // It has nothing to confirm.
-		}
-	default:
-		_, err = c.Peers.Discard(ctx, m.Destination, *m)
-	}
-	return err == nil
 }
 
 // NewFollower returns the follower of a registry, on a cluster's ports.

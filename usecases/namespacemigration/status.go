@@ -17,7 +17,7 @@ const progressLimit = time.Second
 type liveStatus struct {
 	mu        sync.Mutex
 	condition *migration.Condition
-	brake     time.Duration
+	throttle  time.Duration
 	sources   []string
 	progress  migration.Progress
 }
@@ -37,9 +37,13 @@ func (l *liveStatus) setCondition(condition *migration.Condition) (news bool) {
 	return news
 }
 
-func (l *liveStatus) setBrake(brake time.Duration)     { l.edit(func() { l.brake = brake }) }
-func (l *liveStatus) setSources(nodes []string)        { l.edit(func() { l.sources = nodes }) }
-func (l *liveStatus) setProgress(p migration.Progress) { l.edit(func() { l.progress = p }) }
+func (l *liveStatus) Throttling(interval time.Duration) { l.edit(func() { l.throttle = interval }) }
+func (l *liveStatus) Shipping(nodes []string)           { l.edit(func() { l.sources = nodes }) }
+
+// Shipped also ends the condition of an earlier failure.
+func (l *liveStatus) Shipped(p migration.Progress) {
+	l.edit(func() { l.progress, l.condition = p, nil })
+}
 
 func (l *liveStatus) lastProgress() (progress migration.Progress) {
 	l.edit(func() { progress = l.progress })
@@ -51,9 +55,9 @@ func (l *liveStatus) conditions() (conditions []migration.Condition) {
 		if l.condition != nil {
 			conditions = append(conditions, *l.condition)
 		}
-		if l.brake > 0 {
+		if l.throttle > 0 {
 			conditions = append(conditions, migration.Condition{
-				Type: migration.SlowingWriters, Message: fmt.Sprintf("writes outrun the replay, so they are let through every %s", l.brake),
+				Type: migration.SlowingWriters, Message: fmt.Sprintf("writes outrun the replay, so they are let through every %s", l.throttle),
 			})
 		}
 	})
@@ -70,7 +74,7 @@ func (d *driver) progress(ctx context.Context, m *migration.Migration) migration
 		sum, answered = sum.Add(r.Value), answered && r.Err == nil
 	}
 	if answered && sum.ShardsTotal > 0 {
-		d.live.setProgress(sum)
+		d.live.edit(func() { d.live.progress = sum })
 	}
 	if last := d.live.lastProgress(); last.ShardsTotal > 0 {
 		return last

@@ -15,13 +15,7 @@ func (d *driver) undo(ctx context.Context, m *migration.Migration) error {
 	d.Peers.Release.all(ctx, d.nodesUp(m), askLimit, ticketOf(m))
 
 	if m.Phase != migration.Pending && m.Settled != migration.OriginSide {
-		var err error
-		if m.BetweenNodes() {
-			_, err = d.Peers.Release(ctx, m.Destination, ticketOf(m))
-		} else {
-			_, err = inspected(d.Peers.Discard(ctx, m.Destination, *m))
-		}
-		if err != nil {
+		if err := d.ending.discard(ctx, d, m); err != nil {
 			return fmt.Errorf("remove the copy from %s; if it is gone for good, run drover settle %s --keep origin: %w", m.Destination, m.Name, err)
 		}
 	}

@@ -38,8 +38,18 @@ func (n *Node) Validate(ctx context.Context, _ fleet.Place, want catalog.Catalog
 	return v, nil
 }
 
-// validations are the answers of several nodes about one catalog.
-type validations []fanout.Reply[fleet.Place, Validation]
+type (
+	validation = fanout.Reply[fleet.Place, Validation]
+	// validations are the answers of several nodes about one catalog.
+	validations []validation
+
+	objection struct {
+		node    string
+		blocker migration.Blocker
+	}
+	// objectionRule picks the objections that count against a node that is to hold the shards.
+	objectionRule func(all validations, holder validation) []objection
+)
 
 func (c *Cluster) validations(ctx context.Context, want catalog.Catalog, nodes []string) validations {
 	if c.Peers.Validate == nil {
@@ -53,11 +63,10 @@ func (c *Cluster) validations(ctx context.Context, want catalog.Catalog, nodes [
 	return c.Peers.Validate.all(ctx, nodesOf(c.Self.Cluster, slices.Compact(slices.Sorted(slices.Values(nodes)))), factsLimit, want)
 }
 
-// blockers says why holder could not take the shards, beyond what is known. The
-// other nodes are the rest of its cluster or, between nodes, those that the shards
-// come from. A node of an earlier release cannot judge, and objects to nothing.
-func (v validations) blockers(holder string, betweenNodes bool, known migration.Blockers) (blockers migration.Blockers, err error) {
-	i := slices.IndexFunc(v, func(r fanout.Reply[fleet.Place, Validation]) bool { return r.From.Node == holder })
+// blockers says why holder could not take the shards, beyond what is known. A node
+// of an earlier release cannot judge, and objects to nothing.
+func (v validations) blockers(holder string, rule objectionRule, known migration.Blockers) (blockers migration.Blockers, err error) {
+	i := slices.IndexFunc(v, func(r validation) bool { return r.From.Node == holder })
 	if i < 0 {
 		return nil, nil
 	}
@@ -65,33 +74,20 @@ func (v validations) blockers(holder string, betweenNodes bool, known migration.
 		return nil, fmt.Errorf("node %s did not check the schema: %w", holder, err)
 	}
 	seen := slices.Clone(known)
-	add := func(node string, b migration.Blocker) {
-		if !slices.Contains(seen, b) {
+	for _, o := range rule(v, v[i]) {
+		if b := o.blocker; !slices.Contains(seen, b) {
 			seen = append(seen, b)
-			b.Message = fmt.Sprintf("node %s: %s", node, b.Message)
+			b.Message = fmt.Sprintf("node %s: %s", o.node, b.Message)
 			blockers = append(blockers, b)
-		}
-	}
-	for _, b := range v[i].Value.AsHolder {
-		// Within a cluster, a rule that the present nodes have too is no reason to stay on them.
-		if !betweenNodes || slices.ContainsFunc(v, func(r fanout.Reply[fleet.Place, Validation]) bool { return !slices.Contains(r.Value.AsHolder, b) }) {
-			add(holder, b)
-		}
-	}
-	if !betweenNodes {
-		for _, r := range v { // One that is silent has a blocker of its own.
-			for _, b := range r.Value.AsMember {
-				add(r.From.Node, b)
-			}
 		}
 	}
 	return blockers, nil
 }
 
 // validate fails a running move whose catalog the node that takes it cannot hold.
-func (c *Cluster) validate(ctx context.Context, want catalog.Catalog, holder string, sources []string, betweenNodes bool) error {
+func (c *Cluster) validate(ctx context.Context, want catalog.Catalog, holder string, sources []string, rule objectionRule) error {
 	all := c.validations(ctx, want, append(slices.Clone(sources), holder))
-	blockers, err := all.blockers(holder, betweenNodes, nil)
+	blockers, err := all.blockers(holder, rule, nil)
 	if len(blockers) == 0 {
 		return err
 	}

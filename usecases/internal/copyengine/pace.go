@@ -1,12 +1,12 @@
-package namespacemigration
+package copyengine
 
 import "time"
 
 const (
 	// shortRound is short enough to fence without trying for better.
 	shortRound = 15 * time.Millisecond
-	// firstBrake is the first interval for which writers are held. It doubles.
-	firstBrake = 50 * time.Millisecond
+	// firstThrottle is the first interval for which writers are held. It doubles.
+	firstThrottle = 50 * time.Millisecond
 	// busyRound is the number of changes from which a round's time is put down to
 	// the writers, and not to the link or the catalog.
 	busyRound = 64
@@ -20,23 +20,23 @@ const (
 // last one foretells the pause.
 type pace struct {
 	budget time.Duration
-	// brake is how the next round is to slow the writers.
-	brake time.Duration
-	best  time.Duration
-	idle  int
+	// throttle is how the next round is to slow the writers.
+	throttle time.Duration
+	best     time.Duration
+	idle     int
 }
 
 // judge reports whether to fence now.
-func (p *pace) judge(r round) (ready bool) {
+func (p *pace) judge(r Round) (ready bool) {
 	gained := r.beats(p.best)
 	if gained {
 		p.best, p.idle = max(r.took, 1), 0
 	} else {
 		p.idle++
 	}
-	outrun := r.Replayed >= busyRound && r.took > firstBrake
+	outrun := r.Replayed >= busyRound && r.took > firstThrottle
 	if outrun && !gained {
-		p.brake = min(max(2*p.brake, firstBrake), p.budget)
+		p.throttle = min(max(2*p.throttle, firstThrottle), p.budget)
 	}
 	switch {
 	case r.Complete && r.took <= shortRound:
@@ -53,20 +53,20 @@ func (p *pace) judge(r round) (ready bool) {
 
 // beats reports whether a round was clearly shorter than the best, which is 0
 // before the first.
-func (r round) beats(best time.Duration) bool { return best == 0 || r.took < best*3/4 }
+func (r Round) beats(best time.Duration) bool { return best == 0 || r.took < best*3/4 }
 
-// mark is the closest that a move has come to a cutover, over all its attempts.
-type mark struct {
-	round, brake time.Duration
-	sent         int64
+// closest is how near a copy has come to its end, over all its attempts.
+type closest struct {
+	round, throttle time.Duration
+	sent            int64
 }
 
-// raise reports whether a round, or the brake that follows it, is progress.
-func (m *mark) raise(r round, brake time.Duration) bool {
+// raise reports whether a round, or the throttle that follows it, is progress.
+func (m *closest) raise(r Round, throttle time.Duration) bool {
 	before := *m
 	if r.beats(m.round) {
 		m.round = max(r.took, 1)
 	}
-	m.brake, m.sent = max(m.brake, brake), r.Progress.BytesSent
+	m.throttle, m.sent = max(m.throttle, throttle), r.Progress.BytesSent
 	return *m != before
 }
