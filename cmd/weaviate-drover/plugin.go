@@ -49,13 +49,13 @@ type plugin struct {
 	registry *ownership.Registry
 	gate     *gate.Gate
 
-	deletions *namespacecleanup.Desk
+	deletions *namespacecleanup.Service
 
 	api       *rest.API
 	inventory *inventory.Inventory
 	cordons   *placement.Ledger
-	// desk is nil on a node with no peer listener.
-	desk rest.Migrations
+	// migrations is nil on a node with no peer listener.
+	migrations rest.Migrations
 }
 
 type worker struct {

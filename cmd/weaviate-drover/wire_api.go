@@ -51,18 +51,18 @@ func (p *plugin) wireAPI() error {
 	return nil
 }
 
-// wirePlacement comes after the desk. It opens the routes that move namespaces.
+// wirePlacement comes after wireMigration. It opens the routes that move namespaces.
 func (p *plugin) wirePlacement() error {
-	if p.desk == nil {
+	if p.migrations == nil {
 		return nil
 	}
 	placementcalls.Serve(p.peerServer, p.cordons)
 	operations := placement.NewService(p.inventory, placementcalls.Branches(p.peers, p.settings.Cluster, p.cordons))
-	p.api.Migrations, p.api.Operations = p.desk, operations
-	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.desk, Operations: operations}
+	p.api.Migrations, p.api.Operations = p.migrations, operations
+	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}
 
 	runner := &placement.Runner{
-		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.desk, Custody: p.registry,
+		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.migrations, Custody: p.registry,
 		Changed: p.journal.Changed, Retention: p.settings.Retention, Logger: p.logger,
 	}
 	p.lead("placement", runner.Run)

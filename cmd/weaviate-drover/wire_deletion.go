@@ -8,6 +8,7 @@ import (
 
 	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 )
@@ -19,7 +20,7 @@ func (p *plugin) wireDeletion() error {
 	backoff := namespacecleanup.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second}
 	observer := metrics.NewDeletion(prometheus.DefaultRegisterer)
 	sources := p.host.DeletionSources()
-	ledger := namespacecleanup.NewLedger(namespacecleanup.Journal{
+	store := namespacecleanup.NewStore(namespacecleanup.Journal{
 		Pages:         currentTable[deletion.Page]{journal.NewTable[deletion.Page](p.journal, "deletions"), p.journal},
 		Confirmations: journal.NewTable[deletion.Confirmation](p.journal, "sweeps"),
 		Changed:       p.journal.Changed,
@@ -28,7 +29,7 @@ func (p *plugin) wireDeletion() error {
 	coordinator := namespacecleanup.NewCoordinator(
 		sources.Namespaces, sources.Schema, sources.Users, p.host.DeletionRaft(), sources.RBAC, p.host.IsLeader, p.logger,
 		namespacecleanup.WithObserver(observer),
-		namespacecleanup.WithLedger(ledger),
+		namespacecleanup.WithStore(store),
 		namespacecleanup.WithBeforeRemoval(p.cluster.EndTenure),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithWorkers(p.settings.DeletionWorkers),
@@ -38,13 +39,13 @@ func (p *plugin) wireDeletion() error {
 		return nil
 	})
 
-	sweeper := namespacecleanup.NewSweeper(ledger, sources.Namespaces, p.host.DeletionDisk(), backoff, observer, p.logger)
+	sweeper := namespacecleanup.NewSweeper(store, sources.Namespaces, p.host.DeletionDisk(), backoff, observer, p.logger)
 	p.run("disk sweep", func(ctx context.Context) error {
 		sweeper.Run(ctx)
 		return nil
 	})
 
-	p.deletions = namespacecleanup.NewDesk(sources, ledger, p.host.DeletionBackups())
+	p.deletions = namespacecleanup.NewService(sources, store, p.host.DeletionBackups())
 	return p.server.AdmitNamespaces(p.host, func(ctx context.Context, namespace string) error {
 		return p.deletions.Admit(ctx, namespace, sweepPatience)
 	})
@@ -52,13 +53,14 @@ func (p *plugin) wireDeletion() error {
 
 func (p *plugin) deletionReason(namespace string) deletion.Reason {
 	record, _ := p.records.Get(namespace)
-	if record.Incoming != nil && record.Incoming.Claimed {
+	switch record.Role() {
+	case custody.RoleIncoming:
 		return deletion.MoveUndone
-	}
-	if _, moved := record.Superseded(); moved {
+	case custody.RoleSuperseded:
 		return deletion.Moved
+	default:
+		return deletion.Deleted
 	}
-	return deletion.Deleted
 }
 
 // currentTable lists a view that is no older than the host's namespaces, which

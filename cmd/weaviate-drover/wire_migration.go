@@ -41,7 +41,7 @@ func (p *plugin) wireMigration() error {
 	metrics.WatchMigrations(prometheus.DefaultRegisterer, controller.Unfinished)
 	destination := namespacemigration.NewDestination(p.cluster, p.cordons.Drained, p.deletions.Owing)
 	wire.Migration(p.cluster.Peers, controller, destination, node)
-	p.desk = namespacemigration.NewDesk(p.settings.Cluster, p.cluster.Peers)
+	p.migrations = namespacemigration.NewDesk(p.settings.Cluster, p.cluster.Peers)
 
 	p.run("migration files", node.Tidy)
 	p.lead("migrations", controller.Run)

@@ -67,7 +67,7 @@ func (c Contents) Step() Step {
 	}
 }
 
-// Status is one cluster's account of the latest deletion of one name.
+// Status is what one cluster knows of the latest deletion of one name.
 type Status struct {
 	Namespace string `json:"namespace"`
 	Step      Step   `json:"step"`
@@ -75,7 +75,7 @@ type Status struct {
 	// Remaining is zero from the step Entry on.
 	Remaining Contents `json:"remaining"`
 	// Setback is set while a failed step waits for its next try.
-	Setback *Setback `json:"setback,omitempty"`
+	Setback *Failure `json:"setback,omitempty"`
 	// Owing names the nodes that have yet to confirm their disks. It is set in
 	// the step Sweep.
 	Owing []string `json:"owing,omitempty"`
@@ -83,8 +83,8 @@ type Status struct {
 	Receipt *Receipt `json:"receipt,omitempty"`
 }
 
-// Setback is the last failure of a deletion that is being tried again.
-type Setback struct {
+// Failure says why a deletion is being tried again, and when.
+type Failure struct {
 	Step      Step      `json:"step"`
 	Error     string    `json:"error"`
 	Attempts  int       `json:"attempts"`

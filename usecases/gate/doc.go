@@ -4,16 +4,16 @@
 // The decision is custody.Record.Route, read from the node's registry. The gate
 // adds the two things that a fence needs.
 //
-// Tickets. A request takes a ticket first and reads the registry second, and
-// keeps the ticket for as long as the host works on it. A fence changes the
+// Permits. A request takes a permit first and reads the registry second, and
+// keeps the permit for as long as the host works on it. A fence changes the
 // registry first and calls Drain second. So a request either sees the fence, or
 // is seen by the drain. This holds for namespaces that are not moving too,
 // because any of them may start to.
 //
-// Holds. A request that meets a fence gives its ticket back and waits for the
-// registry to change. A request for several namespaces gets one ticket for all
+// Holds. A request that meets a fence gives its permit back and waits for the
+// registry to change. A request for several namespaces gets one permit for all
 // or none, so no wait can block a drain. Holds are bounded in time, and per
-// namespace in count and bytes: one namespace cannot use up another's room.
+// namespace in count and bytes: one namespace cannot use up another's share.
 //
 // The gate keeps nothing for a namespace beyond its requests in flight.
 package gate

@@ -39,7 +39,7 @@ type Gate struct {
 	registry Registry
 	catalog  Catalog
 	observer Observer
-	tickets  tickets
+	permits  permits
 	holds    holds
 }
 
@@ -49,8 +49,8 @@ func New(registry Registry, catalog Catalog, limits Limits, observer Observer) *
 		registry: registry,
 		catalog:  catalog,
 		observer: observer,
-		tickets:  tickets{out: map[*Ticket]struct{}{}},
-		holds:    holds{limits: limits, rooms: map[string]room{}},
+		permits:  permits{out: map[*Permit]struct{}{}},
+		holds:    holds{limits: limits, queues: map[string]queue{}},
 	}
 }
 
@@ -66,13 +66,13 @@ func (g *Gate) Admit(ctx context.Context, request Request) (Decision, error) {
 	}()
 	for {
 		changed := g.registry.Changed()
-		ticket := g.issue(ctx, request)
+		permit := g.issue(ctx, request)
 		decision, err := g.decide(request)
-		if err == nil && decision.Verdict == custody.Serve && !g.overtaken(request, changed) {
-			decision.Ticket = ticket
+		if err == nil && decision.Verdict == custody.Serve && !g.raced(request, changed) {
+			decision.Ticket = permit
 			return decision, nil
 		}
-		ticket.Release()
+		permit.Release()
 		switch {
 		case err != nil:
 			return Decision{}, err
@@ -91,9 +91,9 @@ func (g *Gate) Admit(ctx context.Context, request Request) (Decision, error) {
 	}
 }
 
-// overtaken reports whether a verdict that rests on both the record and the
+// raced reports whether a verdict that rests on both the record and the
 // host's catalog may have read them at different moments.
-func (g *Gate) overtaken(request Request, changed <-chan struct{}) bool {
+func (g *Gate) raced(request Request, changed <-chan struct{}) bool {
 	select {
 	case <-changed:
 	default:
@@ -119,7 +119,7 @@ func (g *Gate) decide(request Request) (Decision, error) {
 	for _, namespace := range request.Namespaces {
 		trusted := g.registry.Trusted(namespace)
 		record := g.registry.Get(namespace)
-		if record.Moving() && (request.Rule == Settled || request.Rule == Founding) {
+		if record.Moving() && (request.Rule == NotWhileMoving || request.Rule == Creating) {
 			return Decision{}, fault.Conflict.Errorf("namespace %s is being moved: try again when the migration has ended, or cancel it", namespace)
 		}
 		route := request.Rule.apply(record, custody.Route{Verdict: custody.Hold})
@@ -134,8 +134,7 @@ func (g *Gate) decide(request Request) (Decision, error) {
 			elsewhere = append(elsewhere, Detour{Namespace: namespace, Route: route})
 		}
 	}
-	verdict, err := request.verdict(elsewhere)
-	return Decision{Verdict: verdict, Elsewhere: elsewhere}, err
+	return request.decision(elsewhere)
 }
 
 func (g *Gate) visit(record custody.Record, namespace string, claims Claims) custody.Visit {

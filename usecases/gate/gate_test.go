@@ -91,7 +91,7 @@ func begin(ctx context.Context, g *Gate, r Request) <-chan admission {
 	return result
 }
 
-func serve(t *testing.T, g *Gate, r Request) *Ticket {
+func serve(t *testing.T, g *Gate, r Request) *Permit {
 	t.Helper()
 	decision, err := g.Admit(t.Context(), r)
 	require.NoError(t, err)
@@ -99,7 +99,7 @@ func serve(t *testing.T, g *Gate, r Request) *Ticket {
 	return decision.Ticket
 }
 
-func TestDrainWaitsForEarlierTicketsOfItsNamespaceOnly(t *testing.T) {
+func TestDrainWaitsForEarlierPermitsOfItsNamespaceOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, _ := newGate()
 		earlier, lasting := serve(t, g, request("other", "acme")), serve(t, g, Request{Namespaces: []string{"acme"}, Lasting: true})
@@ -121,7 +121,7 @@ func TestDrainWaitsForEarlierTicketsOfItsNamespaceOnly(t *testing.T) {
 
 		brief, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		require.ErrorIs(t, g.Drain(brief, "acme"), context.DeadlineExceeded, "the later ticket is still out")
+		require.ErrorIs(t, g.Drain(brief, "acme"), context.DeadlineExceeded, "the later permit is still out")
 	})
 }
 
@@ -160,8 +160,8 @@ func TestNoRequestRunsBehindADrainedFence(t *testing.T) {
 	stop()
 	clients.Wait()
 	assert.Zero(t, late.Load())
-	assert.Empty(t, g.tickets.out)
-	assert.Empty(t, g.holds.rooms)
+	assert.Empty(t, g.permits.out)
+	assert.Empty(t, g.holds.queues)
 }
 
 func TestHeldRequestBlocksNoDrainAndFollowsTheDecision(t *testing.T) {
@@ -179,7 +179,7 @@ func TestHeldRequestBlocksNoDrainAndFollowsTheDecision(t *testing.T) {
 		assert.Equal(t, custody.Forward, got.Verdict)
 		assert.Equal(t, "west", got.Elsewhere[0].Route.To.Owner.Cluster)
 		assert.Equal(t, fault.Conflict, fault.KindOf((<-mixed).err))
-		assert.Empty(t, g.tickets.out)
+		assert.Empty(t, g.permits.out)
 	})
 }
 
@@ -211,12 +211,12 @@ func TestHoldsAreBoundedForEachNamespace(t *testing.T) {
 			requireRefused(result, BoundTime)
 		}
 		assert.Equal(t, 10*time.Second, time.Since(began))
-		assert.Empty(t, g.holds.rooms)
+		assert.Empty(t, g.holds.queues)
 		assert.Zero(t, n.holding.Load())
 	})
 }
 
-func TestStartingNodeHoldsAndMadeUpNamesShareOneRoom(t *testing.T) {
+func TestStartingNodeHoldsAndMadeUpNamesShareOneQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, n := newGate()
 		n.distrust.Store(true)
@@ -241,14 +241,14 @@ func TestRules(t *testing.T) {
 	returning.Pointers = leaving(migration.Completed).Pointers
 	records := []custody.Record{leaving(migration.Ready), leaving(migration.OriginCleanup), leaving(migration.Completed), arriving(), returning}
 	for rule, want := range map[Rule][]custody.Verdict{
-		Ordinary:  {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
-		NeverHeld: {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
-		Lifecycle: {custody.Serve, custody.Forward, custody.Forward, custody.Forward, custody.Forward},
-		Pinned:    {custody.Serve, custody.Bar, custody.Serve, custody.Bar, custody.Bar},
-		Settled:   {conflict, conflict, custody.Forward, conflict, conflict},
-		Founding:  {conflict, conflict, custody.Serve, conflict, conflict},
-		Inquiry:   {custody.Serve, custody.Serve, custody.Serve, custody.Bar, custody.Bar},
-		Partial:   {custody.Serve, custody.Serve, custody.Serve, custody.Serve, custody.Serve},
+		Ordinary:       {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
+		NeverHeld:      {custody.Serve, custody.Forward, custody.Forward, custody.Bar, custody.Forward},
+		Lifecycle:      {custody.Serve, custody.Forward, custody.Forward, custody.Forward, custody.Forward},
+		Pinned:         {custody.Serve, custody.Bar, custody.Serve, custody.Bar, custody.Bar},
+		NotWhileMoving: {conflict, conflict, custody.Forward, conflict, conflict},
+		Creating:       {conflict, conflict, custody.Serve, conflict, conflict},
+		Inquiry:        {custody.Serve, custody.Serve, custody.Serve, custody.Bar, custody.Bar},
+		Partial:        {custody.Serve, custody.Serve, custody.Serve, custody.Serve, custody.Serve},
 	} {
 		for i, record := range records {
 			g, n := newGate()
@@ -282,16 +282,16 @@ func TestCopyThatArrivesDuringADecisionIsNotTakenForANewNamespace(t *testing.T) 
 	assert.Equal(t, custody.Forward, decision.Verdict)
 }
 
-func TestExtendedTicketIsDrainedForItsNewNamespace(t *testing.T) {
+func TestExtendedPermitIsDrainedForItsNewNamespace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, n := newGate()
 		n.set("fenced", leaving(migration.Cutover))
-		ticket := serve(t, g, Request{Lasting: true})
-		require.True(t, ticket.Extend([]string{"acme"}, nil))
-		require.False(t, ticket.Extend([]string{"fenced"}, nil))
-		context.AfterFunc(ticket.Context(), ticket.Release)
+		permit := serve(t, g, Request{Lasting: true})
+		require.True(t, permit.Extend([]string{"acme"}, nil))
+		require.False(t, permit.Extend([]string{"fenced"}, nil))
+		context.AfterFunc(permit.Context(), permit.Release)
 		require.NoError(t, g.Drain(t.Context(), "acme"))
-		require.Error(t, ticket.Context().Err())
+		require.Error(t, permit.Context().Err())
 
 		greedy, taken := serve(t, g, Request{}), 0
 		for taken <= maxExtent && greedy.Extend([]string{fmt.Sprint("n", taken)}, nil) {

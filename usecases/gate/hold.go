@@ -28,32 +28,32 @@ const (
 	BoundBytes    Bound = "bytes"
 )
 
-// holds has a room for each namespace that has requests waiting.
+// holds has a queue for each namespace that has requests waiting.
 type holds struct {
 	limits Limits
 	mu     sync.Mutex
-	rooms  map[string]room
+	queues map[string]queue
 }
 
-type room struct {
+type queue struct {
 	requests int
 	bytes    int64
 }
 
-// hold is one request's place in a room.
+// hold is one request's place in a queue.
 type hold struct {
-	room   string
+	queue  string
 	bytes  int64
 	began  time.Time
 	expiry *time.Timer
 }
 
 func (g *Gate) beginHold(namespace string, request Request) (*hold, error) {
-	// Names that nobody knows share a room, so that making them up gains none.
+	// Names that nobody knows share a queue, so that making them up gains none.
 	if _, present := g.catalog.Home(namespace); !present && g.registry.Get(namespace).Empty() {
 		namespace = ""
 	}
-	held := &hold{room: namespace, began: time.Now()}
+	held := &hold{queue: namespace, began: time.Now()}
 	if request.Bytes != nil {
 		held.bytes = request.Bytes()
 	}
@@ -93,23 +93,23 @@ func (g *Gate) refuse(bound Bound) error {
 func (h *holds) enter(held *hold) (Bound, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := h.rooms[held.room]
+	q := h.queues[held.queue]
 	switch {
-	case r.requests >= h.limits.Requests:
+	case q.requests >= h.limits.Requests:
 		return BoundRequests, false
-	case r.bytes+held.bytes > h.limits.Bytes:
+	case q.bytes+held.bytes > h.limits.Bytes:
 		return BoundBytes, false
 	}
-	h.rooms[held.room] = room{requests: r.requests + 1, bytes: r.bytes + held.bytes}
+	h.queues[held.queue] = queue{requests: q.requests + 1, bytes: q.bytes + held.bytes}
 	return "", true
 }
 
 func (h *holds) leave(held *hold) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if r := h.rooms[held.room]; r.requests > 1 {
-		h.rooms[held.room] = room{requests: r.requests - 1, bytes: r.bytes - held.bytes}
+	if q := h.queues[held.queue]; q.requests > 1 {
+		h.queues[held.queue] = queue{requests: q.requests - 1, bytes: q.bytes - held.bytes}
 	} else {
-		delete(h.rooms, held.room)
+		delete(h.queues, held.queue)
 	}
 }

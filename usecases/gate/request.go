@@ -2,7 +2,6 @@ package gate
 
 import (
 	"github.com/droverdb/drover/entities/custody"
-	"github.com/droverdb/drover/entities/fault"
 )
 
 // Rule is how a kind of request departs from the record's own verdict.
@@ -20,11 +19,11 @@ const (
 	// Pinned requests name this cluster, and are never forwarded. They are barred
 	// from a copy that is arriving or superseded.
 	Pinned
-	// Settled requests are refused while the namespace moves.
-	Settled
-	// Founding requests make something new in this cluster under the name. They
+	// NotWhileMoving requests are refused while the namespace moves.
+	NotWhileMoving
+	// Creating requests make something new in this cluster under the name. They
 	// are refused while it moves, and never forwarded.
-	Founding
+	Creating
 	// Inquiry requests ask whether this cluster has the namespace. They are never
 	// forwarded, and pass a fence.
 	Inquiry
@@ -43,35 +42,19 @@ type Request struct {
 	// Claims is nil for a client's own request.
 	Claims Claims
 	Rule   Rule
-	// Lasting says that the request does not end by itself: see Ticket.Context.
+	// Lasting says that the request does not end by itself: see Permit.Context.
 	Lasting bool
 	// Bytes gives the memory that the request pins while it is held. It may be nil.
 	Bytes func() int64
 }
 
-// Decision is the gate's answer. Its verdict is never Hold.
-type Decision struct {
-	Verdict custody.Verdict
-	// Ticket is set for Serve, and must be released when the host has finished.
-	Ticket *Ticket
-	// Elsewhere lists the namespaces that are not served here. For Forward, that
-	// is all of them, and they have one cluster.
-	Elsewhere []Detour
-}
-
-// Detour is a namespace that is not served here, and why.
-type Detour struct {
-	Namespace string
-	Route     custody.Route
-}
-
 // Route is what the gate does with a request for one namespace, given a record
-// that it trusts. It leaves out the refusal of Settled and Founding requests.
+// that it trusts. It leaves out the refusal of NotWhileMoving and Creating requests.
 func (r Rule) Route(record custody.Record, visit custody.Visit) custody.Route {
 	return r.apply(record, record.Route(visit))
 }
 
-// apply bends a record's route to the rule.
+// apply changes a record's route as the rule demands.
 func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 	switch {
 	case r == NeverHeld && route.Verdict == custody.Hold:
@@ -82,29 +65,10 @@ func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 		return custody.Route{Verdict: custody.Bar, To: route.To}
 	case r == Lifecycle && route.Verdict == custody.Bar:
 		return custody.Route{Verdict: custody.Forward, To: route.To}
-	case r == Inquiry && record.Incoming != nil && record.Incoming.Claimed:
+	case r == Inquiry && record.Role() == custody.RoleIncoming:
 		return custody.Route{Verdict: custody.Bar}
-	case r == Inquiry || r == Founding:
+	case r == Inquiry || r == Creating:
 		return custody.Route{Verdict: custody.Serve}
 	}
 	return route
-}
-
-// verdict makes one verdict of those for the request's namespaces.
-func (r Request) verdict(elsewhere []Detour) (custody.Verdict, error) {
-	if len(elsewhere) == 0 || r.Rule == Partial {
-		return custody.Serve, nil
-	}
-	first := elsewhere[0]
-	together := len(elsewhere) == len(r.Namespaces)
-	for _, detour := range elsewhere {
-		if detour.Route.Verdict != custody.Forward {
-			return detour.Route.Verdict, nil
-		}
-		together = together && detour.Route.To.Owner.Cluster == first.Route.To.Owner.Cluster
-	}
-	if !together {
-		return 0, fault.Conflict.Errorf("namespace %s has moved, and is not in one cluster with the others that this request names: send one request for each namespace", first.Namespace)
-	}
-	return custody.Forward, nil
 }

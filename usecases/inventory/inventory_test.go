@@ -224,7 +224,7 @@ func TestTheDoctorFindsEachFaultUnderItsOwnCheck(t *testing.T) {
 			all["west"].links = append(all["west"].links, survey.Link{Cluster: "south", Address: "http://south", Node: "south1"})
 		}, "reachability", "cluster south is not in DROVER_PEERS on east/east1, north/north1"},
 		"failing_deletion": {func(all nodes, _ *work) {
-			all["west"].deletions["acme"] = deletion.Status{Namespace: "acme", Setback: &deletion.Setback{Error: "refused"}}
+			all["west"].deletions["acme"] = deletion.Status{Namespace: "acme", Setback: &deletion.Failure{Error: "refused"}}
 		}, "stuck work", "the deletion of acme"},
 		"waiting_move": {func(_ nodes, w *work) {
 			*w = work{{Migration: migration.Migration{Phase: migration.Migrating}, Conditions: []migration.Condition{{Type: migration.Waiting, Message: "east2 is silent"}}}}

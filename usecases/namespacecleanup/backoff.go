@@ -7,14 +7,14 @@ import (
 	"github.com/droverdb/drover/entities/deletion"
 )
 
-// longestError bounds an error's text in the ledger, in bytes.
+// longestError bounds an error's text in the store, in bytes.
 const longestError = 400
 
 // Backoff is the wait after a failure. It doubles from First up to Longest.
 type Backoff struct{ First, Longest time.Duration }
 
-// after returns the setback that follows last.
-func (b Backoff) after(last deletion.Setback, step deletion.Step, err error) deletion.Setback {
+// after returns the failure that follows last.
+func (b Backoff) after(last deletion.Failure, step deletion.Step, err error) deletion.Failure {
 	wait := b.First
 	for range last.Attempts {
 		if wait *= 2; wait >= b.Longest {
@@ -26,5 +26,5 @@ func (b Backoff) after(last deletion.Setback, step deletion.Step, err error) del
 	if len(text) > longestError {
 		text = strings.ToValidUTF8(text[:longestError], "") + "…"
 	}
-	return deletion.Setback{Step: step, Error: text, Attempts: last.Attempts + 1, NextRetry: time.Now().Add(wait).UTC()}
+	return deletion.Failure{Step: step, Error: text, Attempts: last.Attempts + 1, NextRetry: time.Now().Add(wait).UTC()}
 }

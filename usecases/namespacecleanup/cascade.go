@@ -35,12 +35,12 @@ type cascade struct {
 
 // run returns the step at which it stopped.
 func (c *cascade) run(ctx context.Context) (deletion.Step, error) {
-	if err := c.lanes.pool.take(ctx, 1, c.list); err != nil {
+	if err := c.limits.pool.take(ctx, 1, c.list); err != nil {
 		return deletion.Users, err
 	}
 	contents := c.has.contents()
-	if c.ledger != nil {
-		if err := c.guarded(ctx, func(ctx context.Context) error { return c.ledger.open(ctx, c.mark, contents, c.leading) }); err != nil {
+	if c.store != nil {
+		if err := c.guarded(ctx, func(ctx context.Context) error { return c.store.open(ctx, c.mark, contents, c.leading) }); err != nil {
 			return contents.Step(), fmt.Errorf("record the deletion: %w", err)
 		}
 	}
@@ -70,7 +70,7 @@ func (c *cascade) list() error {
 	return err
 }
 
-// guarded is the one door to a write.
+// guarded makes a write if this node still leads and the mark still stands. Every write passes it.
 func (c *cascade) guarded(ctx context.Context, write func(context.Context) error) error {
 	if err := c.leading(ctx); err != nil {
 		return err
@@ -85,14 +85,14 @@ func (c *cascade) guarded(ctx context.Context, write func(context.Context) error
 
 // overlap writes once for each item, width at a time, and stops after the first
 // batch with a failure.
-func overlap[T any](ctx context.Context, c *cascade, in lane, width int, items []T, write func(context.Context, T) error) error {
+func overlap[T any](ctx context.Context, c *cascade, limit limiter, width int, items []T, write func(context.Context, T) error) error {
 	for batch := range slices.Chunk(items, width) {
-		err := c.lanes.pool.take(ctx, 1, func() error {
+		err := c.limits.pool.take(ctx, 1, func() error {
 			var writes errgroup.Group
 			for _, item := range batch {
 				writes.Go(func() error {
-					return c.endTickIfDeposed(fault.Contain(func() error {
-						return in.take(ctx, 1, func() error {
+					return c.endTickIfNotLeader(fault.Contain(func() error {
+						return limit.take(ctx, 1, func() error {
 							return c.guarded(ctx, func(ctx context.Context) error { return write(ctx, item) })
 						})
 					}))
@@ -111,13 +111,13 @@ func (c *cascade) deleteUsers(ctx context.Context) error {
 	if c.has.users == 0 {
 		return nil
 	}
-	return overlap(ctx, c, c.lanes.light, 1, []string{c.mark.Namespace}, func(ctx context.Context, namespace string) error {
+	return overlap(ctx, c, c.limits.light, 1, []string{c.mark.Namespace}, func(ctx context.Context, namespace string) error {
 		return doing(c.raft.DeleteUsers(ctx, namespace), "delete the users of", namespace)
 	})
 }
 
 func (c *cascade) deleteAliases(ctx context.Context) error {
-	return overlap(ctx, c, c.lanes.light, lightWrites, c.has.aliases, func(ctx context.Context, alias string) error {
+	return overlap(ctx, c, c.limits.light, lightWrites, c.has.aliases, func(ctx context.Context, alias string) error {
 		return doing(c.raft.DeleteAlias(ctx, alias), "delete alias", alias)
 	})
 }
@@ -128,18 +128,18 @@ func (c *cascade) deleteCollections(ctx context.Context) error {
 			return err
 		}
 	}
-	return overlap(ctx, c, c.lanes.heavy, heavyWrites, c.has.collections, func(ctx context.Context, collection Collection) error {
+	return overlap(ctx, c, c.limits.heavy, heavyWrites, c.has.collections, func(ctx context.Context, collection Collection) error {
 		return doing(c.raft.DeleteCollection(ctx, collection.Name), "delete collection", collection.Name)
 	})
 }
 
-// deleteTenants thins a collection out until dropping it is cheap.
+// deleteTenants deletes tenants in chunks until dropping their collection is cheap.
 func (c *cascade) deleteTenants(ctx context.Context, collection Collection) error {
 	size := firstChunk
 	for rest := collection.Active; len(rest) > min(size, firstChunk); {
 		chunk := rest[:min(size, len(rest))]
 		var took time.Duration
-		err := c.lanes.chunks.take(ctx, 1, func() error {
+		err := c.limits.chunks.take(ctx, 1, func() error {
 			err := c.alone(ctx, func(ctx context.Context) error {
 				start := time.Now()
 				defer func() { took = time.Since(start) }()
@@ -148,7 +148,7 @@ func (c *cascade) deleteTenants(ctx context.Context, collection Collection) erro
 			if err != nil {
 				return err
 			}
-			// The rest lets a client's next write find Raft idle.
+			// The pause lets a client's next write find Raft idle.
 			return event.Wait(ctx, nil, min(took, chunkBudget)/4)
 		})
 		if err != nil {
@@ -161,14 +161,14 @@ func (c *cascade) deleteTenants(ctx context.Context, collection Collection) erro
 
 func (c *cascade) deleteGrants(ctx context.Context) error {
 	assignments := c.has.grants.Assignments
-	err := overlap(ctx, c, c.lanes.light, lightWrites, slices.Sorted(maps.Keys(assignments)), func(ctx context.Context, subject string) error {
+	err := overlap(ctx, c, c.limits.light, lightWrites, slices.Sorted(maps.Keys(assignments)), func(ctx context.Context, subject string) error {
 		return doing(c.raft.RevokeRoles(ctx, subject, assignments[subject]), "revoke the roles of", subject)
 	})
 	if err != nil {
 		return err
 	}
 	groups := slices.Collect(slices.Chunk(c.has.grants.Roles, rolesPerWrite))
-	return overlap(ctx, c, c.lanes.light, 1, groups, func(ctx context.Context, roles []string) error {
+	return overlap(ctx, c, c.limits.light, 1, groups, func(ctx context.Context, roles []string) error {
 		return doing(c.raft.DeleteRoles(ctx, roles), "delete the roles of", c.mark.Namespace)
 	})
 }
@@ -180,7 +180,7 @@ func (c *cascade) removeEntry(ctx context.Context) error {
 			return doing(err, "prepare the removal of", namespace)
 		}
 	}
-	return c.lanes.removals.take(ctx, 1, func() error {
+	return c.limits.removals.take(ctx, 1, func() error {
 		return c.alone(ctx, func(ctx context.Context) error {
 			err := c.raft.RemoveNamespace(ctx, namespace)
 			if fault.KindOf(err) == fault.Conflict {
@@ -193,7 +193,7 @@ func (c *cascade) removeEntry(ctx context.Context) error {
 
 // alone makes a write while no other costly one is in flight.
 func (c *cascade) alone(ctx context.Context, write func(context.Context) error) error {
-	return c.lanes.heavy.take(ctx, heavyWrites, func() error { return c.endTickIfDeposed(c.guarded(ctx, write)) })
+	return c.limits.heavy.take(ctx, heavyWrites, func() error { return c.endTickIfNotLeader(c.guarded(ctx, write)) })
 }
 
 // refusal is Raft's answer to a removal that came too early.

@@ -35,27 +35,27 @@ type Coordinator struct {
 	isLeader func() bool
 	logger   logrus.FieldLogger
 
-	ledger        *Ledger
+	store         *Store
 	observer      Observer
 	backoff       Backoff
 	beforeRemoval func(ctx context.Context, namespace string) error
-	lanes         lanes
+	limits        limits
 
 	// ticking is held by the running tick, and guards what follows.
 	ticking  sync.Mutex
 	endTick  context.CancelFunc
-	setbacks map[deletion.Mark]deletion.Setback
+	failures map[deletion.Mark]deletion.Failure
 }
 
 // Option adds to a Coordinator.
 type Option func(*Coordinator)
 
-// WithLedger records every deletion before it starts, with its setbacks and its end.
-func WithLedger(ledger *Ledger) Option { return func(c *Coordinator) { c.ledger = ledger } }
+// WithStore records every deletion before it starts, with its failures and its end.
+func WithStore(store *Store) Option { return func(c *Coordinator) { c.store = store } }
 
 // WithWorkers sets how many namespaces work on a step at once.
 func WithWorkers(workers int) Option {
-	return func(c *Coordinator) { c.lanes.pool = newLane(int64(max(workers, 1))) }
+	return func(c *Coordinator) { c.limits.pool = newLimiter(int64(max(workers, 1))) }
 }
 
 // WithObserver reports to metrics.
@@ -82,8 +82,8 @@ func NewCoordinator(namespaces Namespaces, schema Schema, users Users, raft Raft
 		isLeader: isLeader,
 		logger:   logger.WithField("action", "drover_deletion"),
 		observer: unobserved{},
-		lanes:    newLanes(),
-		setbacks: map[deletion.Mark]deletion.Setback{},
+		limits:   newLimits(),
+		failures: map[deletion.Mark]deletion.Failure{},
 	}
 	for _, option := range options {
 		option(c)
@@ -111,8 +111,8 @@ func (c *Coordinator) awaitWork(ctx context.Context, interval func() time.Durati
 		if period <= 0 {
 			period = idleInterval
 		}
-		if c.ledger != nil && c.ledger.behind.Load() {
-			period = min(period, settleGap)
+		if c.store != nil && c.store.behind.Load() {
+			period = min(period, flushGap)
 		}
 		var marks []deletion.Mark
 		marks, wait = c.watch()
@@ -144,7 +144,7 @@ func (c *Coordinator) anyDue(marks []deletion.Mark) bool {
 }
 
 func (c *Coordinator) due(mark deletion.Mark) bool {
-	return !time.Now().Before(c.setbacks[mark].NextRetry)
+	return !time.Now().Before(c.failures[mark].NextRetry)
 }
 
 // Tick works on every marked namespace, also those marked meanwhile, until each
@@ -161,8 +161,8 @@ func (c *Coordinator) Tick(ctx context.Context) error {
 	if c.leading(ctx) != nil {
 		return nil
 	}
-	if c.ledger != nil {
-		defer c.keepLedger(ctx)()
+	if c.store != nil {
+		defer c.keepFlushing(ctx)()
 	}
 	c.supervise(ctx)
 	return nil
@@ -193,7 +193,7 @@ func (c *Coordinator) supervise(ctx context.Context) {
 			}
 		}
 		if running == 0 {
-			maps.DeleteFunc(c.setbacks, func(mark deletion.Mark, _ deletion.Setback) bool { return !c.sources.marked(mark) })
+			maps.DeleteFunc(c.failures, func(mark deletion.Mark, _ deletion.Failure) bool { return !c.sources.marked(mark) })
 			return
 		}
 		select {
@@ -210,7 +210,7 @@ func (c *Coordinator) supervise(ctx context.Context) {
 func (c *Coordinator) attempt(ctx context.Context, mark deletion.Mark) outcome {
 	start := time.Now()
 	o := outcome{mark: mark, step: deletion.Users}
-	o.err = c.endTickIfDeposed(fault.Contain(func() (err error) {
+	o.err = c.endTickIfNotLeader(fault.Contain(func() (err error) {
 		o.step, err = (&cascade{Coordinator: c, mark: mark}).run(ctx)
 		return err
 	}))
@@ -224,18 +224,18 @@ func (c *Coordinator) conclude(ctx context.Context, o outcome) bool {
 	if o.err == nil {
 		c.observer.Finished(o.took)
 		logger.WithField("took", o.took.String()).Info("namespace removed")
-		if c.ledger != nil {
-			c.ledger.noteEnd(o.mark)
+		if c.store != nil {
+			c.store.noteEnd(o.mark)
 		}
 		return false
 	}
 	if ctx.Err() != nil || errors.Is(o.err, errUnmarked) {
 		return false
 	}
-	setback := c.backoff.after(c.setbacks[o.mark], o.step, o.err)
-	c.setbacks[o.mark] = setback
-	logger = logger.WithError(o.err).WithField("step", o.step).WithField("attempts", setback.Attempts)
-	if _, refused := errors.AsType[refusal](o.err); refused && setback.Attempts <= quietRefusals {
+	failure := c.backoff.after(c.failures[o.mark], o.step, o.err)
+	c.failures[o.mark] = failure
+	logger = logger.WithError(o.err).WithField("step", o.step).WithField("attempts", failure.Attempts)
+	if _, refused := errors.AsType[refusal](o.err); refused && failure.Attempts <= quietRefusals {
 		logger.Debug("namespace is not empty yet")
 		return true
 	}
@@ -244,32 +244,32 @@ func (c *Coordinator) conclude(ctx context.Context, o outcome) bool {
 	}
 	logger.Error("namespace deletion failed, and will be tried again")
 	c.observer.Failed(o.step)
-	if c.ledger != nil {
-		c.ledger.noteSetback(o.mark, setback)
+	if c.store != nil {
+		c.store.noteFailure(o.mark, failure)
 	}
 	return true
 }
 
-// keepLedger brings the ledger up to date now and then, and once more when the
+// keepFlushing brings the store up to date now and then, and once more when the
 // function that it returns is called.
-func (c *Coordinator) keepLedger(ctx context.Context) (finish func()) {
-	settle := func() {
-		err := fault.Contain(func() error { return c.ledger.settle(ctx, c.sources.marked, c.leading) })
-		if c.endTickIfDeposed(err) != nil && ctx.Err() == nil {
+func (c *Coordinator) keepFlushing(ctx context.Context) (finish func()) {
+	flush := func() {
+		err := fault.Contain(func() error { return c.store.flush(ctx, c.sources.marked, c.leading) })
+		if c.endTickIfNotLeader(err) != nil && ctx.Err() == nil {
 			c.logger.WithError(err).Warn("deletion receipts are behind, and will be written later")
 		}
 	}
 	waiting, stop := context.WithCancel(ctx)
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
-		for event.Wait(waiting, nil, settleGap) == nil {
-			settle()
+		for event.Wait(waiting, nil, flushGap) == nil {
+			flush()
 		}
 	})
 	return func() {
 		stop()
 		keeper.Wait()
-		settle()
+		flush()
 	}
 }
 
@@ -284,9 +284,9 @@ func (c *Coordinator) leading(ctx context.Context) error {
 	return nil
 }
 
-// endTickIfDeposed passes an error on, having stopped all other writes if it
+// endTickIfNotLeader passes an error on, having stopped all other writes if it
 // says that leadership is lost.
-func (c *Coordinator) endTickIfDeposed(err error) error {
+func (c *Coordinator) endTickIfNotLeader(err error) error {
 	if fault.KindOf(err) == fault.NotLeader {
 		c.endTick()
 	}

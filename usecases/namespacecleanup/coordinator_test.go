@@ -393,7 +393,7 @@ func TestAMassDeletionKeepsRaftOpenToOthersAndTheJournalQuiet(t *testing.T) {
 				journalled++
 			}
 		}
-		assert.LessOrEqual(t, journalled, 5+2*int(took/time.Second), "lines are opened together, and closed twice a second")
+		assert.LessOrEqual(t, journalled, 5+2*int(took/time.Second), "records are opened together, and closed twice a second")
 	})
 }
 

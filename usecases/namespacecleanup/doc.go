@@ -4,7 +4,7 @@
 // # The cascade
 //
 // The [Coordinator] runs on the leader. For each marked namespace it writes a
-// line in the [Ledger], and then removes, in this order: DB users, aliases,
+// record in the [Store], and then removes, in this order: DB users, aliases,
 // collections, role assignments, roles, and the namespace's entry. Each removal
 // is a Raft command of its own and safe to repeat, and each attempt starts by
 // looking at what is left, so a new leader simply carries on. Before every write
@@ -13,8 +13,8 @@
 // refusal there means "look again".
 //
 // Raft applies one entry at a time, so whatever a deletion has in flight is what
-// everybody else's writes wait behind. Deletions therefore take turns in lanes
-// (see lanes.go), and active tenants go in chunks sized by how long the last one
+// everybody else's writes wait behind. Deletions therefore take turns (see
+// limits.go), and active tenants go in chunks sized by how long the last one
 // took.
 //
 // # The sweep
@@ -22,17 +22,17 @@
 // The host leaves files behind on a node that dies in a drop or catches up by
 // snapshot, and would serve them to the next owner of the name. So the [Sweeper]
 // on every node removes what its own disk holds of a deleted namespace, and then
-// confirms that in the ledger. It acts on two facts together, both read after
-// catching up with a leader that has its quorum: the ledger has a line for the
+// confirms that in the store. It acts on two facts together, both read after
+// catching up with a leader that has its quorum: the store has a record for the
 // name which this node has not confirmed, and no namespace bears the name.
 //
-// A name is held from its mark until every node has confirmed: see [Desk.Admit]
-// and [Desk.Owing]. That is why a new owner never meets old files, and why a
+// A name is held from its mark until every node has confirmed: see [Service.Admit]
+// and [Service.Owing]. That is why a new owner never meets old files, and why a
 // sweep never meets a new owner's.
 //
 // # The status
 //
-// The [Desk] answers on any node from replicated state alone. What remains, and
-// so the step, is read from the host. Setbacks, receipts and confirmations are
-// read from the ledger.
+// The [Service] answers on any node from replicated state alone. What remains, and
+// so the step, is read from the host. Failures, receipts and confirmations are
+// read from the store.
 package namespacecleanup

@@ -67,7 +67,7 @@ type story struct {
 func (s *story) lead(name string) {
 	n := s.node(name)
 	coordinator := namespacecleanup.NewCoordinator(n, n, n, n, n, func() bool { return true }, quiet(),
-		namespacecleanup.WithLedger(n.ledger()),
+		namespacecleanup.WithStore(n.store()),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithBeforeRemoval(func(_ context.Context, namespace string) error {
 			return n.do("BeforeRemoval", namespace, func() error { return nil })
@@ -128,7 +128,7 @@ func (s *story) interfere(c call, effect func() error) (err error) {
 func tell(t *testing.T, at point, mishap mishap) (points []point) {
 	simulate(t, func(t *testing.T, w *world) {
 		s := &story{world: w, workers: newWorkers(t), at: at, mishap: mishap, reused: make(chan struct{}), sweepers: map[string]func(){}}
-		w.needsLine, w.intercept = true, s.interfere
+		w.needsRecord, w.intercept = true, s.interfere
 		w.create("acme2", everything)
 		w.marked("acme", everything)
 		for _, node := range w.members {
@@ -137,15 +137,15 @@ func tell(t *testing.T, at point, mishap mishap) (points []point) {
 		s.lead("n1")
 
 		// The next customer takes the name as soon as it is allowed to.
-		desk := w.node("client").desk()
-		for start := time.Now(); desk.Admit(t.Context(), "acme", time.Second) != nil; time.Sleep(10 * time.Millisecond) {
+		service := w.node("client").service()
+		for start := time.Now(); service.Admit(t.Context(), "acme", time.Second) != nil; time.Sleep(10 * time.Millisecond) {
 			require.Less(t, time.Since(start), time.Minute, "the deletion never ended")
 		}
 		w.create("acme", everything)
 		close(s.reused)
 		time.Sleep(2 * backoff.Longest)
 
-		status, err := desk.Get(t.Context(), "acme")
+		status, err := service.Get(t.Context(), "acme")
 		require.NoError(t, err)
 		require.Equal(t, deletion.Done, status.Step)
 		assert.Equal(t, everything, status.Receipt.Removed)
@@ -195,19 +195,19 @@ func TestTheInvariantsCatchPlantedBugs(t *testing.T) {
 				return effect()
 			}
 			n := w.node("n1")
-			require.NoError(t, n.coordinator(namespacecleanup.WithLedger(n.ledger())).Tick(t.Context()))
+			require.NoError(t, n.coordinator(namespacecleanup.WithStore(n.store())).Tick(t.Context()))
 			require.NoError(t, n.sweeper().Pass(t.Context()))
 		},
 		"used again while": func(t *testing.T, w *world) {
 			n := w.node("n1")
-			require.NoError(t, n.coordinator(namespacecleanup.WithLedger(n.ledger())).Tick(t.Context()))
+			require.NoError(t, n.coordinator(namespacecleanup.WithStore(n.store())).Tick(t.Context()))
 			w.create("acme", small)
 		},
 	} {
 		t.Run(violation, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld()
-				w.needsLine = true
+				w.needsRecord = true
 				w.marked("acme", everything)
 				plant(t, w)
 				require.NotEmpty(t, w.violations)

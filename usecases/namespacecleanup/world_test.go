@@ -58,10 +58,10 @@ type world struct {
 	confirmations map[string][]byte
 	lives         map[deletion.Mark]uint64
 	backups       []deletion.Backup
-	// needsLine says that nothing may be removed before the ledger has a line.
-	needsLine  bool
-	writes     []string
-	violations []string
+	// needsRecord says that nothing may be removed before the store has a record.
+	needsRecord bool
+	writes      []string
+	violations  []string
 }
 
 func newWorld() *world {
@@ -172,15 +172,15 @@ func decodeAll[T any](records map[string][]byte) []T {
 	return values
 }
 
-func (w *world) accounts() []deletion.Account {
-	return deletion.Accounts(decodeAll[deletion.Page](w.pages), decodeAll[deletion.Confirmation](w.confirmations), w.members)
+func (w *world) progress() []deletion.Progress {
+	return deletion.Join(decodeAll[deletion.Page](w.pages), decodeAll[deletion.Confirmation](w.confirmations), w.members)
 }
 
-func (w *world) checkLedger() {
+func (w *world) checkRecords() {
 	seen := map[deletion.Mark]bool{}
-	for _, a := range w.accounts() {
+	for _, a := range w.progress() {
 		if seen[a.Mark] {
-			w.violate("%v has two lines", a.Mark)
+			w.violate("%v has two records", a.Mark)
 		}
 		seen[a.Mark] = true
 		if c := w.customers[a.Namespace]; a.Finished != 0 && c != nil && c.mark == a.Mark {
@@ -220,8 +220,8 @@ func (n node) coordinator(options ...namespacecleanup.Option) *namespacecleanup.
 	return namespacecleanup.NewCoordinator(n, n, n, n, n, n.isLeader, quiet(), options...)
 }
 
-func (n node) ledger() *namespacecleanup.Ledger {
-	return namespacecleanup.NewLedger(namespacecleanup.Journal{
+func (n node) store() *namespacecleanup.Store {
+	return namespacecleanup.NewStore(namespacecleanup.Journal{
 		Pages:         table[deletion.Page]{n, "Pages", n.pages},
 		Confirmations: table[deletion.Confirmation]{n, "Confirmations", n.confirmations},
 		Changed:       n.changed.Next,
@@ -229,11 +229,11 @@ func (n node) ledger() *namespacecleanup.Ledger {
 }
 
 func (n node) sweeper() *namespacecleanup.Sweeper {
-	return namespacecleanup.NewSweeper(n.ledger(), n, n, backoff, nil, quiet())
+	return namespacecleanup.NewSweeper(n.store(), n, n, backoff, nil, quiet())
 }
 
-func (n node) desk() *namespacecleanup.Desk {
-	return namespacecleanup.NewDesk(namespacecleanup.Sources{Namespaces: n, Schema: n, Users: n, RBAC: n}, n.ledger(), n)
+func (n node) service() *namespacecleanup.Service {
+	return namespacecleanup.NewService(namespacecleanup.Sources{Namespaces: n, Schema: n, Users: n, RBAC: n}, n.store(), n)
 }
 
 // workers owns a test's goroutines, and stops them with the test.
@@ -258,7 +258,7 @@ func periodic() time.Duration { return 2 * time.Minute }
 
 // lead runs a coordinator as the plugin does.
 func (w *workers) lead(n node) (stop func()) {
-	coordinator := n.coordinator(namespacecleanup.WithLedger(n.ledger()), namespacecleanup.WithBackoff(backoff))
+	coordinator := n.coordinator(namespacecleanup.WithStore(n.store()), namespacecleanup.WithBackoff(backoff))
 	return w.start(func(ctx context.Context) { coordinator.Run(ctx, periodic) })
 }
 
@@ -368,7 +368,7 @@ func (n node) apply(method, subject string, step deletion.Step, effect func(*cus
 		if due := c.contents().Step(); due != step && step != deletion.Entry {
 			n.violate("%s %s in step %s", method, subject, due)
 		}
-		if n.needsLine && !slices.ContainsFunc(n.accounts(), func(a deletion.Account) bool { return a.Mark == c.mark }) {
+		if n.needsRecord && !slices.ContainsFunc(n.progress(), func(a deletion.Progress) bool { return a.Mark == c.mark }) {
 			n.violate("%s %s before the deletion was recorded", method, subject)
 		}
 		return effect(c)
@@ -486,7 +486,7 @@ func (t table[T]) write(method, key string, change func(value *T) (keep bool, er
 			t.records[key] = after
 		}
 		t.node.writes = append(t.node.writes, t.kind+"."+method+" "+key)
-		t.node.checkLedger()
+		t.node.checkRecords()
 		t.node.changed.Fire()
 		return nil
 	})

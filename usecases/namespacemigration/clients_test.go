@@ -86,7 +86,7 @@ func (w *world) request(n *node, rule gate.Rule, work func(*node) error) error {
 	return errUnreachable
 }
 
-func (w *world) serve(p *process, ticket *gate.Ticket, at point, work func(*node) error) (err error) {
+func (w *world) serve(p *process, ticket *gate.Permit, at point, work func(*node) error) (err error) {
 	defer ticket.Release()
 	// The host finds the namespace, or not, when it authenticates.
 	if !p.view.Load().catalog.State.Live() {
@@ -248,7 +248,7 @@ func (w *world) takeName() {
 	p := n.process
 	w.trouble(func() {
 		time.Sleep(time.Microsecond)
-		decision, err := p.gate.Admit(p.ctx, gate.Request{Namespaces: []string{acme}, Rule: gate.Founding})
+		decision, err := p.gate.Admit(p.ctx, gate.Request{Namespaces: []string{acme}, Rule: gate.Creating})
 		if err != nil {
 			return
 		}

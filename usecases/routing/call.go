@@ -26,35 +26,6 @@ type Call struct {
 // Global reports whether the caller is confined to no namespace.
 func (c Call) Global() bool { return c.Caller == locator.Subject{} }
 
-// Action is what to do with a call.
-type Action uint8
-
-// The actions.
-const (
-	// Serve hands it to the host.
-	Serve Action = iota
-	// Forward sends it to Outcome.To.
-	Forward
-	// Disown answers as the host answers an unknown key.
-	Disown
-	// Absent tells a global principal that Outcome.Missing is not here.
-	Absent
-)
-
-// Outcome is an action with what it needs.
-type Outcome struct {
-	Action Action
-	// Ticket is released when the host has finished. It may be nil.
-	Ticket *gate.Ticket
-	// Missing lists the call's namespaces that are not served here.
-	Missing []string
-	To      fleet.Place
-	Claims  gate.Claims
-}
-
-// Misdirected reports whether a peer that sent the call here should look again.
-func (o Outcome) Misdirected() bool { return o.Action != Serve || len(o.Missing) > 0 }
-
 // Locator finds owners: see locator.Locator.
 type Locator interface {
 	// Locate fails with fault.NotFound, fault.Conflict or fault.Unavailable.
@@ -66,20 +37,20 @@ type Locator interface {
 	Newest(namespace string, claim custody.Claim) custody.Claim
 }
 
-// forwardTo returns the outcome that sends a call to a cluster, on no claim.
-func forwardTo(cluster string) Outcome {
-	return Outcome{Action: Forward, To: fleet.Place{Cluster: cluster}, Claims: gate.Claims{}}
+// forwardTo returns the decision that sends a call to a cluster, on no claim.
+func forwardTo(cluster string) gate.Decision {
+	return gate.Decision{Action: gate.Forward, To: fleet.Place{Cluster: cluster}, Claims: gate.Claims{}}
 }
 
-// forwardAll returns the outcome that sends a call to the owner of all the
+// forwardAll returns the decision that sends a call to the owner of all the
 // claims, if they have one.
-func forwardAll(claims gate.Claims) (Outcome, bool) {
-	outcome := Outcome{Action: Forward, Claims: claims}
+func forwardAll(claims gate.Claims) (gate.Decision, bool) {
+	decision := gate.Decision{Action: gate.Forward, Claims: claims}
 	for _, claim := range claims {
-		if outcome.To.Cluster != "" && outcome.To.Cluster != claim.Owner.Cluster {
-			return Outcome{}, false
+		if decision.To.Cluster != "" && decision.To.Cluster != claim.Owner.Cluster {
+			return gate.Decision{}, false
 		}
-		outcome.To = claim.Owner
+		decision.To = claim.Owner
 	}
-	return outcome, true
+	return decision, true
 }

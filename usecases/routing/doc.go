@@ -1,5 +1,5 @@
 // Package routing turns what is known of a request into what to do with it. A
-// Node and a Proxy answer the same questions, so one front serves both.
+// Node and a Proxy answer the same questions, so one gateway serves both.
 //
 // A request's namespaces come from its caller: an API key's public identifier,
 // or the claim in an OIDC token. Only for a global principal are they the ones
@@ -8,7 +8,7 @@
 // A Node asks its gate. A key that it does not know may belong to a namespace
 // that has left, so if anything has, it asks the locator, and forwards only to
 // an incarnation that its own cluster points to. Any other unknown key is
-// disowned and never shown to the host, which might learn it a moment later
+// rejected and never shown to the host, which might learn it a moment later
 // from a copy that is still barred.
 //
 // A call that names a cluster is sent there without a lookup, and that cluster

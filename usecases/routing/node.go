@@ -40,12 +40,12 @@ type NodePorts struct {
 
 // Node routes the calls that reach one node. It is safe for concurrent use.
 type Node struct {
-	ports    NodePorts
-	pointing atomic.Pointer[pointing]
+	ports     NodePorts
+	leftCache atomic.Pointer[leftCache]
 }
 
-// pointing says whether any namespace has left, as of one state of the registry.
-type pointing struct {
+// leftCache says whether any namespace has left, as of one state of the registry.
+type leftCache struct {
 	asOf <-chan struct{}
 	any  bool
 }
@@ -55,7 +55,7 @@ func NewNode(ports NodePorts) *Node { return &Node{ports: ports} }
 
 // Route decides a call, and waits while it is held. Its errors are the gate's
 // and the locator's, and mean that nothing was done.
-func (n *Node) Route(ctx context.Context, call Call) (Outcome, error) {
+func (n *Node) Route(ctx context.Context, call Call) (gate.Decision, error) {
 	if call.Cluster != "" {
 		if call.Cluster != n.ports.Cluster {
 			return forwardTo(call.Cluster), nil
@@ -67,19 +67,19 @@ func (n *Node) Route(ctx context.Context, call Call) (Outcome, error) {
 		if namespace, known := n.ports.Keys.NamespaceOfKey(call.Caller.Key); known {
 			return n.admitUser(ctx, call, namespace)
 		}
-		return n.routeStranger(ctx, call)
+		return n.routeUnknownKey(ctx, call)
 	case call.Caller.Namespace != "":
 		return n.admitUser(ctx, call, call.Caller.Namespace)
 	case call.Sweeping:
 		// A node that is starting does not know yet what moves.
 		started, err := n.admit(ctx, Call{})
 		if err != nil {
-			return Outcome{}, err
+			return gate.Decision{}, err
 		}
 		started.Ticket.Release()
 		return n.admit(ctx, n.withMoving(call))
 	case len(call.Namespaces) == 0 && !call.Lasting:
-		return Outcome{Action: Serve}, nil
+		return gate.Decision{Action: gate.Serve}, nil
 	}
 	return n.admit(ctx, call)
 }
@@ -91,24 +91,24 @@ func pinned(request gate.Request) gate.Request {
 	switch request.Rule {
 	case gate.Ordinary, gate.NeverHeld, gate.Lifecycle:
 		request.Rule = gate.Pinned
-	case gate.Settled:
-		request.Rule = gate.Founding
-	case gate.Pinned, gate.Founding, gate.Inquiry, gate.Partial:
+	case gate.NotWhileMoving:
+		request.Rule = gate.Creating
+	case gate.Pinned, gate.Creating, gate.Inquiry, gate.Partial:
 	}
 	return request
 }
 
 // Reroute looks for a later owner, after the one in failed could not be dialled.
-func (n *Node) Reroute(ctx context.Context, call Call, failed Outcome) (Outcome, bool) {
+func (n *Node) Reroute(ctx context.Context, call Call, failed gate.Decision) (gate.Decision, bool) {
 	if call.Cluster != "" {
-		return Outcome{}, false
+		return gate.Decision{}, false
 	}
 	claims := gate.Claims{}
 	for namespace, claim := range failed.Claims {
 		claims[namespace] = n.ports.Locator.Follow(ctx, namespace, claim)
 	}
-	outcome, ok := forwardAll(claims)
-	return outcome, ok && outcome.To.Cluster != failed.To.Cluster
+	decision, ok := forwardAll(claims)
+	return decision, ok && decision.To.Cluster != failed.To.Cluster
 }
 
 // Forget drops what was cached for a call that turned out misdirected.
@@ -128,81 +128,69 @@ func (n *Node) withMoving(call Call) Call {
 	return call
 }
 
-func (n *Node) admitUser(ctx context.Context, call Call, namespace string) (Outcome, error) {
+func (n *Node) admitUser(ctx context.Context, call Call, namespace string) (gate.Decision, error) {
 	if namespace == "" {
 		// With namespaces on, the host refuses a DB user that has none.
-		return Outcome{Action: Serve}, nil
+		return gate.Decision{Action: gate.Serve}, nil
 	}
 	call.Namespaces = []string{namespace}
 	return n.admit(ctx, call)
 }
 
-func (n *Node) admit(ctx context.Context, call Call) (Outcome, error) {
+func (n *Node) admit(ctx context.Context, call Call) (gate.Decision, error) {
 	decision, err := n.ports.Gate.Admit(ctx, call.Request)
 	if err != nil {
-		return Outcome{}, err
+		return gate.Decision{}, err
 	}
-	if decision.Verdict == custody.Forward {
-		return n.forward(call, decision.Elsewhere...), nil
+	if decision.Action == gate.Forward {
+		return n.forward(call, decision), nil
 	}
-	outcome := Outcome{Ticket: decision.Ticket}
-	for _, detour := range decision.Elsewhere {
-		if decision.Verdict == custody.Serve || detour.Route.Verdict == decision.Verdict {
-			outcome.Missing = append(outcome.Missing, detour.Namespace)
-		}
+	if decision.Action == gate.Absent && !call.Global() {
+		decision.Action = gate.RejectKey
 	}
-	switch {
-	case decision.Verdict == custody.Serve:
-		outcome.Action = Serve
-	case call.Global():
-		outcome.Action = Absent
-	default:
-		outcome.Action = Disown
-	}
-	return outcome, nil
+	return decision, nil
 }
 
-// forward sends a call after namespaces that have all gone to one cluster.
-func (n *Node) forward(call Call, detours ...gate.Detour) Outcome {
-	recorded, newest := gate.Claims{}, gate.Claims{}
-	for _, detour := range detours {
-		recorded[detour.Namespace] = detour.Route.To
-		newest[detour.Namespace] = n.ports.Locator.Newest(detour.Namespace, detour.Route.To)
-		if _, left := n.ports.Registry.Get(detour.Namespace).Pointer(detour.Route.To.Incarnation); left && call.Claims == nil {
-			n.ports.OldAddressUsed(detour.Namespace)
+// forward sends a call straight to a later owner than the recorded one, if the
+// locator knows of one that has all its namespaces.
+func (n *Node) forward(call Call, recorded gate.Decision) gate.Decision {
+	newest := gate.Claims{}
+	for namespace, claim := range recorded.Claims {
+		newest[namespace] = n.ports.Locator.Newest(namespace, claim)
+		if _, left := n.ports.Registry.Get(namespace).Pointer(claim.Incarnation); left && call.Claims == nil {
+			n.ports.OldAddressUsed(namespace)
 		}
 	}
-	outcome, ok := forwardAll(newest)
-	if !ok {
-		outcome, _ = forwardAll(recorded)
+	if decision, ok := forwardAll(newest); ok {
+		return decision
 	}
-	return outcome
+	return recorded
 }
 
-// routeStranger decides a call whose key this node does not know.
-func (n *Node) routeStranger(ctx context.Context, call Call) (Outcome, error) {
+// routeUnknownKey decides a call whose key this node does not know.
+func (n *Node) routeUnknownKey(ctx context.Context, call Call) (gate.Decision, error) {
 	// Wait for the start, before which no key is known. A peer's claim to an
-	// epoch is waited for too, since the keys arrive before the tenure does.
+	// epoch is waited for too, since the keys arrive before the ownership does.
 	wait := call
 	for namespace, claim := range call.Claims {
 		if claim.Epoch > 0 {
 			wait.Namespaces = []string{namespace}
 		}
 	}
-	outcome, err := n.admit(ctx, wait)
-	if err != nil || outcome.Action != Serve {
-		return outcome, err
+	decision, err := n.admit(ctx, wait)
+	if err != nil || decision.Action != gate.Serve {
+		return decision, err
 	}
-	outcome.Ticket.Release()
+	decision.Ticket.Release()
 
 	// A peer that relays with no claim has asked the locator already.
-	expected, relayedBlind := len(call.Claims) > 0, call.Claims != nil && len(call.Claims) == 0
-	if len(wait.Namespaces) > 0 || relayedBlind || !n.anyHasLeft() {
+	expected, noClaim := len(call.Claims) > 0, call.Claims != nil && len(call.Claims) == 0
+	if len(wait.Namespaces) > 0 || noClaim || !n.anyHasLeft() {
 		return n.lookAgain(ctx, call, expected)
 	}
 	location, err := n.ports.Locator.Locate(ctx, call.Caller)
 	if fault.KindOf(err) == fault.Unavailable {
-		return Outcome{}, err
+		return gate.Decision{}, err
 	} else if err != nil {
 		return n.lookAgain(ctx, call, false)
 	}
@@ -210,34 +198,34 @@ func (n *Node) routeStranger(ctx context.Context, call Call) (Outcome, error) {
 		if location.Claim.Epoch >= pointer.Epoch {
 			pointer = location.Claim
 		}
-		return n.forward(call, gate.Detour{Namespace: location.Namespace, Route: custody.Route{To: pointer}}), nil
+		return n.forward(call, gate.Decision{Action: gate.Forward, To: pointer.Owner, Claims: gate.Claims{location.Namespace: pointer}}), nil
 	}
 	n.ports.Locator.Forget(call.Caller)
 	return n.lookAgain(ctx, call, location.Claim.Owner.Cluster == n.ports.Cluster)
 }
 
-// lookAgain is a stranger's last chance. If a node of this cluster has been seen
-// to know the key, this one may only be behind.
-func (n *Node) lookAgain(ctx context.Context, call Call, expected bool) (Outcome, error) {
+// lookAgain looks a key up once more before it is rejected. If a node of this
+// cluster has been seen to know the key, this one may only be behind.
+func (n *Node) lookAgain(ctx context.Context, call Call, expected bool) (gate.Decision, error) {
 	namespace, known := n.ports.Keys.NamespaceOfKey(call.Caller.Key)
 	if !known && expected {
 		if n.ports.CatchUp(ctx) != nil {
-			return Outcome{}, fault.Unavailable.Errorf("the node is out of touch with its cluster; nothing was applied, so send the request again")
+			return gate.Decision{}, fault.Unavailable.Errorf("the node is out of touch with its cluster; nothing was applied, so send the request again")
 		}
 		namespace, known = n.ports.Keys.NamespaceOfKey(call.Caller.Key)
 	}
 	if !known {
-		return Outcome{Action: Disown}, nil
+		return gate.Decision{Action: gate.RejectKey}, nil
 	}
 	return n.admitUser(ctx, call, namespace)
 }
 
 func (n *Node) anyHasLeft() bool {
 	asOf := n.ports.Registry.Changed()
-	if last := n.pointing.Load(); last != nil && last.asOf == asOf {
+	if last := n.leftCache.Load(); last != nil && last.asOf == asOf {
 		return last.any
 	}
 	left := slices.ContainsFunc(n.ports.Registry.Records(), func(r custody.Record) bool { return len(r.Pointers) > 0 })
-	n.pointing.Store(&pointing{asOf: asOf, any: left})
+	n.leftCache.Store(&leftCache{asOf: asOf, any: left})
 	return left
 }

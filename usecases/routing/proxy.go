@@ -25,15 +25,15 @@ func NewProxy(locator Locator, defaultCluster string) *Proxy {
 
 // Route always forwards. It fails with fault.Conflict if the call has no single
 // owner, and with fault.Unavailable if that cannot be known.
-func (p *Proxy) Route(ctx context.Context, call Call) (Outcome, error) {
-	if call.Rule == gate.Founding || call.Rule == gate.Lifecycle {
+func (p *Proxy) Route(ctx context.Context, call Call) (gate.Decision, error) {
+	if call.Rule == gate.Creating || call.Rule == gate.Lifecycle {
 		p.Forget(call) // Who has the name is about to change, or may have changed.
 	}
 	if call.Cluster != "" {
 		return forwardTo(call.Cluster), nil
 	}
 	if len(call.Namespaces) > maxNames {
-		return Outcome{}, fault.Conflict.Errorf("the request names %d namespaces, and the proxy takes %d at most: split it, or send it to their cluster", len(call.Namespaces), maxNames)
+		return gate.Decision{}, fault.Conflict.Errorf("the request names %d namespaces, and the proxy takes %d at most: split it, or send it to their cluster", len(call.Namespaces), maxNames)
 	}
 	claims := gate.Claims{}
 	for _, subject := range subjects(call) {
@@ -41,17 +41,17 @@ func (p *Proxy) Route(ctx context.Context, call Call) (Outcome, error) {
 		case err == nil:
 			claims[location.Namespace] = location.Claim
 		case fault.KindOf(err) != fault.NotFound:
-			return Outcome{}, withChoices(call, subject, err)
+			return gate.Decision{}, withChoices(call, subject, err)
 		}
 	}
 	if len(claims) == 0 {
 		return forwardTo(p.defaultCluster), nil
 	}
-	outcome, ok := forwardAll(claims)
+	decision, ok := forwardAll(claims)
 	if !ok {
-		return Outcome{}, fault.Conflict.Errorf("the request names namespaces of several clusters: send one request for each namespace")
+		return gate.Decision{}, fault.Conflict.Errorf("the request names namespaces of several clusters: send one request for each namespace")
 	}
-	return outcome, nil
+	return decision, nil
 }
 
 // withChoices tells an operator, and no customer, which clusters have a name.
@@ -64,10 +64,10 @@ func withChoices(call Call, subject locator.Subject, err error) error {
 }
 
 // Reroute locates again, after the owner in failed could not be dialled.
-func (p *Proxy) Reroute(ctx context.Context, call Call, failed Outcome) (Outcome, bool) {
+func (p *Proxy) Reroute(ctx context.Context, call Call, failed gate.Decision) (gate.Decision, bool) {
 	p.Forget(call)
-	outcome, err := p.Route(ctx, call)
-	return outcome, err == nil && outcome.To.Cluster != failed.To.Cluster
+	decision, err := p.Route(ctx, call)
+	return decision, err == nil && decision.To.Cluster != failed.To.Cluster
 }
 
 // Forget drops what was cached for a call that turned out misdirected.

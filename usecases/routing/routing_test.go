@@ -74,11 +74,11 @@ func claim(incarnation string, epoch uint64, owner string) custody.Claim {
 	return custody.Claim{Incarnation: incarnation, Epoch: epoch, Owner: fleet.Place{Cluster: owner}}
 }
 
-func describe(outcome routing.Outcome, err error) string {
+func describe(decision gate.Decision, err error) string {
 	if err != nil {
 		return string(fault.KindOf(err))
 	}
-	return []string{"serve", "forward to ", "disown", "absent"}[outcome.Action] + outcome.To.Cluster
+	return []string{"serve", "forward to ", "reject", "absent"}[decision.Action] + decision.To.Cluster
 }
 
 func TestWhatANodeDoesWithAKey(t *testing.T) {
@@ -95,47 +95,47 @@ func TestWhatANodeDoesWithAKey(t *testing.T) {
 		want    string
 		lookups int
 	}{
-		"its own":                         {world{present: true}, nil, "serve", 0},
-		"of a copy that is arriving":      {world{present: true, record: arriving}, nil, "disown", 0},
-		"unknown, and nothing has left":   {world{located: at(claim("x", 1, "west"))}, nil, "disown", 0},
-		"unknown to all":                  {world{record: left}, nil, "disown", 1},
-		"unknown, with a cluster unheard": {world{record: left, unheard: true}, nil, "unavailable", 1},
-		"of a namespace that has left":    {world{record: left, located: at(claim("x", 1, "west"))}, nil, "forward to west", 1},
-		"of one that has moved on":        {world{record: left, located: at(claim("x", 2, "south"))}, nil, "forward to south", 1},
-		"of an earlier holder":            {world{record: left, located: at(claim("old", 1, "north"))}, nil, "forward to north", 1},
-		"of a stranger of the same name":  {world{record: left, located: at(claim("y", 1, "west"))}, nil, "disown", 1},
-		"that another node here knows":    {world{record: left, behind: true, located: at(claim("", 0, "east"))}, nil, "serve", 1},
-		"that a proxy could not find":     {world{record: left}, gate.Claims{}, "disown", 0},
-		"that a proxy has just found":     {world{behind: true}, gate.Claims{"acme": {}}, "serve", 0},
-		"claimed, and just made":          {world{record: owned, behind: true}, gate.Claims{"acme": claim("x", 2, "")}, "serve", 0},
-		"claimed, and deleted":            {world{record: owned}, gate.Claims{"acme": claim("x", 2, "")}, "disown", 0},
-		"claimed, and moved on":           {world{record: custody.Record{Pointers: []custody.Claim{claim("x", 3, "west")}}}, gate.Claims{"acme": claim("x", 2, "")}, "forward to west", 0},
+		"its own":                               {world{present: true}, nil, "serve", 0},
+		"of a copy that is arriving":            {world{present: true, record: arriving}, nil, "reject", 0},
+		"unknown, and nothing has left":         {world{located: at(claim("x", 1, "west"))}, nil, "reject", 0},
+		"unknown to all":                        {world{record: left}, nil, "reject", 1},
+		"unknown, with a cluster unheard":       {world{record: left, unheard: true}, nil, "unavailable", 1},
+		"of a namespace that has left":          {world{record: left, located: at(claim("x", 1, "west"))}, nil, "forward to west", 1},
+		"of one that has moved on":              {world{record: left, located: at(claim("x", 2, "south"))}, nil, "forward to south", 1},
+		"of an earlier holder":                  {world{record: left, located: at(claim("old", 1, "north"))}, nil, "forward to north", 1},
+		"of another namespace of the same name": {world{record: left, located: at(claim("y", 1, "west"))}, nil, "reject", 1},
+		"that another node here knows":          {world{record: left, behind: true, located: at(claim("", 0, "east"))}, nil, "serve", 1},
+		"that a proxy could not find":           {world{record: left}, gate.Claims{}, "reject", 0},
+		"that a proxy has just found":           {world{behind: true}, gate.Claims{"acme": {}}, "serve", 0},
+		"claimed, and just made":                {world{record: owned, behind: true}, gate.Claims{"acme": claim("x", 2, "")}, "serve", 0},
+		"claimed, and deleted":                  {world{record: owned}, gate.Claims{"acme": claim("x", 2, "")}, "reject", 0},
+		"claimed, and moved on":                 {world{record: custody.Record{Pointers: []custody.Claim{claim("x", 3, "west")}}}, gate.Claims{"acme": claim("x", 2, "")}, "forward to west", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			outcome, err := c.world.node().Route(t.Context(), routing.Call{Caller: key, Request: gate.Request{Claims: c.claims}})
-			assert.Equal(t, c.want, describe(outcome, err))
+			decision, err := c.world.node().Route(t.Context(), routing.Call{Caller: key, Request: gate.Request{Claims: c.claims}})
+			assert.Equal(t, c.want, describe(decision, err))
 			assert.Equal(t, c.lookups, c.world.lookups)
-			assert.Equal(t, c.want == "serve", outcome.Ticket != nil)
-			assert.Equal(t, outcome.Action == routing.Forward && c.claims == nil, c.world.oldAddress == 1)
+			assert.Equal(t, c.want == "serve", decision.Ticket != nil)
+			assert.Equal(t, decision.Action == gate.Forward && c.claims == nil, c.world.oldAddress == 1)
 		})
 	}
 }
 
 func TestSweepingCallLeavesOutWhatIsArriving(t *testing.T) {
 	w := world{present: true, record: custody.Record{Namespace: "acme", Incoming: &custody.Incoming{Claimed: true}}}
-	outcome, err := w.node().Route(t.Context(), routing.Call{Sweeping: true, Request: gate.Request{Rule: gate.Partial}})
-	require.Equal(t, "serve", describe(outcome, err))
-	assert.Equal(t, []string{"acme"}, outcome.Missing)
-	assert.Equal(t, "conflict", describe(w.node().Route(t.Context(), routing.Call{Sweeping: true, Request: gate.Request{Rule: gate.Founding}})))
+	decision, err := w.node().Route(t.Context(), routing.Call{Sweeping: true, Request: gate.Request{Rule: gate.Partial}})
+	require.Equal(t, "serve", describe(decision, err))
+	assert.Equal(t, []string{"acme"}, decision.Missing)
+	assert.Equal(t, "conflict", describe(w.node().Route(t.Context(), routing.Call{Sweeping: true, Request: gate.Request{Rule: gate.Creating}})))
 }
 
 func TestNodeReroutesOnlyToAnotherCluster(t *testing.T) {
-	failed := routing.Outcome{To: fleet.Place{Cluster: "west"}, Claims: gate.Claims{"acme": claim("x", 1, "west")}}
+	failed := gate.Decision{To: fleet.Place{Cluster: "west"}, Claims: gate.Claims{"acme": claim("x", 1, "west")}}
 	for owner, want := range map[string]bool{"west": false, "north": true} {
 		w := world{located: map[locator.Subject]custody.Claim{{Namespace: "acme"}: claim("x", 2, owner)}}
-		outcome, ok := w.node().Reroute(t.Context(), routing.Call{}, failed)
+		decision, ok := w.node().Reroute(t.Context(), routing.Call{}, failed)
 		assert.Equal(t, want, ok)
-		assert.Equal(t, owner, outcome.To.Cluster)
+		assert.Equal(t, owner, decision.To.Cluster)
 	}
 }
 
@@ -156,10 +156,10 @@ func TestWhereAProxySendsAnAdministrator(t *testing.T) {
 	}
 	assert.Equal(t, "conflict", route(gate.Ordinary, many...))
 	require.Empty(t, w.forgotten)
-	assert.Equal(t, "forward to west", route(gate.Founding, "a"))
+	assert.Equal(t, "forward to west", route(gate.Creating, "a"))
 	assert.Equal(t, []locator.Subject{{Namespace: "a"}}, w.forgotten, "a creation does not trust the cache")
 	w.unheard = true
-	assert.Equal(t, "unavailable", route(gate.Founding, "new"))
+	assert.Equal(t, "unavailable", route(gate.Creating, "new"))
 }
 
 func TestCallThatNamesAClusterGoesThereAndNoFurther(t *testing.T) {
@@ -176,12 +176,12 @@ func TestCallThatNamesAClusterGoesThereAndNoFurther(t *testing.T) {
 			assert.NotContains(t, describe(w.node().Route(t.Context(), call)), "forward", "rule %d", rule)
 			call.Cluster = "north"
 			for _, router := range []interface {
-				Route(context.Context, routing.Call) (routing.Outcome, error)
-				Reroute(context.Context, routing.Call, routing.Outcome) (routing.Outcome, bool)
+				Route(context.Context, routing.Call) (gate.Decision, error)
+				Reroute(context.Context, routing.Call, gate.Decision) (gate.Decision, bool)
 			}{w.node(), routing.NewProxy(w, "east")} {
-				outcome, err := router.Route(t.Context(), call)
-				assert.Equal(t, "forward to north", describe(outcome, err))
-				_, rerouted := router.Reroute(t.Context(), call, outcome)
+				decision, err := router.Route(t.Context(), call)
+				assert.Equal(t, "forward to north", describe(decision, err))
+				_, rerouted := router.Reroute(t.Context(), call, decision)
 				assert.False(t, rerouted)
 			}
 		}

@@ -34,8 +34,8 @@ func TestBackupHeldAtTheStartLeavesOutWhatTurnsOutToBeArriving(t *testing.T) {
 		s := &starting{world: world{present: true, record: custody.Record{Namespace: "acme", Incoming: &custody.Incoming{Claimed: true}}}}
 		node := routing.NewNode(routing.NodePorts{Gate: gate.New(s, s, gate.Limits{Time: time.Minute, Requests: 1}, s), Registry: s})
 		time.AfterFunc(time.Second, func() { s.started.Store(true) })
-		outcome, err := node.Route(t.Context(), routing.Call{Sweeping: true, Request: gate.Request{Rule: gate.Partial}})
-		require.Equal(t, "serve", describe(outcome, err))
-		assert.Equal(t, []string{"acme"}, outcome.Missing)
+		decision, err := node.Route(t.Context(), routing.Call{Sweeping: true, Request: gate.Request{Rule: gate.Partial}})
+		require.Equal(t, "serve", describe(decision, err))
+		assert.Equal(t, []string{"acme"}, decision.Missing)
 	})
 }

@@ -38,7 +38,7 @@ func readBackup(s *scope, b body) {
 func readExport(s *scope, b body) {
 	request := decode[models.ExportCreateRequest](b)
 	s.add(request.Include...)
-	s.sweeping = len(request.Include) == 0
+	s.unbounded = len(request.Include) == 0
 	s.narrow = func(missing, collections []string) ([]byte, error) {
 		for _, collection := range collections {
 			if within(missing, collection) {
@@ -55,7 +55,7 @@ func readRestore(s *scope, b body) {
 	if config := request.Config; config != nil {
 		// These replace the users or roles of every namespace.
 		for _, option := range []*string{config.UsersOptions, config.RolesOptions} {
-			s.sweeping = s.sweeping || option != nil && *option == models.RestoreConfigUsersOptionsAll
+			s.unbounded = s.unbounded || option != nil && *option == models.RestoreConfigUsersOptionsAll
 		}
 	}
 }
@@ -63,7 +63,7 @@ func readRestore(s *scope, b body) {
 // addSelection notes a list of names and patterns, where none means everything.
 func (s *scope) addSelection(selectors []string) {
 	s.add(selectors...)
-	s.sweeping = s.sweeping || len(selectors) == 0 || slices.ContainsFunc(selectors, func(selector string) bool {
+	s.unbounded = s.unbounded || len(selectors) == 0 || slices.ContainsFunc(selectors, func(selector string) bool {
 		namespace, _, qualified := strings.Cut(selector, ":")
 		return isPattern(selector) && (!qualified || fleet.CheckNamespace(namespace) != nil)
 	})

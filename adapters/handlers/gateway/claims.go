@@ -15,7 +15,7 @@ const (
 	// claimHeader has a value "namespace/epoch/incarnation" for each namespace.
 	claimHeader = "Drover-Claim"
 	claimKey    = "drover-claim"
-	// tokenHeader vouches for the claims, where the peer listener cannot.
+	// tokenHeader proves that a peer sent the claims, where the peer listener cannot.
 	tokenHeader = "Drover-Token"
 	tokenKey    = "drover-token"
 	// misdirectedHeader on an answer says that its sender is not the owner.
@@ -31,7 +31,7 @@ func encodeClaims(claims gate.Claims) []string {
 	return values
 }
 
-// decodeClaims never returns nil, which would mean that no peer vouched.
+// decodeClaims never returns nil, which would mean that no peer sent the request.
 func decodeClaims(values []string) gate.Claims {
 	claims := gate.Claims{}
 	for _, value := range values {

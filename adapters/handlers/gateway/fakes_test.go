@@ -13,6 +13,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
@@ -28,8 +29,8 @@ func userKey() string {
 
 // stage is everything around a gateway. By default every call is served.
 type stage struct {
-	route   func(context.Context, routing.Call) (routing.Outcome, error)
-	reroute *routing.Outcome
+	route   func(context.Context, routing.Call) (gate.Decision, error)
+	reroute *gate.Decision
 	carry   func(fleet.Place, *http.Request) (*http.Response, error)
 	dial    func(context.Context) (net.Conn, error)
 	// refusing has the clusters refuse a token that passed Screen.
@@ -53,19 +54,19 @@ func (s *stage) gateway(t *testing.T) *Gateway {
 	return g
 }
 
-func (s *stage) Route(ctx context.Context, call routing.Call) (routing.Outcome, error) {
+func (s *stage) Route(ctx context.Context, call routing.Call) (gate.Decision, error) {
 	s.mu.Lock()
 	s.calls = append(s.calls, call)
 	s.mu.Unlock()
 	if s.route == nil {
-		return routing.Outcome{}, nil
+		return gate.Decision{}, nil
 	}
 	return s.route(ctx, call)
 }
 
-func (s *stage) Reroute(context.Context, routing.Call, routing.Outcome) (routing.Outcome, bool) {
+func (s *stage) Reroute(context.Context, routing.Call, gate.Decision) (gate.Decision, bool) {
 	if s.reroute == nil {
-		return routing.Outcome{}, false
+		return gate.Decision{}, false
 	}
 	return *s.reroute, true
 }
@@ -100,10 +101,10 @@ type roundTrip func(*http.Request) (*http.Response, error)
 
 func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func always(outcome routing.Outcome) func(context.Context, routing.Call) (routing.Outcome, error) {
-	return func(context.Context, routing.Call) (routing.Outcome, error) { return outcome, nil }
+func always(decision gate.Decision) func(context.Context, routing.Call) (gate.Decision, error) {
+	return func(context.Context, routing.Call) (gate.Decision, error) { return decision, nil }
 }
 
-func forwardTo(cluster string) routing.Outcome {
-	return routing.Outcome{Action: routing.Forward, To: fleet.Place{Cluster: cluster}, Claims: decodeClaims([]string{"acme/2/x"})}
+func forwardTo(cluster string) gate.Decision {
+	return gate.Decision{Action: gate.Forward, To: fleet.Place{Cluster: cluster}, Claims: decodeClaims([]string{"acme/2/x"})}
 }

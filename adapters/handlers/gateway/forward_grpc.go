@@ -14,13 +14,13 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/droverdb/drover/usecases/routing"
+	"github.com/droverdb/drover/usecases/gate"
 )
 
-func (g *Gateway) forwardUnary(ctx context.Context, c rpc, outcome routing.Outcome, request proto.Message) (any, error) {
+func (g *Gateway) forwardUnary(ctx context.Context, c rpc, decision gate.Decision, request proto.Message) (any, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	upstream, err := g.open(ctx, c, outcome, &grpc.StreamDesc{})
+	upstream, err := g.open(ctx, c, decision, &grpc.StreamDesc{})
 	if err != nil {
 		return nil, err
 	}
@@ -32,9 +32,9 @@ func (g *Gateway) forwardUnary(ctx context.Context, c rpc, outcome routing.Outco
 	err = upstream.RecvMsg(reply)
 	header, _ := upstream.Header()
 	// These fail only if the caller has left.
-	_ = grpc.SetHeader(ctx, g.unmark(c, header))
-	_ = grpc.SetTrailer(ctx, g.unmark(c, upstream.Trailer()))
-	if err := g.concluded(err); err != nil {
+	_ = grpc.SetHeader(ctx, g.stripMetadata(c, header))
+	_ = grpc.SetTrailer(ctx, g.stripMetadata(c, upstream.Trailer()))
+	if err := g.countResult(err); err != nil {
 		return nil, err
 	}
 	return reply, nil
@@ -42,10 +42,10 @@ func (g *Gateway) forwardUnary(ctx context.Context, c rpc, outcome routing.Outco
 
 // open starts a call to the owner, or to a later one if that cannot be dialled.
 // If it fails, no message has left.
-func (g *Gateway) open(ctx context.Context, c rpc, outcome routing.Outcome, kind *grpc.StreamDesc) (grpc.ClientStream, error) {
-	upstream, err := g.dial(ctx, c, outcome, kind)
+func (g *Gateway) open(ctx context.Context, c rpc, decision gate.Decision, kind *grpc.StreamDesc) (grpc.ClientStream, error) {
+	upstream, err := g.dial(ctx, c, decision, kind)
 	if err != nil && ctx.Err() == nil {
-		if next, ok := g.options.Router.Reroute(ctx, c.call, outcome); ok {
+		if next, ok := g.options.Router.Reroute(ctx, c.call, decision); ok {
 			upstream, err = g.dial(ctx, c, next, kind)
 		}
 	}
@@ -55,13 +55,13 @@ func (g *Gateway) open(ctx context.Context, c rpc, outcome routing.Outcome, kind
 	case ctx.Err() != nil:
 		return nil, refusal(ctx.Err())
 	}
-	g.options.Logger.WithError(err).WithField("owner", outcome.To.String()).Debug("could not forward a gRPC call")
+	g.options.Logger.WithError(err).WithField("owner", decision.To.String()).Debug("could not forward a gRPC call")
 	g.options.Observer.Forwarded(protocolGRPC, resultUnreachable)
-	return nil, refusal(g.unreachable(outcome.To))
+	return nil, refusal(g.unreachable(decision.To))
 }
 
-func (g *Gateway) dial(ctx context.Context, c rpc, outcome routing.Outcome, kind *grpc.StreamDesc) (grpc.ClientStream, error) {
-	conn, err := g.links.to(outcome.To)
+func (g *Gateway) dial(ctx context.Context, c rpc, decision gate.Decision, kind *grpc.StreamDesc) (grpc.ClientStream, error) {
+	conn, err := g.links.to(decision.To)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (g *Gateway) dial(ctx context.Context, c rpc, outcome routing.Outcome, kind
 		}
 	}
 	md.Set(tokenKey, g.options.Peers.Token())
-	md.Set(claimKey, encodeClaims(outcome.Claims)...)
+	md.Set(claimKey, encodeClaims(decision.Claims)...)
 	if client, ok := peer.FromContext(ctx); ok {
 		if address, _, err := net.SplitHostPort(client.Addr.String()); err == nil {
 			md.Append("x-forwarded-for", address)
@@ -85,8 +85,9 @@ func (g *Gateway) dial(ctx context.Context, c rpc, outcome routing.Outcome, kind
 	return conn.NewStream(metadata.NewOutgoingContext(ctx, md), kind, c.method)
 }
 
-// unmark returns the owner's metadata as the client may see it, and heeds its mark.
-func (g *Gateway) unmark(c rpc, md metadata.MD) metadata.MD {
+// stripMetadata returns the owner's metadata as the client may see it. If that says
+// that the call was misdirected, the router is told.
+func (g *Gateway) stripMetadata(c rpc, md metadata.MD) metadata.MD {
 	if len(md[misdirectedKey]) > 0 {
 		g.options.Router.Forget(c.call)
 	}
@@ -96,9 +97,9 @@ func (g *Gateway) unmark(c rpc, md metadata.MD) metadata.MD {
 	return md
 }
 
-// concluded counts a call that has ended with err, and returns what the client
+// countResult counts a call that has ended with err, and returns what the client
 // is told. The transport's own errors may name addresses, so they are replaced.
-func (g *Gateway) concluded(err error) error {
+func (g *Gateway) countResult(err error) error {
 	if lostConnection(err) {
 		g.options.Logger.WithError(err).Debug("a forwarded gRPC call broke")
 		g.options.Observer.Forwarded(protocolGRPC, resultBroken)
@@ -109,7 +110,7 @@ func (g *Gateway) concluded(err error) error {
 }
 
 // lostConnection tells grpc-go's words for a lost connection from an owner's
-// UNAVAILABLE. The status has no other mark of where it was made.
+// UNAVAILABLE. The status has no other sign of where it was made.
 func lostConnection(err error) bool {
 	s := status.Convert(err)
 	return s.Code() == codes.Unavailable && (strings.Contains(s.Message(), "error reading from server") ||

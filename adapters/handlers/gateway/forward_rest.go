@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/droverdb/drover/cluster/peer"
-	"github.com/droverdb/drover/usecases/routing"
+	"github.com/droverdb/drover/usecases/gate"
 )
 
 // The words that the observer hears.
@@ -24,11 +24,11 @@ const (
 )
 
 // forward sends the request to its owner, and copies the answer back.
-func (x *exchange) forward(outcome routing.Outcome) error {
+func (x *exchange) forward(decision gate.Decision) error {
 	ctx := x.r.Context()
-	err := x.send(ctx, outcome)
+	err := x.send(ctx, decision)
 	if errors.Is(err, errUnreachable) {
-		if next, ok := x.options.Router.Reroute(ctx, x.call, outcome); ok {
+		if next, ok := x.options.Router.Reroute(ctx, x.call, decision); ok {
 			err = x.send(ctx, next)
 		}
 	}
@@ -37,7 +37,7 @@ func (x *exchange) forward(outcome routing.Outcome) error {
 		x.options.Observer.Forwarded(protocolREST, resultAnswered)
 	case errors.Is(err, errUnreachable):
 		x.options.Observer.Forwarded(protocolREST, resultUnreachable)
-		return x.unreachable(outcome.To)
+		return x.unreachable(decision.To)
 	case errors.Is(err, errBroken):
 		x.options.Observer.Forwarded(protocolREST, resultBroken)
 	}
@@ -46,17 +46,17 @@ func (x *exchange) forward(outcome routing.Outcome) error {
 
 // send writes nothing to the client if it fails. With errUnreachable the request
 // has not left, and its body is unread.
-func (x *exchange) send(ctx context.Context, outcome routing.Outcome) error {
+func (x *exchange) send(ctx context.Context, decision gate.Decision) error {
 	var failure error
 	proxy := httputil.ReverseProxy{
-		Transport:  x.options.Peers.RoundTripper(outcome.To),
+		Transport:  x.options.Peers.RoundTripper(decision.To),
 		BufferPool: &x.buffers,
 		ErrorLog:   log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", peerAuthority, p.In.URL.RawQuery
 			p.Out.Header["X-Forwarded-For"] = p.In.Header["X-Forwarded-For"]
 			p.SetXForwarded()
-			p.Out.Header[claimHeader] = encodeClaims(outcome.Claims)
+			p.Out.Header[claimHeader] = encodeClaims(decision.Claims)
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.Header.Get(misdirectedHeader) != "" {
@@ -77,7 +77,7 @@ func (x *exchange) send(ctx context.Context, outcome routing.Outcome) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	x.options.Logger.WithError(failure).WithField("owner", outcome.To.String()).Debug("could not forward a REST request")
+	x.options.Logger.WithError(failure).WithField("owner", decision.To.String()).Debug("could not forward a REST request")
 	if errors.Is(failure, peer.ErrNotSent) {
 		return errUnreachable
 	}

@@ -1,5 +1,5 @@
-// Package gateway is the front that clients' REST and gRPC requests pass, on a
-// node and in the proxy alike. It reads a request as the host would, asks a
+// Package gateway receives clients' REST and gRPC requests, on a node and in
+// the proxy alike. It reads a request as the host would, asks a
 // router what to do with it, and hands it to the host, forwards it or refuses it.
 //
 // A REST request that names a cluster goes to that one and no further. One that
@@ -17,15 +17,16 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
 // Router decides calls: see routing.Node and routing.Proxy.
 type Router interface {
 	// Route may wait. After an error nothing has been done.
-	Route(ctx context.Context, call routing.Call) (routing.Outcome, error)
+	Route(ctx context.Context, call routing.Call) (gate.Decision, error)
 	// Reroute returns another owner, if there is one, after a failed dial.
-	Reroute(ctx context.Context, call routing.Call, failed routing.Outcome) (routing.Outcome, bool)
+	Reroute(ctx context.Context, call routing.Call, failed gate.Decision) (gate.Decision, bool)
 	// Forget is told of a call whose receiver was not the owner.
 	Forget(call routing.Call)
 }
@@ -60,11 +61,11 @@ type Options struct {
 
 // Gateway is safe for concurrent use.
 type Gateway struct {
-	options Options
-	doors   doors
-	links   links
-	bodies  atomic.Int64
-	buffers bufferPool
+	options   Options
+	endpoints endpoints
+	links     links
+	bodies    atomic.Int64
+	buffers   bufferPool
 
 	retiring context.Context // It stands for the gateway's own life.
 	retire   context.CancelFunc
@@ -72,7 +73,7 @@ type Gateway struct {
 
 // New returns a gateway. Close it when its servers have stopped.
 func New(options Options) *Gateway {
-	g := &Gateway{options: options, doors: newDoors(), links: newLinks(options.Peers)}
+	g := &Gateway{options: options, endpoints: newEndpoints(), links: newLinks(options.Peers)}
 	g.retiring, g.retire = context.WithCancel(context.Background())
 	return g
 }
@@ -88,24 +89,24 @@ func (g *Gateway) Close() {
 
 // route explains a conflict only to a caller whose token is good. Any other is
 // sent where it gets the host's own 401, and learns nothing.
-func (g *Gateway) route(ctx context.Context, token string, call routing.Call) (routing.Outcome, error) {
-	outcome, err := g.options.Router.Route(ctx, call)
+func (g *Gateway) route(ctx context.Context, token string, call routing.Call) (gate.Decision, error) {
+	decision, err := g.options.Router.Route(ctx, call)
 	if fault.KindOf(err) != fault.Conflict {
-		return outcome, err
+		return decision, err
 	}
 	switch good, unknown := g.options.Credentials.Confirm(ctx, token); {
 	case unknown != nil:
-		return routing.Outcome{}, unknown
+		return gate.Decision{}, unknown
 	case good:
-		return routing.Outcome{}, err
+		return gate.Decision{}, err
 	}
 	return g.options.Router.Route(ctx, routing.Call{})
 }
 
 // absent is the error for a global principal whose namespace is not served here.
-func absent(outcome routing.Outcome, writes bool) error {
+func absent(decision gate.Decision, writes bool) error {
 	if writes {
-		return fault.Conflict.Errorf("namespace %s takes no writes in this cluster: it is still arriving, or has been deleted", outcome.Missing[0])
+		return fault.Conflict.Errorf("namespace %s takes no writes in this cluster: it is still arriving, or has been deleted", decision.Missing[0])
 	}
-	return fault.NotFound.Errorf("namespace %q not found", outcome.Missing[0])
+	return fault.NotFound.Errorf("namespace %q not found", decision.Missing[0])
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
@@ -21,8 +22,8 @@ type rpc struct {
 	method string
 	token  string
 	call   routing.Call
-	// plausible is false if the host will refuse the token.
-	plausible bool
+	// mayBeValid is false if the host will refuse the token.
+	mayBeValid bool
 }
 
 // readRPC reads a call's metadata, and returns its context without what peers added.
@@ -31,7 +32,7 @@ func (g *Gateway) readRPC(ctx context.Context, method string) (context.Context, 
 	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 && strings.HasPrefix(values[0], bearerPrefix) {
 		c.token = values[0][len(bearerPrefix):]
 	}
-	c.call.Caller, c.plausible = g.identify(c.token)
+	c.call.Caller, c.mayBeValid = g.identify(c.token)
 
 	tokens, claims := metadata.ValueFromIncomingContext(ctx, tokenKey), metadata.ValueFromIncomingContext(ctx, claimKey)
 	if len(tokens) == 1 && g.options.Peers.Accepts(tokens[0]) {
@@ -48,7 +49,7 @@ func (g *Gateway) readRPC(ctx context.Context, method string) (context.Context, 
 
 // names returns the namespaces that a message adds to its call.
 func (c rpc) names(message proto.Message) []string {
-	if !c.plausible || !c.call.Global() {
+	if !c.mayBeValid || !c.call.Global() {
 		return nil
 	}
 	var s scope
@@ -85,22 +86,22 @@ func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServer
 	c.call.Namespaces = c.names(message)
 	c.call.Bytes = func() int64 { return int64(proto.Size(message)) }
 
-	outcome, err := g.route(ctx, c.token, c.call)
+	decision, err := g.route(ctx, c.token, c.call)
 	if err != nil {
 		return nil, refusal(err)
 	}
-	defer outcome.Ticket.Release()
-	if c.call.Claims != nil && outcome.Misdirected() {
+	defer decision.Ticket.Release()
+	if c.call.Claims != nil && decision.Misdirected() {
 		_ = grpc.SetHeader(ctx, misdirected()) // It fails only if the caller has left.
 	}
-	switch outcome.Action {
-	case routing.Forward:
-		return g.forwardUnary(ctx, c, outcome, message)
-	case routing.Absent:
-		return nil, refusal(absent(outcome, strings.HasPrefix(info.FullMethod, service+"Batch")))
-	case routing.Disown:
-		ctx = disowned(ctx)
-	case routing.Serve:
+	switch decision.Action {
+	case gate.Forward:
+		return g.forwardUnary(ctx, c, decision, message)
+	case gate.Absent:
+		return nil, refusal(absent(decision, strings.HasPrefix(info.FullMethod, service+"Batch")))
+	case gate.RejectKey:
+		ctx = withUnknownKey(ctx)
+	case gate.Serve:
 	}
 	return host(ctx, request)
 }
@@ -142,7 +143,7 @@ func (g *Gateway) relayCall(stream grpc.ServerStream) error {
 
 func misdirected() metadata.MD { return metadata.Pairs(misdirectedKey, "true") }
 
-func disowned(ctx context.Context) context.Context {
+func withUnknownKey(ctx context.Context) context.Context {
 	md, _ := metadata.FromIncomingContext(ctx)
 	md.Set("authorization", unknownKey())
 	return metadata.NewIncomingContext(ctx, md)

@@ -107,7 +107,7 @@ func (calm) Home(string) (string, bool) { return "", true }
 // gated admits through a real gate, until acme has moved.
 func gated(moved *atomic.Bool) (*stage, *gate.Gate) {
 	g := gate.New(calm{}, calm{}, gate.Limits{}, nil)
-	return &stage{route: func(ctx context.Context, call routing.Call) (routing.Outcome, error) {
+	return &stage{route: func(ctx context.Context, call routing.Call) (gate.Decision, error) {
 		if !call.Global() {
 			call.Namespaces = []string{"acme"}
 		}
@@ -116,7 +116,7 @@ func gated(moved *atomic.Bool) (*stage, *gate.Gate) {
 			decision.Ticket.Release()
 			return forwardTo("west"), nil
 		}
-		return routing.Outcome{Ticket: decision.Ticket}, err
+		return gate.Decision{Ticket: decision.Ticket}, err
 	}}, g
 }
 
@@ -252,8 +252,8 @@ func TestRetiringGatewayAsksAForwardedStreamToLeaveAndLetsItFinish(t *testing.T)
 	})
 }
 
-func TestForwardedCallIsVouchedForAndItsMarkIsHeeded(t *testing.T) {
-	owner := &stage{route: always(routing.Outcome{Action: routing.Disown})}
+func TestForwardedCallCarriesThePeerTokenAndHeedsAMisdirectedAnswer(t *testing.T) {
+	owner := &stage{route: always(gate.Decision{Action: gate.RejectKey})}
 	s := &stage{route: always(forwardTo("west")), dial: owner.serve(t, new(scribe))}
 	ctx, api := connect(t, s.serve(t, new(scribe)), userKey())
 	var header metadata.MD
@@ -277,10 +277,10 @@ func TestUnreachableOwnerIsUnavailableAndNotNamed(t *testing.T) {
 
 func TestLostConnectionIsToldInOurWords(t *testing.T) {
 	conns := make(chan net.Conn, 1)
-	owner := &stage{route: func(ctx context.Context, _ routing.Call) (routing.Outcome, error) {
+	owner := &stage{route: func(ctx context.Context, _ routing.Call) (gate.Decision, error) {
 		_ = (<-conns).Close()
 		<-ctx.Done()
-		return routing.Outcome{}, ctx.Err()
+		return gate.Decision{}, ctx.Err()
 	}}
 	dial := owner.serve(t, new(scribe))
 	s := &stage{route: always(forwardTo("west")), reroute: new(forwardTo("north")), dial: func(ctx context.Context) (net.Conn, error) {
@@ -295,7 +295,7 @@ func TestLostConnectionIsToldInOurWords(t *testing.T) {
 }
 
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
-	s := &stage{route: func(context.Context, routing.Call) (routing.Outcome, error) { panic("a bug") }}
+	s := &stage{route: func(context.Context, routing.Call) (gate.Decision, error) { panic("a bug") }}
 	_, err := s.gateway(t).Unary(t.Context(), &pb.SearchRequest{}, &grpc.UnaryServerInfo{FullMethod: pb.Weaviate_Search_FullMethodName}, nil)
 	assert.Equal(t, codes.Internal, status.Code(err))
 	assert.Equal(t, 1, s.panics)

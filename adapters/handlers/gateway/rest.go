@@ -24,7 +24,7 @@ func (g *Gateway) REST(host http.Handler) http.Handler {
 			}
 		}
 		if host != nil && isGRPCWeb(r) {
-			// The interceptors will see it, and a second ticket could block a drain.
+			// The interceptors will see it, and a second permit could block a drain.
 			if r.Context().Value(relayedKey{}) != nil {
 				r.Header.Set(tokenHeader, g.options.Peers.Token())
 			}
@@ -54,7 +54,7 @@ type exchange struct {
 	r    *http.Request
 	host http.Handler
 
-	door     door
+	endpoint endpoint
 	scope    scope
 	token    string
 	call     routing.Call
@@ -71,32 +71,32 @@ func (x *exchange) serve() error {
 	if err := x.read(); err != nil {
 		return err
 	}
-	outcome, err := x.route(x.r.Context(), x.token, x.call)
+	decision, err := x.route(x.r.Context(), x.token, x.call)
 	if err != nil {
 		return err
 	}
-	defer outcome.Ticket.Release()
-	if x.call.Claims != nil && outcome.Misdirected() {
+	defer decision.Ticket.Release()
+	if x.call.Claims != nil && decision.Misdirected() {
 		x.w.Header().Set(misdirectedHeader, "true")
 	}
-	switch outcome.Action {
-	case routing.Forward:
-		return x.forward(outcome)
-	case routing.Absent:
+	switch decision.Action {
+	case gate.Forward:
+		return x.forward(decision)
+	case gate.Absent:
 		if x.call.Cluster != "" && x.changes() {
-			return notServedHere(outcome, x.call.Cluster)
+			return notServedHere(decision, x.call.Cluster)
 		}
-		return absent(outcome, x.door.writes(strings.ToUpper(x.r.Method)) && !x.scope.readOnly)
-	case routing.Disown:
+		return absent(decision, x.endpoint.writes(strings.ToUpper(x.r.Method)) && !x.scope.readOnly)
+	case gate.RejectKey:
 		x.r.Header.Set("Authorization", unknownKey())
-	case routing.Serve:
+	case gate.Serve:
 		if err := x.checkBody(); err != nil {
 			return err
 		}
-		if x.door.is(allUsers) && len(outcome.Missing) > 0 {
-			return x.exportUsersWithout(outcome.Missing)
+		if x.endpoint.is(allUsers) && len(decision.Missing) > 0 {
+			return x.exportUsersWithout(decision.Missing)
 		}
-		if err := x.leaveOut(outcome.Missing); err != nil {
+		if err := x.leaveOut(decision.Missing); err != nil {
 			return err
 		}
 	}
@@ -113,25 +113,25 @@ func (x *exchange) read() (err error) {
 	delete(x.r.Header, tokenHeader)
 
 	var segments []string
-	x.door, segments = x.doors.find(x.r)
+	x.endpoint, segments = x.endpoints.find(x.r)
 	if isGRPCWeb(x.r) {
-		x.door = door{body: x.readGRPCWeb, traits: opaque}
+		x.endpoint = endpoint{body: x.readGRPCWeb, traits: opaque}
 	}
-	if x.door.is(readiness) && !x.options.Ready() {
+	if x.endpoint.is(readiness) && !x.options.Ready() {
 		return fault.Unavailable.Errorf("requests cannot be routed yet")
 	}
-	if x.door.is(public) {
+	if x.endpoint.is(public) {
 		return nil
 	}
 	if x.token, err = x.bearer(); err != nil {
 		return err
 	}
-	var plausible bool
-	if x.call.Caller, plausible = x.identify(x.token); !plausible {
+	var mayBeValid bool
+	if x.call.Caller, mayBeValid = x.identify(x.token); !mayBeValid {
 		return nil
 	}
-	if x.call.Global() || x.door.rule == gate.NeverHeld {
-		x.call.Rule = x.door.rule
+	if x.call.Global() || x.endpoint.rule == gate.NeverHeld {
+		x.call.Rule = x.endpoint.rule
 	}
 	if scoped, err := x.readTarget(); err != nil || !scoped || !x.call.Global() {
 		return err
@@ -140,8 +140,8 @@ func (x *exchange) read() (err error) {
 }
 
 func (x *exchange) readScope(segments []string) error {
-	x.scope.addURL(x.r, x.door, segments)
-	if x.door.body != nil {
+	x.scope.addURL(x.r, x.endpoint, segments)
+	if x.endpoint.body != nil {
 		if worthIt, err := x.mayBuffer(); err != nil || !worthIt {
 			return err
 		}
@@ -149,12 +149,12 @@ func (x *exchange) readScope(segments []string) error {
 		if err != nil {
 			return err
 		}
-		if x.door.body(&x.scope, content); x.scope.unreadable != nil {
+		if x.endpoint.body(&x.scope, content); x.scope.unreadable != nil {
 			return x.scope.unreadable
 		}
 		x.call.Bytes = func() int64 { return int64(len(content.bytes)) }
 	}
-	x.call.Namespaces, x.call.Sweeping = x.scope.list(), x.scope.sweeping || x.door.is(allUsers)
+	x.call.Namespaces, x.call.Sweeping = x.scope.list(), x.scope.unbounded || x.endpoint.is(allUsers)
 	if x.call.Rule == gate.Inquiry && x.call.Claims != nil && x.call.Cluster == "" {
 		// A proxy's client asks about the namespace, not about this cluster.
 		x.call.Rule = gate.Ordinary

@@ -17,8 +17,8 @@ import (
 
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/locator"
-	"github.com/droverdb/drover/usecases/routing"
 )
 
 // newRequest takes "METHOD target".
@@ -154,7 +154,7 @@ func TestGRPCWebAndReadinessAreNotRouted(t *testing.T) {
 }
 
 func TestClaimsCountOnlyFromPeersAndNeverReachTheHost(t *testing.T) {
-	s := &stage{route: always(routing.Outcome{Action: routing.Disown})}
+	s := &stage{route: always(gate.Decision{Action: gate.RejectKey})}
 	front := s.gateway(t).REST(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		assert.Empty(t, r.Header[claimHeader])
 		_, identifier, err := keys.DecodeApiKey(strings.TrimPrefix(r.Header.Get("Authorization"), bearerPrefix))
@@ -171,7 +171,7 @@ func TestClaimsCountOnlyFromPeersAndNeverReachTheHost(t *testing.T) {
 }
 
 func TestBackupsAndExportsLeaveOutWhatIsNotServed(t *testing.T) {
-	front := (&stage{route: always(routing.Outcome{Missing: []string{"acme"}})}).gateway(t).REST(echo())
+	front := (&stage{route: always(gate.Decision{Missing: []string{"acme"}})}).gateway(t).REST(echo())
 	for _, c := range [][3]string{
 		{"POST /v1/backups/s3", `{"id":"b","exclude":["x:Y"]}`, `"exclude":["x:Y","acme:*"]`},
 		{"POST /v1/backups/s3", "id: b\n", `"exclude":["acme:*"]`},
@@ -187,7 +187,7 @@ func TestBackupsAndExportsLeaveOutWhatIsNotServed(t *testing.T) {
 func TestRequestIsSentAgainOnlyIfItNeverLeft(t *testing.T) {
 	for name, c := range map[string]struct {
 		failure error
-		reroute *routing.Outcome
+		reroute *gate.Decision
 		want    int
 		tried   string
 	}{
@@ -224,7 +224,7 @@ func TestRequestIsSentAgainOnlyIfItNeverLeft(t *testing.T) {
 }
 
 func TestExportOfUsersLeavesOutWhatIsNotServed(t *testing.T) {
-	front := (&stage{route: always(routing.Outcome{Missing: []string{"acme"}})}).gateway(t).REST(echo())
+	front := (&stage{route: always(gate.Decision{Missing: []string{"acme"}})}).gateway(t).REST(echo())
 	all := `{"users":[{"userId":"arriving","namespace":"acme"},{"userId":"resident","namespace":"acme2"}]}`
 	answer := pass(front, newRequest(t, "POST /v1/experimental/export-db-users", rootKey, all))
 	assert.Equal(t, http.StatusOK, answer.Code)

@@ -14,9 +14,9 @@ import (
 // scope is what a global principal's request touches.
 type scope struct {
 	namespaces map[string]bool
-	// sweeping says that it may touch namespaces that it does not name.
-	sweeping bool
-	// readOnly says that the body makes a read of a door that can write.
+	// unbounded says that it may touch namespaces that it does not name.
+	unbounded bool
+	// readOnly says that the body makes a read of an endpoint that can write.
 	readOnly bool
 	// unreadable is why a body that the host may accept could not be read here.
 	unreadable error
@@ -46,19 +46,19 @@ func (s *scope) addNamespace(namespace string) {
 
 func (s *scope) list() []string { return slices.Sorted(maps.Keys(s.namespaces)) }
 
-func (s *scope) addURL(r *http.Request, d door, segments []string) {
+func (s *scope) addURL(r *http.Request, e endpoint, segments []string) {
 	for i, segment := range segments {
 		if plain, err := url.PathUnescape(segment); err == nil {
 			segment = plain
 		}
-		if d.is(bare) && i == 1 {
+		if e.is(bare) && i == 1 {
 			s.addNamespace(segment)
-		} else if !d.is(opaque) {
+		} else if !e.is(opaque) {
 			s.add(segment)
 		}
 	}
-	if d.query != "" {
-		s.add(r.URL.Query()[d.query]...)
+	if e.query != "" {
+		s.add(r.URL.Query()[e.query]...)
 	}
 }
 

@@ -61,7 +61,7 @@ func (s *session) receive(ctx context.Context) (*pb.BatchStreamRequest, error) {
 		select {
 		case message, open := <-inbox:
 			if !open {
-				return nil, s.stream.hangUp
+				return nil, s.stream.readErr
 			}
 			return message, nil
 		case <-room:

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/droverdb/drover/entities/fault"
-	"github.com/droverdb/drover/usecases/routing"
+	"github.com/droverdb/drover/usecases/gate"
 )
 
 // batchStream is one client's batch stream. It is served as a row of sessions,
@@ -29,13 +29,13 @@ type batchStream struct {
 	host   func(grpc.ServerStream) error
 	outbox outbox
 
-	// inbox is closed once hangUp says why the client sends no more.
-	inbox  chan *pb.BatchStreamRequest
-	hangUp error
+	// inbox is closed once readErr says why the client sends no more.
+	inbox   chan *pb.BatchStreamRequest
+	readErr error
 
 	// These pass from session to session.
-	start, pending *pb.BatchStreamRequest
-	marked         bool
+	start, pending  *pb.BatchStreamRequest
+	toldMisdirected bool
 }
 
 func (g *Gateway) serveBatchStream(client grpc.ServerStream, host func(grpc.ServerStream) error) error {
@@ -43,12 +43,12 @@ func (g *Gateway) serveBatchStream(client grpc.ServerStream, host func(grpc.Serv
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := &batchStream{Gateway: g, rpc: c, client: client, host: host, inbox: make(chan *pb.BatchStreamRequest)}
-	s.call.Lasting = s.plausible
+	s.call.Lasting = s.mayBeValid
 
 	// Only this handler's return ends a RecvMsg, so it cannot wait for the reader.
 	go func() {
 		defer close(s.inbox)
-		s.hangUp = fault.Contain(func() error { return s.read(ctx) })
+		s.readErr = fault.Contain(func() error { return s.read(ctx) })
 	}()
 	var writer sync.WaitGroup
 	defer writer.Wait()
@@ -86,42 +86,42 @@ func (s *batchStream) runSession(ctx context.Context) (cut bool, err error) {
 	pending := s.pending
 	s.call.Namespaces = s.names(pending)
 	s.call.Bytes = func() int64 { return int64(proto.Size(pending)) }
-	outcome, err := s.route(ctx, s.token, s.call)
+	decision, err := s.route(ctx, s.token, s.call)
 	if err != nil {
 		return false, refusal(err)
 	}
-	defer outcome.Ticket.Release()
-	if s.call.Claims != nil && outcome.Misdirected() {
+	defer decision.Ticket.Release()
+	if s.call.Claims != nil && decision.Misdirected() {
 		s.markMisdirected()
 	}
-	switch outcome.Action {
-	case routing.Forward:
-		return s.relay(ctx, outcome)
-	case routing.Absent:
-		return false, refusal(absent(outcome, true))
-	case routing.Disown:
-		ctx = disowned(ctx)
-	case routing.Serve:
+	switch decision.Action {
+	case gate.Forward:
+		return s.relay(ctx, decision)
+	case gate.Absent:
+		return false, refusal(absent(decision, true))
+	case gate.RejectKey:
+		ctx = withUnknownKey(ctx)
+	case gate.Serve:
 	}
-	return s.serveLocally(ctx, outcome)
+	return s.serveLocally(ctx, decision)
 }
 
 func (s *batchStream) markMisdirected() {
-	if s.marked {
+	if s.toldMisdirected {
 		return
 	}
-	s.marked = true
+	s.toldMisdirected = true
 	_ = s.client.SetHeader(misdirected()) // It is too late after the first reply.
 	s.client.SetTrailer(misdirected())
 }
 
-func (s *batchStream) serveLocally(ctx context.Context, outcome routing.Outcome) (cut bool, err error) {
+func (s *batchStream) serveLocally(ctx context.Context, decision gate.Decision) (cut bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	local := &localSession{ServerStream: s.client, ctx: ctx, session: session{stream: s, covers: func([]string) bool { return true }}}
-	if ticket := outcome.Ticket; ticket != nil {
-		local.evicted = ticket.Context().Done()
-		local.covers = func(names []string) bool { return ticket.Extend(names, s.call.Claims) }
+	if permit := decision.Ticket; permit != nil {
+		local.evicted = permit.Context().Done()
+		local.covers = func(names []string) bool { return permit.Extend(names, s.call.Claims) }
 	}
 	err = s.host(local)
 	if cut = local.cut.Load(); cut && s.start == nil && ctx.Err() == nil {
@@ -130,12 +130,12 @@ func (s *batchStream) serveLocally(ctx context.Context, outcome routing.Outcome)
 	return cut, err
 }
 
-func (s *batchStream) relay(ctx context.Context, outcome routing.Outcome) (cut bool, err error) {
+func (s *batchStream) relay(ctx context.Context, decision gate.Decision) (cut bool, err error) {
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	upstream, err := s.open(ctx, s.rpc, outcome, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true})
+	upstream, err := s.open(ctx, s.rpc, decision, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true})
 	if err != nil {
 		return false, err
 	}
@@ -150,7 +150,7 @@ func (s *batchStream) relay(ctx context.Context, outcome routing.Outcome) (cut b
 		}
 	})
 	if header, err := upstream.Header(); err == nil {
-		s.unmark(s.rpc, header)
+		s.stripMetadata(s.rpc, header)
 	}
 	for err == nil {
 		reply := new(pb.BatchStreamReply)
@@ -158,13 +158,13 @@ func (s *batchStream) relay(ctx context.Context, outcome routing.Outcome) (cut b
 			s.outbox.put(reply)
 		}
 	}
-	s.unmark(s.rpc, upstream.Trailer())
+	s.stripMetadata(s.rpc, upstream.Trailer())
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	if lostConnection(err) {
-		_ = s.concluded(err) // It is counted and logged.
+		_ = s.countResult(err) // It is counted and logged.
 		return false, refusal(errStreamBroken)
 	}
-	return relayed.cut.Load(), s.concluded(err)
+	return relayed.cut.Load(), s.countResult(err)
 }

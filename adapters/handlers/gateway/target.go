@@ -10,7 +10,7 @@ import (
 	"github.com/droverdb/drover/adapters/handlers/internal/params"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
-	"github.com/droverdb/drover/usecases/routing"
+	"github.com/droverdb/drover/usecases/gate"
 )
 
 // parameterError is a dry_run or a cluster that cannot be honoured.
@@ -22,14 +22,14 @@ func refuseParameter(reason string) error {
 
 func (x *exchange) changes() bool {
 	method := strings.ToUpper(x.r.Method)
-	return method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions && !x.door.is(reads)
+	return method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions && !x.endpoint.is(reads)
 }
 
 func (x *exchange) noDryRun() error {
 	switch {
-	case x.door.is(hasDryRun):
+	case x.endpoint.is(hasDryRun):
 		return refuseParameter(`this route takes a dry run only as "dryRun": true at the top of a JSON body`)
-	case x.door.is(pinnable):
+	case x.endpoint.is(pinnable):
 		return refuseParameter("this route has no dry run: GET /v1/drover/deletions/{namespace}/preview shows what it would remove")
 	}
 	return refuseParameter("this route has no dry run")
@@ -50,7 +50,7 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 	cluster, err := found.Cluster()
 	listed := slices.Contains(x.options.Clusters, cluster)
 	switch {
-	case x.door.is(drovers):
+	case x.endpoint.is(drovers):
 		// These judge their own parameters, and any cluster answers. One that is named is the likeliest to be up.
 		if x.host == nil && listed {
 			x.call.Cluster = cluster
@@ -70,7 +70,7 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 		x.r.RequestURI = x.r.URL.RequestURI()
 	}
 	switch {
-	case x.door.is(pinnable) && cluster != x.options.Cluster && (x.host != nil || !listed):
+	case x.endpoint.is(pinnable) && cluster != x.options.Cluster && (x.host != nil || !listed):
 		// A node's own handler checks the permission, writes the audit log and passes it on.
 		return false, nil
 	case listed:
@@ -88,7 +88,7 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 // It runs where the request is served, because only there can its token be checked.
 // Bodies that carry objects are passed over: they are many, large and the user's own.
 func (x *exchange) checkBody() error {
-	if !x.changes() || x.r.ContentLength == 0 || x.door.is(drovers) || x.door.is(objects) {
+	if !x.changes() || x.r.ContentLength == 0 || x.endpoint.is(drovers) || x.endpoint.is(objects) {
 		return nil
 	}
 	if _, good := x.options.Credentials.Screen(x.token); !good {
@@ -99,10 +99,10 @@ func (x *exchange) checkBody() error {
 		return err
 	}
 	found := params.InBody(content.bytes)
-	if found.DryRun && (!x.door.is(hasDryRun) || !decode[struct{ DryRun bool }](content).DryRun) {
+	if found.DryRun && (!x.endpoint.is(hasDryRun) || !decode[struct{ DryRun bool }](content).DryRun) {
 		return x.noDryRun()
 	}
-	if len(found.Clusters) > 0 && (x.door.is(bare) || strings.EqualFold(x.r.Method, http.MethodDelete)) &&
+	if len(found.Clusters) > 0 && (x.endpoint.is(bare) || strings.EqualFold(x.r.Method, http.MethodDelete)) &&
 		!slices.Equal(found.Clusters, params.InURL(x.r).Clusters) {
 		return refuseParameter("cluster is not read from the body: put it in the query, as ?cluster=NAME")
 	}
@@ -110,7 +110,7 @@ func (x *exchange) checkBody() error {
 }
 
 // notServedHere is the error for a change that names a cluster with only a copy.
-func notServedHere(outcome routing.Outcome, cluster string) error {
+func notServedHere(decision gate.Decision, cluster string) error {
 	return fault.Conflict.Errorf("cluster %s does not serve namespace %s, and nothing was changed: what it has is a copy that a move removes by itself; see `drover status %[2]s`",
-		cluster, outcome.Missing[0])
+		cluster, decision.Missing[0])
 }

@@ -23,14 +23,14 @@ type Registry interface {
 	Changed() <-chan struct{}
 }
 
-// KeepWarm keeps connections open to wherever a namespace is being copied, so
-// that the requests held in its cutover do not pay for them. It runs until ctx ends.
+// KeepWarm keeps connections open to each cluster that a namespace is being copied
+// to, so that the requests held in its cutover do not pay for them. It runs until ctx ends.
 func (g *Gateway) KeepWarm(ctx context.Context, registry Registry) {
 	warmed := map[fleet.Place]time.Time{}
 	for {
 		changed := registry.Changed()
 		for _, record := range registry.Records() {
-			if m := record.Migration; m.Copying() && !m.BetweenNodes() && time.Since(warmed[m.Destination]) >= rewarmEvery {
+			if m := record.Migration; m.Copying() && m.Destination.Cluster != g.options.Cluster && time.Since(warmed[m.Destination]) >= rewarmEvery {
 				warmed[m.Destination] = time.Now()
 				g.warm(ctx, m.Destination)
 			}

@@ -35,7 +35,8 @@ func lastSeen(m *migration.Migration) inventory.LastSeen {
 		seen.Cluster = m.Destination.Cluster
 	}
 	// The incarnation that a first move makes up exists only if that move completes.
-	if !m.BetweenNodes() && (m.Phase == migration.Completed || m.Epoch > 1) {
+	// A move inside a cluster has none.
+	if m.Phase == migration.Completed || m.Epoch > 1 {
 		seen.Incarnation = m.Incarnation
 	}
 	return seen

@@ -27,23 +27,23 @@ func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 			return
 		}
 		cluster := r.URL.Query().Get("cluster")
-		c, stranger := n.authenticate(r)
+		c, authErr := n.authenticate(r)
 		answered := &statusWriter{ResponseWriter: w, status: http.StatusOK}
 		if cluster == "" || cluster == n.Clusters[0] {
 			next.ServeHTTP(answered, r)
-		} else if err := n.relay(answered, c, stranger, cluster, name); err != nil {
+		} else if err := n.relay(answered, c, authErr, cluster, name); err != nil {
 			refusal(err).WriteResponse(answered, nil)
 		}
-		if stranger == nil {
+		if authErr == nil {
 			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cmp.Or(cluster, n.Clusters[0])}, answered.status)
 		}
 	})
 }
 
 // relay leaves the last word on the credentials to the other cluster.
-func (n *Namespaces) relay(w http.ResponseWriter, c caller, stranger error, cluster, name string) error {
-	if stranger != nil {
-		return stranger
+func (n *Namespaces) relay(w http.ResponseWriter, c caller, authErr error, cluster, name string) error {
+	if authErr != nil {
+		return authErr
 	}
 	if err := c.may(n.Access, verbDelete, name); err != nil {
 		return err

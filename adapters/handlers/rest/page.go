@@ -11,8 +11,8 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 )
 
-// cursorMark tells a cursor from other text that happens to be base64.
-const cursorMark = "after "
+// cursorPrefix tells a cursor from other text that happens to be base64.
+const cursorPrefix = "after "
 
 // page sorts items by key and returns those after the cursor. A cursor holds the
 // last key seen, so entries that come and go between pages shift nothing.
@@ -20,14 +20,14 @@ func page[T any](items []T, key func(T) string, limit *int64, cursor *string) (k
 	slices.SortStableFunc(items, func(a, b T) int { return strings.Compare(key(a), key(b)) })
 	if text := value(cursor); text != "" {
 		decoded, err := base64.RawURLEncoding.DecodeString(text)
-		after, marked := strings.CutPrefix(string(decoded), cursorMark)
+		after, marked := strings.CutPrefix(string(decoded), cursorPrefix)
 		if err != nil || !marked {
 			return nil, "", fault.Invalid.Errorf("cursor is not valid: pass the next_cursor of the page before")
 		}
 		items = slices.DeleteFunc(items, func(item T) bool { return key(item) <= after })
 	}
 	if size := int(*limit); len(items) > size {
-		return items[:size], base64.RawURLEncoding.EncodeToString([]byte(cursorMark + key(items[size-1]))), nil
+		return items[:size], base64.RawURLEncoding.EncodeToString([]byte(cursorPrefix + key(items[size-1]))), nil
 	}
 	return items, "", nil
 }

@@ -47,23 +47,23 @@ func (access) AuthorizeNamespace(_ context.Context, who *models.Principal, _, na
 	return nil
 }
 
-// desk answers with err if it is set, and records what reaches it.
-type desk struct {
+// service answers with err if it is set, and records what reaches it.
+type service struct {
 	statuses []migration.Status
 	err      error
 	got      []any
 }
 
-func (d *desk) Create(_ context.Context, r migration.Request) (migration.Status, error) {
+func (d *service) Create(_ context.Context, r migration.Request) (migration.Status, error) {
 	d.got = append(d.got, r)
 	return migration.Status{Migration: migration.Migration{Name: "m1", Namespace: r.Namespace}}, d.err
 }
 
-func (d *desk) Plan(_ context.Context, r migration.Request) (migration.Plan, error) {
+func (d *service) Plan(_ context.Context, r migration.Request) (migration.Plan, error) {
 	return migration.Plan{Namespace: r.Namespace}, d.err
 }
 
-func (d *desk) Get(_ context.Context, name string) (migration.Status, error) {
+func (d *service) Get(_ context.Context, name string) (migration.Status, error) {
 	for _, s := range d.statuses {
 		if s.Name == name {
 			return s, nil
@@ -72,16 +72,16 @@ func (d *desk) Get(_ context.Context, name string) (migration.Status, error) {
 	return migration.Status{}, fault.NotFound.Errorf("no migration %s", name)
 }
 
-func (d *desk) List(context.Context) ([]migration.Status, []string, error) {
+func (d *service) List(context.Context) ([]migration.Status, []string, error) {
 	return d.statuses, []string{"north"}, d.err
 }
 
-func (d *desk) Amend(ctx context.Context, name string, a migration.Amendment) (migration.Status, error) {
+func (d *service) Amend(ctx context.Context, name string, a migration.Amendment) (migration.Status, error) {
 	d.got = append(d.got, a)
 	return d.Get(ctx, name)
 }
 
-func (d *desk) add(name, namespace string) {
+func (d *service) add(name, namespace string) {
 	created := []migration.Step{{Phase: migration.Pending, At: time.Unix(int64(len(d.statuses)), 0)}}
 	d.statuses = append(d.statuses, migration.Status{Migration: migration.Migration{Name: name, UID: name, Namespace: namespace, Phase: migration.Pending, Timeline: created}})
 }
@@ -89,16 +89,16 @@ func (d *desk) add(name, namespace string) {
 type server struct {
 	t *testing.T
 	http.Handler
-	desk *desk
-	api  *rest.API
-	log  *test.Hook
+	service *service
+	api     *rest.API
+	log     *test.Hook
 }
 
-// newServer has ports that panic if they are reached, apart from its desk.
+// newServer has ports that panic if they are reached, apart from its service.
 func newServer(t *testing.T) *server {
 	logger, log := test.NewNullLogger()
-	s := &server{t: t, desk: new(desk), log: log}
-	s.api = &rest.API{Access: access{}, Migrations: s.desk, Operations: struct{ rest.Operations }{}, Logger: logger}
+	s := &server{t: t, service: new(service), log: log}
+	s.api = &rest.API{Access: access{}, Migrations: s.service, Operations: struct{ rest.Operations }{}, Logger: logger}
 	wrap, err := s.api.Middleware()
 	require.NoError(t, err)
 	s.Handler = wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
@@ -139,9 +139,9 @@ func routes(t *testing.T) (all []string) {
 	return all
 }
 
-func TestEveryRouteRefusesStrangersAndCustomers(t *testing.T) {
+func TestEveryRouteRefusesUnknownKeysAndCustomers(t *testing.T) {
 	s := newServer(t)
-	s.desk.add("acme", "acme")
+	s.service.add("acme", "acme")
 	for _, route := range routes(t) {
 		method, path, _ := strings.Cut(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route, "acme"), " ")
 		body := map[string]string{http.MethodPost: "{}", http.MethodPatch: `{"max_bytes_per_second":0}`}[method]
@@ -151,7 +151,7 @@ func TestEveryRouteRefusesStrangersAndCustomers(t *testing.T) {
 			require.Len(t, decode[payload.Refusal](t, answer).Error, 1)
 		}
 	}
-	require.Empty(t, s.desk.got)
+	require.Empty(t, s.service.got)
 }
 
 func TestTheReferenceListsEveryRouteAndNoOther(t *testing.T) {
@@ -176,8 +176,8 @@ func TestTheReferenceListsEveryRouteAndNoOther(t *testing.T) {
 
 func TestAnOperatorOfOneNamespaceReachesThatOneOnly(t *testing.T) {
 	s := newServer(t)
-	s.desk.add("mine", "acme")
-	s.desk.add("theirs", "globex")
+	s.service.add("mine", "acme")
+	s.service.add("theirs", "globex")
 	for _, c := range []struct {
 		method, path, body string
 		want               int
@@ -196,7 +196,7 @@ func TestAnOperatorOfOneNamespaceReachesThatOneOnly(t *testing.T) {
 		require.Equal(t, c.want, status, "%v: %s", c, answer)
 		require.NotContains(t, answer, "globex")
 	}
-	require.Len(t, s.desk.got, 2)
+	require.Len(t, s.service.got, 2)
 }
 
 func TestABadRequestNamesItsCauseAndReachesNothing(t *testing.T) {
@@ -229,19 +229,19 @@ func TestABadRequestNamesItsCauseAndReachesNothing(t *testing.T) {
 		require.Equal(t, c.status, status, answer)
 		require.Contains(t, decode[payload.Refusal](t, answer).Error[0].Message, c.want)
 	}
-	require.Empty(t, s.desk.got)
+	require.Empty(t, s.service.got)
 }
 
 func TestFaultsBecomeStatuses(t *testing.T) {
 	s := newServer(t)
 	for kind, want := range map[fault.Kind]int{fault.Invalid: 422, fault.NotFound: 404, fault.Conflict: 409, fault.NotLeader: 503, fault.Unavailable: 503, "": 500} {
-		s.desk.err = kind.Errorf("because")
+		s.service.err = kind.Errorf("because")
 		status, answer := s.send("root", "POST", migrations, moveAcme)
 		require.Equal(t, want, status)
 		require.JSONEq(t, `{"error":[{"message":"because"}],"blockers":[]}`, answer)
 	}
 
-	s.desk.err = fmt.Errorf("preflight: %w", migration.Blockers{{Code: "a", Message: "one", Remedy: "fix"}, {Code: "b", Message: "two", Remedy: "wait", Passing: true}})
+	s.service.err = fmt.Errorf("preflight: %w", migration.Blockers{{Code: "a", Message: "one", Remedy: "fix"}, {Code: "b", Message: "two", Remedy: "wait", Passing: true}})
 	status, answer := s.send("root", "POST", migrations, moveAcme)
 	require.Equal(t, 422, status)
 	require.JSONEq(t, `{"error":[{"message":"one: fix"},{"message":"two: wait"}],"blockers":[
@@ -253,7 +253,7 @@ func TestFaultsBecomeStatuses(t *testing.T) {
 
 func TestAMigrationHasEveryFieldEvenWhenItIsZero(t *testing.T) {
 	s := newServer(t)
-	s.desk.add("m1", "acme")
+	s.service.add("m1", "acme")
 	_, answer := s.send("root", "GET", migrations+"/m1", "")
 	require.JSONEq(t, `{"name":"m1","uid":"m1","namespace":"acme","origin":{"cluster":"","node":""},"destination":{"cluster":"","node":""},
 		"phase":"Pending","pause_ms":0,"error":"","conditions":[],"hold":false,"max_bytes_per_second":0,"attempts":0,"down_nodes":[],"receipt":null,
@@ -264,7 +264,7 @@ func TestAMigrationHasEveryFieldEvenWhenItIsZero(t *testing.T) {
 func TestPagesShowEachMigrationOnceWhileNewOnesArrive(t *testing.T) {
 	s := newServer(t)
 	for n := range 5 {
-		s.desk.add(fmt.Sprint("m", n), "acme")
+		s.service.add(fmt.Sprint("m", n), "acme")
 	}
 	var seen []string
 	for cursor := ""; ; {
@@ -277,14 +277,14 @@ func TestPagesShowEachMigrationOnceWhileNewOnesArrive(t *testing.T) {
 		if cursor = page.NextCursor; cursor == "" {
 			break
 		}
-		s.desk.add("new"+cursor, "acme")
+		s.service.add("new"+cursor, "acme")
 	}
 	require.Equal(t, []string{"m4", "m3", "m2", "m1", "m0"}, seen)
 }
 
-func TestEachActionReachesTheDeskAndTheAuditLog(t *testing.T) {
+func TestEachActionReachesTheServiceAndTheAuditLog(t *testing.T) {
 	s := newServer(t)
-	s.desk.add("m1", "acme")
+	s.service.add("m1", "acme")
 	for _, c := range []struct {
 		method, path, body string
 		want               migration.Amendment
@@ -296,14 +296,14 @@ func TestEachActionReachesTheDeskAndTheAuditLog(t *testing.T) {
 		{"POST", "/settle", `{"keep":"origin"}`, migration.Amendment{Action: migration.Settle, Keep: migration.OriginSide}},
 	} {
 		s.send("root", c.method, migrations+"/m1"+c.path, c.body)
-		require.Equal(t, c.want, s.desk.got[len(s.desk.got)-1])
+		require.Equal(t, c.want, s.service.got[len(s.service.got)-1])
 		require.Subset(t, s.log.LastEntry().Data, map[string]any{"event": string(c.want.Action), "user": "root", "migration": "m1", "namespace": "acme", "outcome": "accepted"})
 	}
 
 	s.log.Reset()
 	status, _ := s.send("root", "POST", migrations, `{"namespace":"acme","destination":{"cluster":"west"},"dry_run":true}`)
 	require.Equal(t, 200, status)
-	require.Len(t, s.desk.got, 5)
+	require.Len(t, s.service.got, 5)
 	require.Empty(t, s.log.AllEntries(), "a dry run changes nothing")
 	s.send("customer", "POST", migrations, moveAcme)
 	require.Subset(t, s.log.LastEntry().Data, map[string]any{"event": "move", "user": "customer", "outcome": "refused"})

@@ -18,32 +18,32 @@ const (
 	backupsLimit = 10 * time.Second
 )
 
-// Desk answers questions about this cluster's deletions, on any of its nodes.
+// Service answers questions about this cluster's deletions, on any of its nodes.
 // Its errors are fault kinds; Unavailable means that no leader could be reached.
-type Desk struct {
+type Service struct {
 	sources Sources
-	ledger  *Ledger
+	store   *Store
 	backups Backups
 }
 
-// NewDesk returns a desk.
-func NewDesk(sources Sources, ledger *Ledger, backups Backups) *Desk {
-	return &Desk{sources: sources, ledger: ledger, backups: backups}
+// NewService returns a service.
+func NewService(sources Sources, store *Store, backups Backups) *Service {
+	return &Service{sources: sources, store: store, backups: backups}
 }
 
 // List returns the latest deletion of each name: first those under way, by name,
 // and then those with a receipt, newest first.
-func (d *Desk) List(ctx context.Context) ([]deletion.Status, error) {
-	return d.statuses(ctx, func(string) bool { return true })
+func (s *Service) List(ctx context.Context) ([]deletion.Status, error) {
+	return s.statuses(ctx, func(string) bool { return true })
 }
 
 // Get returns the latest deletion of a name, or fault.NotFound. Its receipt
 // lists the backups that were started before the namespace was gone.
-func (d *Desk) Get(ctx context.Context, namespace string) (deletion.Status, error) {
+func (s *Service) Get(ctx context.Context, namespace string) (deletion.Status, error) {
 	if err := fleet.CheckNamespace(namespace); err != nil {
 		return deletion.Status{}, err
 	}
-	statuses, err := d.statuses(ctx, func(name string) bool { return name == namespace })
+	statuses, err := s.statuses(ctx, func(name string) bool { return name == namespace })
 	if err != nil {
 		return deletion.Status{}, err
 	}
@@ -52,7 +52,7 @@ func (d *Desk) Get(ctx context.Context, namespace string) (deletion.Status, erro
 	}
 	status := statuses[0]
 	if receipt := status.Receipt; receipt != nil {
-		backups := d.holding(ctx, namespace)
+		backups := s.backupsOf(ctx, namespace)
 		backups.Holding = slices.DeleteFunc(backups.Holding, func(b deletion.Backup) bool { return b.StartedAt.After(receipt.FinishedAt) })
 		receipt.Backups = &backups
 	}
@@ -60,22 +60,22 @@ func (d *Desk) Get(ctx context.Context, namespace string) (deletion.Status, erro
 }
 
 // Preview returns what deleting a namespace would remove, or fault.NotFound.
-func (d *Desk) Preview(ctx context.Context, namespace string) (deletion.Preview, error) {
+func (s *Service) Preview(ctx context.Context, namespace string) (deletion.Preview, error) {
 	if err := fleet.CheckNamespace(namespace); err != nil {
 		return deletion.Preview{}, err
 	}
-	if err := d.catchUp(ctx); err != nil {
+	if err := s.catchUp(ctx); err != nil {
 		return deletion.Preview{}, err
 	}
-	entry, ok := d.sources.Namespaces.Lookup(namespace)
+	entry, ok := s.sources.Namespaces.Lookup(namespace)
 	if !ok {
 		return deletion.Preview{}, fault.NotFound.Errorf("namespace %q not found", namespace)
 	}
-	grants, err := d.sources.grants()
+	grants, err := s.sources.grants()
 	if err != nil {
 		return deletion.Preview{}, err
 	}
-	has, err := d.sources.inventory(namespace, grants[namespace])
+	has, err := s.sources.inventory(namespace, grants[namespace])
 	if err != nil {
 		return deletion.Preview{}, err
 	}
@@ -86,18 +86,18 @@ func (d *Desk) Preview(ctx context.Context, namespace string) (deletion.Preview,
 	slices.Sort(names)
 	return deletion.Preview{
 		Namespace: namespace, HomeNode: entry.Home, Contents: has.contents(),
-		Collections: names, Backups: d.holding(ctx, namespace),
+		Collections: names, Backups: s.backupsOf(ctx, namespace),
 	}, nil
 }
 
 // Owing names the nodes that may still hold files of an earlier namespace of
 // this name, by this node's view. The name must not be used while there are any.
 // To rely on an empty answer, catch up and see that the name is free first.
-func (d *Desk) Owing(namespace string) []string {
+func (s *Service) Owing(namespace string) []string {
 	var nodes []string
-	for _, a := range d.ledger.accounts() {
-		if a.Namespace == namespace {
-			nodes = append(nodes, a.Owing...)
+	for _, d := range s.store.progress() {
+		if d.Namespace == namespace {
+			nodes = append(nodes, d.Owing...)
 		}
 	}
 	slices.Sort(nodes)
@@ -107,21 +107,21 @@ func (d *Desk) Owing(namespace string) []string {
 // Admit says whether a namespace of this name may be created. It gives nodes
 // that owe a sweep some time, and then answers fault.Conflict and names them.
 // A name that is in ordinary use is left for the host to refuse.
-func (d *Desk) Admit(ctx context.Context, namespace string, patience time.Duration) error {
-	if err := d.catchUp(ctx); err != nil {
+func (s *Service) Admit(ctx context.Context, namespace string, patience time.Duration) error {
+	if err := s.catchUp(ctx); err != nil {
 		return err
 	}
 	limit := time.NewTimer(patience)
 	defer limit.Stop()
 	for {
-		changed := d.ledger.journal.Changed()
-		if entry, present := d.sources.Namespaces.Lookup(namespace); present {
+		changed := s.store.journal.Changed()
+		if entry, present := s.sources.Namespaces.Lookup(namespace); present {
 			if entry.Mark != (deletion.Mark{}) {
 				return fault.Conflict.Errorf("namespace %q is being deleted; retry after cleanup completes", namespace)
 			}
 			return nil
 		}
-		owing := d.Owing(namespace)
+		owing := s.Owing(namespace)
 		if len(owing) == 0 {
 			return nil
 		}
@@ -137,20 +137,20 @@ func (d *Desk) Admit(ctx context.Context, namespace string, patience time.Durati
 	}
 }
 
-func (d *Desk) statuses(ctx context.Context, wanted func(namespace string) bool) ([]deletion.Status, error) {
-	if err := d.catchUp(ctx); err != nil {
+func (s *Service) statuses(ctx context.Context, wanted func(namespace string) bool) ([]deletion.Status, error) {
+	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	// Marks are read first: one that has vanished by then has its line.
-	marks := slices.DeleteFunc(d.sources.Namespaces.Deleting(), func(m deletion.Mark) bool { return !wanted(m.Namespace) })
-	latest := map[string]deletion.Account{}
-	accounts := d.ledger.accounts()
-	for _, a := range accounts {
-		if wanted(a.Namespace) && a.Index >= latest[a.Namespace].Index {
-			latest[a.Namespace] = a
+	// Marks are read first: one that has vanished by then has its record.
+	marks := slices.DeleteFunc(s.sources.Namespaces.Deleting(), func(m deletion.Mark) bool { return !wanted(m.Namespace) })
+	latest := map[string]deletion.Progress{}
+	deletions := s.store.progress()
+	for _, d := range deletions {
+		if wanted(d.Namespace) && d.Index >= latest[d.Namespace].Index {
+			latest[d.Namespace] = d
 		}
 	}
-	statuses, err := d.underWay(marks, latest)
+	statuses, err := s.underWay(marks, latest)
 	if err != nil {
 		return nil, err
 	}
@@ -158,39 +158,39 @@ func (d *Desk) statuses(ctx context.Context, wanted func(namespace string) bool)
 		delete(latest, mark.Namespace)
 	}
 	now := time.Now()
-	for _, a := range slices.Backward(accounts) {
+	for _, d := range slices.Backward(deletions) {
 		switch {
-		case latest[a.Namespace].ID != a.ID:
-		case a.Settled() && now.After(a.Expiry(d.ledger.retention)):
-		case d.sources.marked(a.Mark): // Marked since the marks were read.
-			statuses = append(statuses, deletion.Status{Namespace: a.Namespace, Step: a.Contents.Step(), Reason: a.Reason, Remaining: a.Contents})
+		case latest[d.Namespace].ID != d.ID:
+		case d.Complete() && now.After(d.Expiry(s.store.retention)):
+		case s.sources.marked(d.Mark): // Marked since the marks were read.
+			statuses = append(statuses, deletion.Status{Namespace: d.Namespace, Step: d.Contents.Step(), Reason: d.Reason, Remaining: d.Contents})
 		default:
-			statuses = append(statuses, d.ended(a, now))
+			statuses = append(statuses, s.ended(d, now))
 		}
 	}
 	return statuses, nil
 }
 
-func (d *Desk) underWay(marks []deletion.Mark, latest map[string]deletion.Account) ([]deletion.Status, error) {
+func (s *Service) underWay(marks []deletion.Mark, latest map[string]deletion.Progress) ([]deletion.Status, error) {
 	statuses := make([]deletion.Status, 0, len(marks))
 	if len(marks) == 0 {
 		return statuses, nil
 	}
-	grants, err := d.sources.grants()
+	grants, err := s.sources.grants()
 	if err != nil {
 		return nil, err
 	}
 	for _, mark := range marks {
-		has, err := d.sources.inventory(mark.Namespace, grants[mark.Namespace])
+		has, err := s.sources.inventory(mark.Namespace, grants[mark.Namespace])
 		if err != nil {
 			return nil, err
 		}
 		remaining := has.contents()
-		status := deletion.Status{Namespace: mark.Namespace, Step: remaining.Step(), Remaining: remaining, Reason: d.ledger.reason(mark.Namespace)}
-		if a := latest[mark.Namespace]; a.Mark == mark {
-			status.Reason = a.Reason
-			if a.Setback.Attempts > 0 {
-				status.Setback = &a.Setback
+		status := deletion.Status{Namespace: mark.Namespace, Step: remaining.Step(), Remaining: remaining, Reason: s.store.reason(mark.Namespace)}
+		if d := latest[mark.Namespace]; d.Mark == mark {
+			status.Reason = d.Reason
+			if d.Setback.Attempts > 0 {
+				status.Setback = &d.Setback
 			}
 		}
 		statuses = append(statuses, status)
@@ -198,40 +198,40 @@ func (d *Desk) underWay(marks []deletion.Mark, latest map[string]deletion.Accoun
 	return statuses, nil
 }
 
-func (d *Desk) ended(a deletion.Account, now time.Time) deletion.Status {
-	if a.Finished == 0 { // The leader is about to write the exact time.
-		a.Finished = now.UnixMilli()
+func (s *Service) ended(d deletion.Progress, now time.Time) deletion.Status {
+	if d.Finished == 0 { // The leader is about to write the exact time.
+		d.Finished = now.UnixMilli()
 	}
 	status := deletion.Status{
-		Namespace: a.Namespace, Step: deletion.Done, Reason: a.Reason, Owing: a.Owing,
+		Namespace: d.Namespace, Step: deletion.Done, Reason: d.Reason, Owing: d.Owing,
 		Receipt: &deletion.Receipt{
-			Removed:    a.Contents,
-			StartedAt:  time.UnixMilli(a.Started).UTC(),
-			FinishedAt: time.UnixMilli(a.Finished).UTC(),
-			KeptUntil:  a.Expiry(d.ledger.retention),
-			Confirmed:  append([]string{}, a.Confirmed...),
+			Removed:    d.Contents,
+			StartedAt:  time.UnixMilli(d.Started).UTC(),
+			FinishedAt: time.UnixMilli(d.Finished).UTC(),
+			KeptUntil:  d.Expiry(s.store.retention),
+			Confirmed:  append([]string{}, d.Confirmed...),
 		},
 	}
-	if len(a.Owing) > 0 {
+	if len(d.Owing) > 0 {
 		status.Step = deletion.Sweep
 	}
-	if a.SweepSetback.Attempts > 0 {
-		status.Setback = &a.SweepSetback
+	if d.SweepSetback.Attempts > 0 {
+		status.Setback = &d.SweepSetback
 	}
 	return status
 }
 
-func (d *Desk) holding(ctx context.Context, namespace string) deletion.Backups {
+func (s *Service) backupsOf(ctx context.Context, namespace string) deletion.Backups {
 	ctx, cancel := context.WithTimeout(ctx, backupsLimit)
 	defer cancel()
-	return d.backups.Holding(ctx, namespace)
+	return s.backups.Holding(ctx, namespace)
 }
 
-func (d *Desk) catchUp(ctx context.Context) error {
+func (s *Service) catchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
 	defer cancel()
-	if err := d.ledger.cluster.Barrier(ctx); err != nil {
-		return fault.Unavailable.Errorf("node %s cannot catch up with a leader, so try again or ask another node: %w", d.ledger.cluster.Node(), err)
+	if err := s.store.cluster.Barrier(ctx); err != nil {
+		return fault.Unavailable.Errorf("node %s cannot catch up with a leader, so try again or ask another node: %w", s.store.cluster.Node(), err)
 	}
 	return nil
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/droverdb/drover/usecases/gate"
 )
 
-// A door is one or more of the host's REST operations. What it says of names and
+// An endpoint is one or more of the host's REST operations. What it says of names and
 // rules applies to global principals: a namespace's own user reaches nothing else.
-type door struct {
+type endpoint struct {
 	methods, pattern string
 	rule             gate.Rule
 	// query is the parameter that names a collection, if any.
@@ -23,40 +23,40 @@ type door struct {
 type trait uint16
 
 const (
-	// public doors answer alike whatever the token is.
+	// public endpoints answer alike whatever the token is.
 	public trait = 1 << iota
-	// readiness is the door that load balancers ask.
+	// readiness is the endpoint that load balancers ask.
 	readiness
 	// reads marks a POST that changes nothing.
 	reads
-	// bare doors have a namespace's own name as their second segment.
+	// bare endpoints have a namespace's own name as their second segment.
 	bare
-	// opaque doors have segments in which a colon means nothing.
+	// opaque endpoints have segments in which a colon means nothing.
 	opaque
-	// pinnable doors have a handler on each node that passes them to the cluster named.
+	// pinnable endpoints have a handler on each node that passes them to the cluster named.
 	pinnable
-	// allUsers doors answer with the credentials of every namespace's users.
+	// allUsers endpoints answer with the credentials of every namespace's users.
 	allUsers
-	// hasDryRun doors take the host's own dryRun in their body.
+	// hasDryRun endpoints take the host's own dryRun in their body.
 	hasDryRun
-	// objects doors carry users' objects, and delete none.
+	// objects endpoints carry users' objects, and delete none.
 	objects
 	// drovers stands for all of Drover's own routes.
 	drovers
 )
 
-func (d door) is(t trait) bool { return d.traits&t != 0 }
+func (e endpoint) is(t trait) bool { return e.traits&t != 0 }
 
-func (d door) writes(method string) bool {
+func (e endpoint) writes(method string) bool {
 	// To delete what is not there is "not found", as the host has it.
-	return method != http.MethodGet && method != http.MethodHead && !d.is(reads) && d.rule != gate.Lifecycle
+	return method != http.MethodGet && method != http.MethodHead && !e.is(reads) && e.rule != gate.Lifecycle
 }
 
-// hostDoors lists every operation under /v1, fixed segments before variable ones.
-// A test holds it to the host's OpenAPI file. Unless a door is opaque, any path
+// hostEndpoints lists every operation under /v1, fixed segments before variable ones.
+// A test holds it to the host's OpenAPI file. Unless an endpoint is opaque, any path
 // segment of the form "namespace:name" counts as a name.
-func hostDoors() []door {
-	return []door{
+func hostEndpoints() []endpoint {
+	return []endpoint{
 		{methods: "GET", pattern: "/", rule: gate.NeverHeld},
 		{methods: "GET", pattern: "/.well-known/live", traits: public},
 		{methods: "GET", pattern: "/.well-known/ready", traits: public | readiness},
@@ -70,8 +70,8 @@ func hostDoors() []door {
 
 		{methods: "GET", pattern: "/namespaces"},
 		{methods: "GET", pattern: "/namespaces/{namespace_id}", rule: gate.Inquiry, traits: bare},
-		{methods: "POST", pattern: "/namespaces/{namespace_id}", rule: gate.Founding, traits: bare},
-		{methods: "PUT", pattern: "/namespaces/{namespace_id}", rule: gate.Settled, traits: bare},
+		{methods: "POST", pattern: "/namespaces/{namespace_id}", rule: gate.Creating, traits: bare},
+		{methods: "PUT", pattern: "/namespaces/{namespace_id}", rule: gate.NotWhileMoving, traits: bare},
 		{methods: "DELETE", pattern: "/namespaces/{namespace_id}", rule: gate.Lifecycle, traits: bare | pinnable},
 		{methods: "POST", pattern: "/namespaces/{namespace_id}/suspend", rule: gate.Lifecycle, traits: bare},
 		{methods: "POST", pattern: "/namespaces/{namespace_id}/resume", rule: gate.Lifecycle, traits: bare},
@@ -153,70 +153,70 @@ func hostDoors() []door {
 		{methods: "GET", pattern: "/backups/{backend}"},
 		{methods: "POST", pattern: "/backups/{backend}", rule: gate.Partial, body: readBackup},
 		{methods: "GET DELETE", pattern: "/backups/{backend}/{id}"},
-		{methods: "POST", pattern: "/backups/{backend}/{id}/restore", rule: gate.Founding, body: readRestore},
+		{methods: "POST", pattern: "/backups/{backend}/{id}/restore", rule: gate.Creating, body: readRestore},
 		{methods: "GET DELETE", pattern: "/backups/{backend}/{id}/restore"},
 		{methods: "POST", pattern: "/export/{backend}", rule: gate.Partial, body: readExport},
 		{methods: "GET DELETE", pattern: "/export/{backend}/{id}"},
 
-		{methods: "POST", pattern: "/replication/replicate", rule: gate.Settled, body: readCollection},
+		{methods: "POST", pattern: "/replication/replicate", rule: gate.NotWhileMoving, body: readCollection},
 		{methods: "DELETE", pattern: "/replication/replicate"},
-		{methods: "POST", pattern: "/replication/replicate/force-delete", rule: gate.Settled, body: readCollection, traits: hasDryRun},
+		{methods: "POST", pattern: "/replication/replicate/force-delete", rule: gate.NotWhileMoving, body: readCollection, traits: hasDryRun},
 		{methods: "GET", pattern: "/replication/replicate/list", query: "collection"},
 		{methods: "GET DELETE", pattern: "/replication/replicate/{id}"},
 		{methods: "POST", pattern: "/replication/replicate/{id}/cancel"},
 		{methods: "GET", pattern: "/replication/sharding-state", query: "collection"},
 		{methods: "GET", pattern: "/replication/scale", query: "collection"},
-		{methods: "POST", pattern: "/replication/scale", rule: gate.Settled, body: readCollection},
+		{methods: "POST", pattern: "/replication/scale", rule: gate.NotWhileMoving, body: readCollection},
 	}
 }
 
-// doors finds a request's door.
-type doors map[doorShape][]placedDoor
+// endpoints finds a request's endpoint.
+type endpoints map[endpointKey][]parsedEndpoint
 
-type doorShape struct {
+type endpointKey struct {
 	method, first string
 	segments      int
 }
 
-type placedDoor struct {
-	door
+type parsedEndpoint struct {
+	endpoint
 	segments []string
 }
 
-func newDoors() doors {
-	all := doors{}
-	for _, d := range hostDoors() {
-		segments := strings.Split(strings.Trim(d.pattern, "/"), "/")
-		for method := range strings.FieldsSeq(d.methods) {
-			shape := doorShape{method, segments[0], len(segments)}
-			all[shape] = append(all[shape], placedDoor{d, segments})
+func newEndpoints() endpoints {
+	all := endpoints{}
+	for _, e := range hostEndpoints() {
+		segments := strings.Split(strings.Trim(e.pattern, "/"), "/")
+		for method := range strings.FieldsSeq(e.methods) {
+			key := endpointKey{method, segments[0], len(segments)}
+			all[key] = append(all[key], parsedEndpoint{e, segments})
 		}
 	}
 	return all
 }
 
-// find returns the door, and the path's segments after /v1, still escaped. Like
+// find returns the endpoint, and the path's segments after /v1, still escaped. Like
 // the host's router it ignores the method's case, and cleans the escaped path.
-// What the table lacks is an ordinary door.
-func (all doors) find(r *http.Request) (door, []string) {
+// What the table lacks is an ordinary endpoint.
+func (all endpoints) find(r *http.Request) (endpoint, []string) {
 	rest, ok := strings.CutPrefix(path.Clean(r.URL.EscapedPath()), "/v1")
 	if !ok || rest != "" && rest[0] != '/' {
-		return door{rule: gate.NeverHeld}, nil
+		return endpoint{rule: gate.NeverHeld}, nil
 	}
 	segments := strings.Split(strings.TrimPrefix(rest, "/"), "/")
 	if segments[0] == "drover" {
-		return door{rule: gate.NeverHeld, traits: opaque | drovers}, segments
+		return endpoint{rule: gate.NeverHeld, traits: opaque | drovers}, segments
 	}
-	for _, candidate := range all[doorShape{strings.ToUpper(r.Method), segments[0], len(segments)}] {
+	for _, candidate := range all[endpointKey{strings.ToUpper(r.Method), segments[0], len(segments)}] {
 		if candidate.matches(segments) {
-			return candidate.door, segments
+			return candidate.endpoint, segments
 		}
 	}
-	return door{}, segments
+	return endpoint{}, segments
 }
 
-func (d placedDoor) matches(segments []string) bool {
-	for i, want := range d.segments {
+func (e parsedEndpoint) matches(segments []string) bool {
+	for i, want := range e.segments {
 		if want != segments[i] && !strings.HasPrefix(want, "{") {
 			return false
 		}

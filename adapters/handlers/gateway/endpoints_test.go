@@ -30,7 +30,7 @@ func hostSpec(t *testing.T) *loads.Document {
 
 func TestTableHasExactlyTheHostsOperations(t *testing.T) {
 	var ours, hosts []string
-	for _, d := range hostDoors() {
+	for _, d := range hostEndpoints() {
 		for method := range strings.FieldsSeq(d.methods) {
 			ours = append(ours, method+" "+d.pattern)
 		}
@@ -39,8 +39,8 @@ func TestTableHasExactlyTheHostsOperations(t *testing.T) {
 	for method, paths := range hostSpec(t).Analyzer.Operations() {
 		for path := range paths {
 			hosts = append(hosts, method+" "+path)
-			found, _ := newDoors().find(httptest.NewRequestWithContext(t.Context(), method, "/v1"+variable.ReplaceAllString(path, "x"), nil))
-			assert.Equal(t, path, found.pattern, "%s %s is taken for another door", method, path)
+			found, _ := newEndpoints().find(httptest.NewRequestWithContext(t.Context(), method, "/v1"+variable.ReplaceAllString(path, "x"), nil))
+			assert.Equal(t, path, found.pattern, "%s %s is taken for another endpoint", method, path)
 		}
 	}
 	assert.ElementsMatch(t, hosts, ours)
@@ -63,7 +63,7 @@ func TestEveryParameterThatNamesACollectionIsRead(t *testing.T) {
 		return slices.ContainsFunc(naming, func(name string) bool { _, has := schema.Properties[name]; return has })
 	}
 	checked := 0
-	for _, d := range hostDoors() {
+	for _, d := range hostEndpoints() {
 		for method := range strings.FieldsSeq(d.methods) {
 			for _, parameter := range document.Analyzer.ParamsFor(method, d.pattern) {
 				switch {

@@ -14,43 +14,43 @@ const (
 	// lightWrites is how many cheap entries, of a millisecond or two, are in flight.
 	lightWrites = 8
 	// heavyWrites is how many collections are dropped at once. A chunk of tenants
-	// or an entry's removal takes the whole lane.
+	// or an entry's removal takes all the slots.
 	heavyWrites = 2
-	// lease is how long a turn keeps others waiting. Work that outlasts it goes
+	// longestTurn is how long a turn keeps others waiting. Work that outlasts it goes
 	// on, but no longer counts, so that a stuck call holds up nobody for long.
-	lease = 2 * time.Second
+	longestTurn = 2 * time.Second
 )
 
-// lane admits work first come, first served, up to a width.
-type lane struct{ room *semaphore.Weighted }
+// limiter is a first come, first served semaphore whose slots come back after longestTurn.
+type limiter struct{ slots *semaphore.Weighted }
 
-func newLane(width int64) lane { return lane{room: semaphore.NewWeighted(width)} }
+func newLimiter(slots int64) limiter { return limiter{slots: semaphore.NewWeighted(slots)} }
 
-func (l lane) take(ctx context.Context, width int64, work func() error) error {
-	if err := l.room.Acquire(ctx, width); err != nil {
+func (l limiter) take(ctx context.Context, slots int64, work func() error) error {
+	if err := l.slots.Acquire(ctx, slots); err != nil {
 		return err
 	}
-	release := sync.OnceFunc(func() { l.room.Release(width) })
-	expiry := time.AfterFunc(lease, release)
+	release := sync.OnceFunc(func() { l.slots.Release(slots) })
+	expiry := time.AfterFunc(longestTurn, release)
 	defer release()
 	defer expiry.Stop()
 	return work()
 }
 
-// lanes is all that deletions share. A namespace holds a place in the pool for
+// limits are shared by all deletions. A namespace holds a place in the pool for
 // one short batch of writes and then queues again, so a big one cannot keep a
 // small one out. Chunks and removals queue apart from the pool, so that however
 // many wait, only one of each stands before a newcomer's collections.
-type lanes struct {
-	pool, chunks, removals lane
+type limits struct {
+	pool, chunks, removals limiter
 	// light and heavy bound what is in Raft's queue.
-	light, heavy lane
+	light, heavy limiter
 }
 
-func newLanes() lanes {
-	return lanes{
-		pool: newLane(defaultWorkers), chunks: newLane(1), removals: newLane(1),
-		light: newLane(lightWrites), heavy: newLane(heavyWrites),
+func newLimits() limits {
+	return limits{
+		pool: newLimiter(defaultWorkers), chunks: newLimiter(1), removals: newLimiter(1),
+		light: newLimiter(lightWrites), heavy: newLimiter(heavyWrites),
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // status asks a follower.
 func (w *world) status(t *testing.T, name string) deletion.Status {
 	t.Helper()
-	status, err := w.node("n2").desk().Get(t.Context(), name)
+	status, err := w.node("n2").service().Get(t.Context(), name)
 	require.NoError(t, err)
 	return status
 }
@@ -68,9 +68,9 @@ func TestAFollowerNamesTheFailingStepAndThenShowsTheReceipt(t *testing.T) {
 
 func TestANameIsHeldUntilTheLastNodeHasSwept(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		desk := w.node("n2").desk()
+		service := w.node("n2").service()
 		w.marked("acme", small)
-		require.ErrorContains(t, desk.Admit(t.Context(), "acme", time.Second), "is being deleted")
+		require.ErrorContains(t, service.Admit(t.Context(), "acme", time.Second), "is being deleted")
 
 		workers := newWorkers(t)
 		workers.lead(w.node("n1"))
@@ -79,13 +79,13 @@ func TestANameIsHeldUntilTheLastNodeHasSwept(t *testing.T) {
 		status := w.status(t, "acme")
 		assert.Equal(t, deletion.Sweep, status.Step, "an owed sweep outlasts the retention")
 		assert.Equal(t, []string{"n3"}, status.Owing)
-		err := desk.Admit(t.Context(), "acme", time.Second)
+		err := service.Admit(t.Context(), "acme", time.Second)
 		assert.Equal(t, fault.Conflict, fault.KindOf(err))
 		require.ErrorContains(t, err, "n3")
-		require.NoError(t, desk.Admit(t.Context(), "acme2", 0))
+		require.NoError(t, service.Admit(t.Context(), "acme2", 0))
 
 		workers.sweep(w, "n3")
-		require.NoError(t, desk.Admit(t.Context(), "acme", time.Second))
+		require.NoError(t, service.Admit(t.Context(), "acme", time.Second))
 		assert.Empty(t, w.files("n3", "acme"))
 	})
 }
@@ -129,9 +129,9 @@ func TestANodeThatCannotReachALeaderSweepsNothingAndAnswersNothing(t *testing.T)
 		workers.sweep(w, "n3")
 		time.Sleep(time.Minute)
 		assert.NotEmpty(t, w.files("n3", "acme"))
-		_, err := w.node("n3").desk().List(t.Context())
+		_, err := w.node("n3").service().List(t.Context())
 		assert.Equal(t, fault.Unavailable, fault.KindOf(err))
-		assert.Equal(t, fault.Unavailable, fault.KindOf(w.node("n3").desk().Admit(t.Context(), "acme", 0)))
+		assert.Equal(t, fault.Unavailable, fault.KindOf(w.node("n3").service().Admit(t.Context(), "acme", 0)))
 
 		cutOff.Store(false)
 		time.Sleep(time.Second)
@@ -176,7 +176,7 @@ func TestASweepLeavesAloneANameThatWasTakenPastTheHold(t *testing.T) {
 		w.mark("acme")
 		time.Sleep(2 * time.Second)
 		assert.Empty(t, w.files("n3", "acme"))
-		assert.Empty(t, w.node("n2").desk().Owing("acme"))
+		assert.Empty(t, w.node("n2").service().Owing("acme"))
 	})
 }
 
@@ -191,23 +191,23 @@ func TestManyReceiptsShareFewRecordsAndExpire(t *testing.T) {
 		stop := workers.lead(n1)
 		workers.sweep(w, "n1", "n2", "n3")
 		time.Sleep(5 * time.Second)
-		statuses, err := n1.desk().List(t.Context())
+		statuses, err := n1.service().List(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, statuses, len(names))
 		w.locked(func() { assert.Len(t, w.pages, 3) })
 
 		stop()
 		time.Sleep(retention)
-		_, err = n1.desk().Get(t.Context(), "ns0")
+		_, err = n1.service().Get(t.Context(), "ns0")
 		assert.Equal(t, fault.NotFound, fault.KindOf(err))
 		workers.lead(n1)
 		time.Sleep(time.Second)
 		w.locked(func() {
 			assert.Len(t, w.pages, 1)
-			assert.Empty(t, w.accounts())
+			assert.Empty(t, w.progress())
 		})
 
-		// The world's checks would catch an old confirmation covering a new line.
+		// The world's checks would catch an old confirmation covering a new record.
 		w.marked("ns0", small)
 		time.Sleep(2 * time.Second)
 		assert.Equal(t, deletion.Done, w.status(t, "ns0").Step)
@@ -228,7 +228,7 @@ func TestTheStatusOfAReusedNameIsThatOfItsLatestDeletion(t *testing.T) {
 
 		workers.lead(w.node("n1"))
 		time.Sleep(2 * time.Second)
-		statuses, err := w.node("n2").desk().List(t.Context())
+		statuses, err := w.node("n2").service().List(t.Context())
 		require.NoError(t, err)
 		require.Len(t, statuses, 1)
 		assert.Equal(t, small, statuses[0].Receipt.Removed)
@@ -238,15 +238,15 @@ func TestTheStatusOfAReusedNameIsThatOfItsLatestDeletion(t *testing.T) {
 func TestAPreviewCountsWhatWouldGoAndChangesNothing(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.create("acme", oneOfEach)
-		desk := w.node("n2").desk()
-		preview, err := desk.Preview(t.Context(), "acme")
+		service := w.node("n2").service()
+		preview, err := service.Preview(t.Context(), "acme")
 		require.NoError(t, err)
 		assert.Equal(t, deletion.Preview{Namespace: "acme", HomeNode: "n2", Contents: oneOfEach, Collections: []string{"C0"}}, preview)
 		assert.Empty(t, w.written())
 
-		_, err = desk.Preview(t.Context(), "nobody")
+		_, err = service.Preview(t.Context(), "nobody")
 		assert.Equal(t, fault.NotFound, fault.KindOf(err))
-		_, err = desk.Preview(t.Context(), "../acme")
+		_, err = service.Preview(t.Context(), "../acme")
 		assert.Equal(t, fault.Invalid, fault.KindOf(err))
 	})
 }
