@@ -85,7 +85,7 @@ func (c *shardCopy) awaitIndexing(ctx context.Context, x indexes) error {
 }
 
 // Survey serves a released origin, which takes all gaps at once.
-func (c *shardCopy) Survey(ctx context.Context) (shard.Survey, error) {
+func (c *shardCopy) Survey(ctx context.Context) (shard.Scan, error) {
 	survey, err := c.survey(ctx, nil, shard.MaxGaps)
 	if err == nil && survey.MoreGaps {
 		err = fault.Permanent.Errorf("more than %d of its objects are missing from an index, such as %q: upgrade the origin, or repair that index there", shard.MaxGaps, survey.Gaps[0].Index)
@@ -93,11 +93,11 @@ func (c *shardCopy) Survey(ctx context.Context) (shard.Survey, error) {
 	return survey, err
 }
 
-func (c *shardCopy) SurveyAfter(ctx context.Context, after *uuid.UUID) (shard.Survey, error) {
+func (c *shardCopy) ScanAfter(ctx context.Context, after *uuid.UUID) (shard.Scan, error) {
 	return c.survey(ctx, after, gapPage)
 }
 
-func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (survey shard.Survey, err error) {
+func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (survey shard.Scan, err error) {
 	if c.log == nil {
 		return survey, nil
 	}
@@ -191,7 +191,7 @@ func (c *shardCopy) SetReadOnly(readOnly bool) error {
 	})
 }
 
-func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Tally, err error) {
+func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Checksum, err error) {
 	if c.log == nil {
 		return difference, fault.Invalid.Errorf("shard %s is inactive and takes no writes", c.id)
 	}
@@ -235,14 +235,14 @@ func awaitWritable(ctx context.Context, open db.ShardLike) error {
 	return nil
 }
 
-func (c *shardCopy) write(ctx context.Context, open db.ShardLike, x indexes, changes []shard.Change) (difference shard.Tally, err error) {
+func (c *shardCopy) write(ctx context.Context, open db.ShardLike, x indexes, changes []shard.Change) (difference shard.Checksum, err error) {
 	var puts []shard.Change
 	for _, change := range changes {
 		before, err := x.objects.Get(change.ID[:])
 		if err != nil {
 			return difference, err
 		}
-		was, becomes := shard.TallyOf(before), shard.TallyOf(change.Object)
+		was, becomes := shard.ChecksumOf(before), shard.ChecksumOf(change.Object)
 		if was == becomes {
 			continue
 		}

@@ -35,7 +35,7 @@ type image struct {
 	// counting reads the objects while the files travel.
 	counting     errgroup.Group
 	stopCounting context.CancelFunc
-	tally        atomic.Pointer[shard.Tally]
+	tally        atomic.Pointer[shard.Checksum]
 	// abandoned says that the count gave way to a change of the shard.
 	abandoned atomic.Bool
 
@@ -85,11 +85,11 @@ func (i *image) Position() (uint64, error) {
 	return i.watch.Position()
 }
 
-func (i *image) Tally() shard.Tally {
+func (i *image) Tally() shard.Checksum {
 	if tally := i.tally.Load(); tally != nil {
 		return *tally
 	}
-	return shard.Tally{}
+	return shard.Checksum{}
 }
 
 func (i *image) Manifest() shard.Manifest {

@@ -182,7 +182,7 @@ func belongsIn(object *storobj.Object, index string) bool {
 
 // tallyAll reads a cursor to its end, or until each returns an error, and closes
 // it. Given an id, it starts after that.
-func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID, each func(id uuid.UUID, stored []byte) error) (shard.Tally, error) {
+func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID, each func(id uuid.UUID, stored []byte) error) (shard.Checksum, error) {
 	defer cursor.Close()
 	var key, stored []byte
 	if after == nil {
@@ -190,7 +190,7 @@ func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID
 	} else if key, stored = cursor.Seek(after[:]); bytes.Equal(key, after[:]) {
 		key, stored = cursor.Next()
 	}
-	var tally shard.Tally
+	var tally shard.Checksum
 	for ; key != nil; key, stored = cursor.Next() {
 		id, err := uuid.FromBytes(key)
 		if err == nil {
@@ -202,7 +202,7 @@ func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID
 		if err != nil {
 			return tally, err
 		}
-		tally = tally.Plus(shard.TallyOf(stored))
+		tally = tally.Plus(shard.ChecksumOf(stored))
 	}
 	return tally, nil
 }

@@ -27,12 +27,12 @@ func (s *Storage) stagingOf(uid string, id shard.ID) string {
 	return filepath.Join(s.folderOf(uid), "staged", id.Collection, id.Name)
 }
 
-// Prefixes implements shardmover.Depot.
+// Prefixes implements shardmover.Sink.
 func (s *Storage) Prefixes(ctx context.Context, uid string, m shard.Manifest) ([]shard.Prefix, error) {
 	return shardfiles.Prefixes(ctx, s.stagingOf(uid, m.Shard), s.host.shardPath(m.Shard.Collection, m.Shard.Name), m.Files)
 }
 
-// Stage implements shardmover.Depot.
+// Stage implements shardmover.Sink.
 func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offsets []int64, from io.Reader) error {
 	staging := s.stagingOf(uid, m.Shard)
 	err := shardfiles.Stage(ctx, staging, m.Files, offsets, &whileRoomLasts{host: s.host, from: from})
@@ -44,7 +44,7 @@ func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offse
 	return err
 }
 
-// Install implements shardmover.Depot.
+// Install implements shardmover.Sink.
 func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spare bool) (_ shardmover.Copy, err error) {
 	defer func() { err = shardfiles.NameFullDisk(err) }()
 	wait := time.Until(time.Unix(m.FirstSafeSecond(), 0))

@@ -98,8 +98,8 @@ const (
 	// clearLead is by how many objects the origin must be ahead otherwise. Of 24
 	// questions, chance gives two equally poor graphs that lead once in 2,000 times.
 	clearLead = 12
-	// distanceSlack covers the last bits, which change when an index is loaded again.
-	distanceSlack = 1e-4
+	// distanceTolerance covers the last bits, which change when an index is loaded again.
+	distanceTolerance = 1e-4
 )
 
 func (s score) with(want, got Answer) score {
@@ -110,7 +110,7 @@ func (s score) with(want, got Answer) score {
 		s.originFound++
 	}
 	// Among duplicates any one will do.
-	asNear := want.Found && got.Hits > 0 && float64(got.Distance-want.Distance) <= distanceSlack*(1+math.Abs(float64(want.Distance)))
+	asNear := want.Found && got.Hits > 0 && float64(got.Distance-want.Distance) <= distanceTolerance*(1+math.Abs(float64(want.Distance)))
 	if got.Found || asNear {
 		s.copyFound++
 	}

@@ -35,7 +35,7 @@ func (id ID) Check(namespace string) error {
 	return nil
 }
 
-// Change is the last state of one object in a stretch of a shard's log.
+// Change is the last state of one object in a range of a shard's log.
 type Change struct {
 	ID uuid.UUID `json:"id"`
 	// Object is the host's stored bytes. It is empty for a deletion.
@@ -53,7 +53,7 @@ type Change struct {
 	Unindexed []string `json:"unindexed,omitempty"`
 }
 
-// Sum is a 128-bit checksum.
+// Sum is a 128-bit hash.
 type Sum [2]uint64
 
 // objectHeader is the start of an object's stored bytes: a format byte and the
@@ -70,35 +70,35 @@ func SumObject(stored []byte) Sum {
 	return Sum{sum.Hi, sum.Lo}
 }
 
-// Tally stands for a set of objects, whatever their order. Objects can be added
-// and taken away, so a tally follows a shard without reading it again.
-type Tally struct {
+// Checksum stands for a set of objects, whatever their order. Objects can be added
+// and taken away, so a checksum follows a shard without reading it again.
+type Checksum struct {
 	Objects int64 `json:"objects"`
 	Sum     Sum   `json:"sum"`
 }
 
-// TallyOf is the tally of one object's stored bytes, or of none.
-func TallyOf(stored []byte) Tally {
+// ChecksumOf is the checksum of one object's stored bytes, or of none.
+func ChecksumOf(stored []byte) Checksum {
 	if len(stored) == 0 {
-		return Tally{}
+		return Checksum{}
 	}
-	return Tally{Objects: 1, Sum: SumObject(stored)}
+	return Checksum{Objects: 1, Sum: SumObject(stored)}
 }
 
-// Plus returns the tally of both sets.
-func (t Tally) Plus(u Tally) Tally {
-	return Tally{Objects: t.Objects + u.Objects, Sum: Sum{t.Sum[0] + u.Sum[0], t.Sum[1] + u.Sum[1]}}
+// Plus returns the checksum of both sets.
+func (c Checksum) Plus(o Checksum) Checksum {
+	return Checksum{Objects: c.Objects + o.Objects, Sum: Sum{c.Sum[0] + o.Sum[0], c.Sum[1] + o.Sum[1]}}
 }
 
-// Minus returns the tally without a part of its set.
-func (t Tally) Minus(u Tally) Tally {
-	return Tally{Objects: t.Objects - u.Objects, Sum: Sum{t.Sum[0] - u.Sum[0], t.Sum[1] - u.Sum[1]}}
+// Minus returns the checksum without a part of its set.
+func (c Checksum) Minus(o Checksum) Checksum {
+	return Checksum{Objects: c.Objects - o.Objects, Sum: Sum{c.Sum[0] - o.Sum[0], c.Sum[1] - o.Sum[1]}}
 }
 
 // Digest is the sum in hexadecimal.
-func (t Tally) Digest() string { return fmt.Sprintf("%016x%016x", t.Sum[0], t.Sum[1]) }
+func (c Checksum) Digest() string { return fmt.Sprintf("%016x%016x", c.Sum[0], c.Sum[1]) }
 
-// MaxGaps bounds the gaps that one survey reports.
+// MaxGaps bounds the gaps that one scan reports.
 const MaxGaps = 200_000
 
 // Gap is an object that one of its shard's indexes should hold and does not.
@@ -109,10 +109,10 @@ type Gap struct {
 	Index string    `json:"index"`
 }
 
-// Survey is what reading a whole shard found.
-type Survey struct {
-	Tally Tally `json:"tally"`
-	Gaps  []Gap `json:"gaps,omitempty"`
+// Scan is what reading a whole shard found.
+type Scan struct {
+	Tally Checksum `json:"tally"`
+	Gaps  []Gap    `json:"gaps,omitempty"`
 	// MoreGaps says that Gaps is one page, in the order of ids, and not the last.
 	MoreGaps bool `json:"more_gaps,omitempty"`
 	// Searchable says that the copy answers questions, and requests for its gaps.

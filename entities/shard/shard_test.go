@@ -31,8 +31,8 @@ func TestAManifestHasOnlyItsNamespacesShardAndFilesOfKnownKinds(t *testing.T) {
 	}
 }
 
-func TestATallyIgnoresOrderAndDocIDsAndNothingElse(t *testing.T) {
-	of := func(stored string) shard.Tally { return shard.TallyOf([]byte(stored)) }
+func TestAChecksumIgnoresOrderAndDocIDsAndNothingElse(t *testing.T) {
+	of := func(stored string) shard.Checksum { return shard.ChecksumOf([]byte(stored)) }
 	a, b := of("\x01doc-id-1apple"), of("\x01doc-id-2pear")
 	assert.Equal(t, a.Plus(b), of("\x01doc-id-7pear").Plus(of("\x01doc-id-8apple")))
 	assert.NotEqual(t, a, of("\x01doc-id-1Apple"))

@@ -1,17 +1,17 @@
 // Package shardmover copies live shards from one node to another, and keeps the
-// copies level. It knows nothing of clusters, fences or phases: the migration
+// copies in sync. It knows nothing of clusters, fences or phases: the migration
 // controller calls Sender.Ship on each origin node, round after round.
 //
 // A round has two halves.
 //
 // Delivery, for each shard that has no good copy yet:
 //
-//  1. The sender captures an image: the shard's files at one moment, the tally
+//  1. The sender captures an image: the shard's files at one moment, the checksum
 //     of its objects at that moment, and a log of every write after it.
 //  2. It streams the files, each with a checksum. A large shard, or one that was
 //     tried before, first asks what the receiver has, and sends only the rest.
 //  3. The receiver stages and syncs the files, renames them into place, loads
-//     the shard and reads all of it. The tally must equal the sender's, and the
+//     the shard and reads all of it. The checksum must equal the sender's, and the
 //     indexes must hold every object that the sender's hold.
 //  4. Meanwhile the sender searches each index of the live shard for a sample of
 //     the objects. The copy must have the same indexes, and answer no worse.
@@ -20,7 +20,7 @@
 //
 //  5. The sender reads the log's position, and sends the last state of each
 //     object up to there. A position waits for the next round if the
-//     collection has changed since the destination's schema was levelled,
+//     collection has changed since the destination's schema was synced,
 //     because an object replayed before its property exists is not indexed.
 //  6. The receiver writes each object, reads it back, finds it in the indexes,
 //     and flushes. With the round's last batch it confirms that every copy is
@@ -32,6 +32,9 @@
 // the files that differ travel. That covers a log lost to a restart, a tenant
 // that was activated, any change to an index, and a failed comparison. After a
 // failed comparison the receiver also indexes what the files' indexes lack.
+//
+// A job may give the shards to a namespace of another name. Each end then works
+// in its own names and asks its own journal, and the sender's link translates.
 //
 // Both ends keep their state in memory only. Each delivery has a serial number,
 // and each batch names the position that it follows, so a late or repeated call

@@ -38,11 +38,11 @@ type pair struct {
 	// The destination, and what is wrong with it.
 	released     bool
 	gaps         []shard.Gap
-	mendsNothing bool
+	reindexFails bool
 	findsNothing bool
 	refuses      bool
 	diskFails    bool
-	mended       []shard.Gap
+	reindexed    []shard.Gap
 	isReadOnly   bool
 }
 
@@ -71,8 +71,8 @@ func (p *pair) round() Report { p.t.Helper(); return p.ship(p.order()) }
 
 func (p *pair) write() { p.log = append(p.log, shard.Change{ID: uuid.New()}) }
 
-func (p *pair) Sending(string, string) (Terms, bool)       { return Terms{Origin: east}, true }
-func (p *pair) Receiving(string, string) (Terms, bool)     { return Terms{Origin: east}, true }
+func (p *pair) Sending(string, string) (JobConfig, bool)   { return JobConfig{Origin: east}, true }
+func (p *pair) Receiving(string, string) (JobConfig, bool) { return JobConfig{Origin: east}, true }
 func (p *pair) AwaitApplied(context.Context, uint64) error { return nil }
 func (p *pair) Version(string) uint64                      { return p.version }
 func (p *pair) Size(shard.ID) int64                        { return 0 }
@@ -108,7 +108,7 @@ func oneAnswer(found bool) shard.Answers {
 type fakeImage struct{ *pair }
 
 func (fakeImage) Manifest() shard.Manifest                                  { return shard.Manifest{Shard: onlyShard, Active: true} }
-func (fakeImage) Tally() shard.Tally                                        { return shard.Tally{} }
+func (fakeImage) Tally() shard.Checksum                                     { return shard.Checksum{} }
 func (fakeImage) Matching(context.Context, []shard.Prefix) ([]int64, error) { return nil, nil }
 func (fakeImage) Stream(context.Context, io.Writer, []int64) error          { return nil }
 func (fakeImage) DropFiles()                                                {}
@@ -139,28 +139,28 @@ type fakeCopy struct {
 
 func (*fakeCopy) Check() error { return nil }
 func (*fakeCopy) Close()       {}
-func (c *fakeCopy) Survey(context.Context) (shard.Survey, error) {
-	return shard.Survey{Gaps: c.own}, nil
+func (c *fakeCopy) Survey(context.Context) (shard.Scan, error) {
+	return shard.Scan{Gaps: c.own}, nil
 }
 func (c *fakeCopy) SetReadOnly(readOnly bool) error { c.isReadOnly = readOnly; return nil }
 
-func (c *fakeCopy) SurveyAfter(_ context.Context, id *uuid.UUID) (shard.Survey, error) {
+func (c *fakeCopy) ScanAfter(_ context.Context, id *uuid.UUID) (shard.Scan, error) {
 	rest := slices.DeleteFunc(slices.Clone(c.own), func(gap shard.Gap) bool { return id != nil && !after(gap.ID, *id) })
-	return shard.Survey{Gaps: rest[:min(2, len(rest))], MoreGaps: len(rest) > 2}, nil
+	return shard.Scan{Gaps: rest[:min(2, len(rest))], MoreGaps: len(rest) > 2}, nil
 }
 
 func (c *fakeCopy) Mend(_ context.Context, gaps []shard.Gap) error {
-	if c.mended = append(c.mended, gaps...); !c.mendsNothing {
+	if c.reindexed = append(c.reindexed, gaps...); !c.reindexFails {
 		c.own = slices.DeleteFunc(c.own, func(gap shard.Gap) bool { return slices.Contains(gaps, gap) })
 	}
 	return nil
 }
 
-func (c *fakeCopy) Apply(context.Context, []shard.Change) (shard.Tally, error) {
+func (c *fakeCopy) Apply(context.Context, []shard.Change) (shard.Checksum, error) {
 	if c.refuses {
-		return shard.Tally{}, ErrMismatch
+		return shard.Checksum{}, ErrMismatch
 	}
-	return shard.Tally{}, nil
+	return shard.Checksum{}, nil
 }
 
 func (c *fakeCopy) Answer(context.Context, []shard.Question) (shard.Answers, error) {
@@ -173,9 +173,9 @@ func (l fakeLink) Offer(ctx context.Context, _ fleet.Place, offer Offer) ([]shar
 	return l.receiver.Offer(ctx, east, offer)
 }
 
-func (l fakeLink) Deliver(ctx context.Context, _ fleet.Place, d Delivery, stream func(io.Writer) error) (shard.Survey, error) {
+func (l fakeLink) Deliver(ctx context.Context, _ fleet.Place, d Delivery, stream func(io.Writer) error) (shard.Scan, error) {
 	if err := stream(io.Discard); err != nil {
-		return shard.Survey{}, err
+		return shard.Scan{}, err
 	}
 	return l.receiver.Deliver(ctx, east, d, nil)
 }

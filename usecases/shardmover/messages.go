@@ -25,12 +25,12 @@ type Order struct {
 	// Run is the controller's. An earlier controller's order is refused.
 	Run uint64 `json:"run"`
 	// DestinationIndex is the Raft index at which the destination's schema was
-	// level with Collections.
+	// in sync with Collections.
 	DestinationIndex uint64 `json:"destination_index"`
 	// Collections hold this node's shards only.
 	Collections []Assignment `json:"collections,omitempty"`
-	// Brake, if not zero, holds the writers of each changed shard for this long
-	// at a time while the round replays.
+	// Brake, if not zero, throttles the writers of each changed shard: they are
+	// held for this long at a time while the round replays.
 	Brake time.Duration `json:"brake,omitempty"`
 	// ReplayOnly keeps the round from capturing or delivering a shard, so that no
 	// copy is replaced. If a shard needs a delivery, the report is not Complete.
@@ -52,8 +52,8 @@ type Assignment struct {
 
 // Report is how a round went.
 type Report struct {
-	// Level says that every shard of the order has a verified copy, with every
-	// write logged before the round's end.
+	// Level says that the copies are in sync: every shard of the order has a verified
+	// copy, with every write logged before the round's end.
 	Level bool `json:"level"`
 	// Complete says that every shard has a verified copy.
 	Complete bool `json:"complete"`
@@ -61,11 +61,11 @@ type Report struct {
 	Replayed int64              `json:"replayed"`
 	Progress migration.Progress `json:"progress"`
 	// The rest is this node's part of the receipt.
-	Tally          shard.Tally `json:"tally"`
-	InactiveShards int64       `json:"inactive_shards"`
-	Changes        int64       `json:"changes"`
-	Mismatches     int64       `json:"mismatches"`
-	Questions      int64       `json:"questions,omitempty"`
+	Tally          shard.Checksum `json:"tally"`
+	InactiveShards int64          `json:"inactive_shards"`
+	Changes        int64          `json:"changes"`
+	Mismatches     int64          `json:"mismatches"`
+	Questions      int64          `json:"questions,omitempty"`
 }
 
 // Plus returns the report of two nodes together.
@@ -93,47 +93,47 @@ type Delivery struct {
 	Offsets []int64 `json:"offsets"`
 	// Mend has the receiver index the objects that the files' indexes lack.
 	Mend bool `json:"mend,omitempty"`
-	// Paged says that the sender asks for the gaps that the survey leaves out.
+	// Paged says that the sender asks for the gaps that the scan leaves out.
 	Paged bool `json:"paged,omitempty"`
 }
 
 // Batch is a part of a round's replay.
 type Batch struct {
 	Job
-	Stretches []Stretch `json:"stretches,omitempty"`
+	Stretches []LogRange `json:"stretches,omitempty"`
 	// Confirm lists, in a round's last batch, every copy that the sender counts on.
-	Confirm []Mark `json:"confirm,omitempty"`
+	Confirm []CopyPosition `json:"confirm,omitempty"`
 	// ReadOnly lists the batch's shards that an operator has made read-only.
 	ReadOnly []shard.ID `json:"read_only,omitempty"`
 	// A batch with Ask or with Gaps has nothing else.
-	Ask  *Inquiry    `json:"ask,omitempty"`
-	Gaps *GapRequest `json:"gaps,omitempty"`
+	Ask  *SearchRequest `json:"ask,omitempty"`
+	Gaps *GapRequest    `json:"gaps,omitempty"`
 }
 
-// Inquiry asks a copy which indexes it has, and what they find.
-type Inquiry struct {
-	Copy      Mark             `json:"copy"`
+// SearchRequest asks a copy which indexes it has, and what they find.
+type SearchRequest struct {
+	Copy      CopyPosition     `json:"copy"`
 	Questions []shard.Question `json:"questions,omitempty"`
 }
 
-// GapRequest has a copy index the objects of Mend, and then asks for a page of
+// GapRequest has a copy index the objects of Reindex, and then asks for a page of
 // its gaps: the first, or the one after an id.
 type GapRequest struct {
-	Copy  Mark        `json:"copy"`
-	Mend  []shard.Gap `json:"mend,omitempty"`
-	After *uuid.UUID  `json:"after,omitempty"`
+	Copy    CopyPosition `json:"copy"`
+	Reindex []shard.Gap  `json:"mend,omitempty"`
+	After   *uuid.UUID   `json:"after,omitempty"`
 }
 
-// Mark is a copy at a position of its origin's log.
-type Mark struct {
+// CopyPosition is a copy at a position of its origin's log.
+type CopyPosition struct {
 	Shard    shard.ID `json:"shard"`
 	Serial   int64    `json:"serial"`
 	Position uint64   `json:"position"`
 }
 
-// Stretch takes a copy from its mark to a later position.
-type Stretch struct {
-	From    Mark           `json:"from"`
+// LogRange takes a copy from one position of the log to a later one.
+type LogRange struct {
+	From    CopyPosition   `json:"from"`
 	To      uint64         `json:"to"`
 	Changes []shard.Change `json:"changes"`
 }
@@ -143,23 +143,26 @@ type Ack struct {
 	Copies []CopyState `json:"copies,omitempty"`
 	// Answers and Gaps reply to a batch's Ask and Gaps, unless the copy is broken.
 	Answers *shard.Answers `json:"answers,omitempty"`
-	Gaps    *shard.Survey  `json:"gaps,omitempty"`
+	Gaps    *shard.Scan    `json:"gaps,omitempty"`
 }
 
 // CopyState is where a copy really stands.
 type CopyState struct {
-	Shard    shard.ID    `json:"shard"`
-	Position uint64      `json:"position"`
-	Tally    shard.Tally `json:"tally"`
+	Shard    shard.ID       `json:"shard"`
+	Position uint64         `json:"position"`
+	Tally    shard.Checksum `json:"tally"`
 	// Broken says why the copy must be delivered again.
 	Broken string `json:"broken,omitempty"`
 	// Mismatch says that it is broken because it differs from the origin.
 	Mismatch bool `json:"mismatch,omitempty"`
 }
 
-// Terms are what the journal says about a job now.
-type Terms struct {
+// JobConfig is what the journal says about a job now.
+type JobConfig struct {
 	Origin, Destination fleet.Place
 	Run                 uint64
 	MaxBytesPerSecond   int64
+	// DestinationNamespace is the namespace that takes the shards, if its name is
+	// not the origin's. The journals of both ends must say so.
+	DestinationNamespace string
 }

@@ -36,12 +36,12 @@ type Source interface {
 // Image is a shard at one moment, and the log of every write after it.
 type Image interface {
 	Manifest() shard.Manifest
-	// Tally stands for the objects in the files, once Stream has succeeded. It is
-	// zero if the shard is inactive.
-	Tally() shard.Tally
+	// Tally returns the checksum of the objects in the files, once Stream has
+	// succeeded. It is zero if the shard is inactive.
+	Tally() shard.Checksum
 	// Matching returns, for each file, how many bytes of a prefix are right: all or none.
 	Matching(ctx context.Context, prefixes []shard.Prefix) ([]int64, error)
-	// Stream writes each file from its offset, as Depot.Stage reads them.
+	// Stream writes each file from its offset, as Sink.Stage reads them.
 	Stream(ctx context.Context, to io.Writer, offsets []int64) error
 	// DropFiles frees the disk that the files pin. The log goes on.
 	DropFiles()
@@ -83,12 +83,12 @@ type Limit struct {
 // Link carries calls to a destination node's Receiver.
 type Link interface {
 	Offer(ctx context.Context, to fleet.Place, offer Offer) ([]shard.Prefix, error)
-	Deliver(ctx context.Context, to fleet.Place, delivery Delivery, stream func(io.Writer) error) (shard.Survey, error)
+	Deliver(ctx context.Context, to fleet.Place, delivery Delivery, stream func(io.Writer) error) (shard.Scan, error)
 	Replay(ctx context.Context, to fleet.Place, batch Batch) (Ack, error)
 }
 
-// Depot is the storage of a destination node.
-type Depot interface {
+// Sink is the storage of a destination node.
+type Sink interface {
 	// AwaitApplied returns once this node has applied a Raft index.
 	AwaitApplied(ctx context.Context, index uint64) error
 	// Prefixes returns what is here of each file, staged or in an earlier copy.
@@ -98,21 +98,22 @@ type Depot interface {
 	// arrived before an error is kept for the next try.
 	Stage(ctx context.Context, uid string, manifest shard.Manifest, offsets []int64, from io.Reader) error
 	// Install renames the staged files over any earlier copy, and loads an active
-	// shard. It never replaces a shard that this node serves: spare says that the
-	// schema must place the shard on another node, as in a move between nodes.
+	// shard. It never replaces a shard that this node serves: with spare, the
+	// schema must place the shard on another node, as in a move between nodes, and
+	// otherwise on this one.
 	Install(ctx context.Context, uid string, manifest shard.Manifest, spare bool) (Copy, error)
 }
 
 // Copy is an installed shard that only Mend and Apply may change.
 type Copy interface {
-	// Survey reads every object, and looks for each in the indexes.
-	Survey(ctx context.Context) (shard.Survey, error)
-	// Mend writes the objects of gaps again, unchanged, so that they are indexed.
+	// Survey scans the copy: it reads every object, and looks for each in the indexes.
+	Survey(ctx context.Context) (shard.Scan, error)
+	// Mend reindexes the objects of gaps, by writing them again unchanged.
 	Mend(ctx context.Context, gaps []shard.Gap) error
 	// Apply writes the changes, reads each back, finds it in the indexes and
-	// flushes to the operating system. It returns the difference to the tally.
+	// flushes to the operating system. It returns the difference to the checksum.
 	// After an error the copy is of no use.
-	Apply(ctx context.Context, changes []shard.Change) (shard.Tally, error)
+	Apply(ctx context.Context, changes []shard.Change) (shard.Checksum, error)
 	// Check returns ErrLost, or ErrMismatch if somebody else has written.
 	Check() error
 	// Close stops watching the copy, and leaves it in place.
@@ -122,24 +123,25 @@ type Copy interface {
 // SearchableCopy is the Copy of a SearchableImage.
 type SearchableCopy interface {
 	Copy
-	// SurveyAfter is Survey with one page of gaps, however many there are. Given an
-	// id, it starts after that and leaves the tally out.
-	SurveyAfter(ctx context.Context, after *uuid.UUID) (shard.Survey, error)
+	// ScanAfter is Survey with one page of gaps, however many there are. Given an
+	// id, it starts after that and leaves the checksum out.
+	ScanAfter(ctx context.Context, after *uuid.UUID) (shard.Scan, error)
 	// Answer lists the indexes, and runs the searches.
 	Answer(ctx context.Context, questions []shard.Question) (shard.Answers, error)
 	// SetReadOnly sets or lifts the status that an operator can give a shard.
 	SetReadOnly(readOnly bool) error
 }
 
-// replacementGuard is a Mandate that must know before a copy is replaced.
+// replacementGuard is an Authorizer that must know before a copy is replaced.
 type replacementGuard interface {
 	Replacing(ctx context.Context, namespace, uid string) error
 }
 
-// Mandate says what the journal allows this node to do.
-type Mandate interface {
-	// Sending returns the terms of a job whose shards may leave this node now.
-	Sending(namespace, uid string) (Terms, bool)
-	// Receiving returns the terms of a job whose shards may arrive here now.
-	Receiving(namespace, uid string) (Terms, bool)
+// Authorizer says what the journal allows this node to do. Each end is asked
+// under the name that the namespace has there.
+type Authorizer interface {
+	// Sending returns the configuration of a job whose shards may leave this node now.
+	Sending(namespace, uid string) (JobConfig, bool)
+	// Receiving returns the configuration of a job whose shards may arrive here now.
+	Receiving(namespace, uid string) (JobConfig, bool)
 }

@@ -19,22 +19,22 @@ import (
 
 // Sender is the mover's end on an origin node.
 type Sender struct {
-	source  Source
-	link    Link
-	mandate Mandate
-	logger  logrus.FieldLogger
-	// nodeRate is shared by all shipments.
+	source     Source
+	link       Link
+	authorizer Authorizer
+	logger     logrus.FieldLogger
+	// nodeRate is shared by all jobs.
 	nodeRate *rate.Limiter
 	serial   atomic.Int64
 
-	mu        sync.Mutex
-	shipments map[string]*shipment
+	mu   sync.Mutex
+	jobs map[string]*sendJob
 }
 
 // NewSender returns a sender whose files leave at no more than
 // nodeBytesPerSecond in all, or without a limit for 0.
-func NewSender(source Source, link Link, mandate Mandate, nodeBytesPerSecond int64, logger logrus.FieldLogger) *Sender {
-	s := &Sender{source: source, link: link, mandate: mandate, logger: logger, nodeRate: rate.NewLimiter(rate.Inf, 0), shipments: map[string]*shipment{}}
+func NewSender(source Source, link Link, authorizer Authorizer, nodeBytesPerSecond int64, logger logrus.FieldLogger) *Sender {
+	s := &Sender{source: source, link: link, authorizer: authorizer, logger: logger, nodeRate: rate.NewLimiter(rate.Inf, 0), jobs: map[string]*sendJob{}}
 	setRate(s.nodeRate, nodeBytesPerSecond)
 	return s
 }
@@ -45,107 +45,111 @@ func (s *Sender) Ship(ctx context.Context, order Order) (Report, error) {
 	if err := s.source.AwaitApplied(ctx, order.Index); err != nil {
 		return Report{}, err
 	}
-	sh, err := s.shipmentFor(order)
+	j, err := s.jobFor(order)
 	if err != nil {
 		return Report{}, err
 	}
-	ctx, done, err := sh.turn.take(ctx)
+	ctx, done, err := j.lock.acquire(ctx)
 	if err != nil {
 		return Report{}, err
 	}
 	defer done()
 
-	if err := sh.assign(order); err != nil {
+	if err := j.assign(order); err != nil {
 		return Report{}, err
 	}
 	if !order.ReplayOnly {
-		if err := sh.deliverAll(ctx, order); err != nil {
+		if err := j.deliverAll(ctx, order); err != nil {
 			return Report{}, err
 		}
 	}
-	replayed, err := sh.replay(ctx, order)
+	replayed, err := j.replay(ctx, order)
 	if err != nil {
 		return Report{}, err
 	}
-	if err := sh.askAgain(ctx, order); err != nil {
+	if err := j.askAgain(ctx, order); err != nil {
 		return Report{}, err
 	}
-	report := sh.report()
+	report := j.report()
 	report.Replayed = replayed
 	return report, nil
 }
 
-func (s *Sender) shipmentFor(order Order) (*shipment, error) {
+func (s *Sender) jobFor(order Order) (*sendJob, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	terms, ok := s.mandate.Sending(order.Namespace, order.UID)
-	if !ok || terms.Run != order.Run {
+	config, ok := s.authorizer.Sending(order.Namespace, order.UID)
+	if !ok || config.Run != order.Run {
 		return nil, fault.Conflict.Errorf("this node's journal has no order to send %s for migration %s, run %d", order.Namespace, order.UID, order.Run)
 	}
-	sh := s.shipments[order.UID]
-	if sh == nil {
-		sh = &shipment{
-			sender: s, namespace: order.Namespace, uid: order.UID, destination: terms.Destination,
-			rate: rate.NewLimiter(rate.Inf, 0), parcels: map[shard.ID]*parcel{},
+	j := s.jobs[order.UID]
+	if j == nil {
+		link, err := linkFor(s.link, order.Namespace, config)
+		if err != nil {
+			return nil, err
 		}
-		s.shipments[order.UID] = sh
+		j = &sendJob{
+			sender: s, namespace: order.Namespace, uid: order.UID, destination: config.Destination, link: link,
+			rate: rate.NewLimiter(rate.Inf, 0), transfers: map[shard.ID]*transfer{},
+		}
+		s.jobs[order.UID] = j
 	}
-	return sh, nil
+	return j, nil
 }
 
-func (s *Sender) shipment(uid string) *shipment {
+func (s *Sender) job(uid string) *sendJob {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.shipments[uid]
+	return s.jobs[uid]
 }
 
 // Progress returns this node's part of a job's progress, also during a round.
 func (s *Sender) Progress(uid string) migration.Progress {
-	if sh := s.shipment(uid); sh != nil {
-		return sh.report().Progress
+	if j := s.job(uid); j != nil {
+		return j.report().Progress
 	}
 	return migration.Progress{}
 }
 
-// Strayed names the shards that took a write which their copies lack, apart
-// from deletions where objects expire: the destination makes those itself. It
-// is asked after the commit, when the answer should be none. A shard whose log
+// WritesAfterFence names the shards that took a write which their copies lack,
+// apart from deletions where objects expire: the destination makes those itself.
+// It is asked after the commit, when the answer should be none. A shard whose log
 // is gone was behind the fence ever since, like every shard of a restarted node.
-func (s *Sender) Strayed(ctx context.Context, uid string) ([]string, error) {
-	sh := s.shipment(uid)
-	if sh == nil {
+func (s *Sender) WritesAfterFence(ctx context.Context, uid string) ([]string, error) {
+	j := s.job(uid)
+	if j == nil {
 		return nil, nil
 	}
-	ctx, done, err := sh.turn.take(ctx)
+	ctx, done, err := j.lock.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	var strayed []string
-	for _, p := range sh.delivered() {
-		written, err := p.writtenSinceAck(ctx)
+	var names []string
+	for _, t := range j.delivered() {
+		written, err := t.writtenSinceAck(ctx)
 		if err != nil && !errors.Is(err, ErrLost) {
-			return nil, fmt.Errorf("read the log of %s: %w", p.id, err)
+			return nil, fmt.Errorf("read the log of %s: %w", t.id, err)
 		}
 		if written {
-			strayed = append(strayed, p.id.String())
+			names = append(names, t.id.String())
 		}
 	}
-	return strayed, nil
+	return names, nil
 }
 
 // Release ends the logs and frees the files of every job that keep refuses.
 func (s *Sender) Release(keep func(namespace, uid string) bool) {
 	s.mu.Lock()
-	shipments := slices.Collect(maps.Values(s.shipments))
+	jobs := slices.Collect(maps.Values(s.jobs))
 	s.mu.Unlock()
-	for _, sh := range shipments {
-		if keep(sh.namespace, sh.uid) {
+	for _, j := range jobs {
+		if keep(j.namespace, j.uid) {
 			continue
 		}
-		sh.turn.end(sh.close)
+		j.lock.close(j.close)
 		s.mu.Lock()
-		delete(s.shipments, sh.uid)
+		delete(s.jobs, j.uid)
 		s.mu.Unlock()
 	}
 }

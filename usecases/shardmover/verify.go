@@ -20,8 +20,8 @@ const (
 	askAgainCopies = 4
 )
 
-// inquiry is what a copy has been asked so far.
-type inquiry struct {
+// searchHistory is what a copy has been asked so far.
+type searchHistory struct {
 	done      bool
 	questions int64
 	// changes counts what has been replayed. The rest is as of the last questions.
@@ -32,27 +32,27 @@ type inquiry struct {
 
 // verify says why a copy that has just arrived is worse than its image, or "".
 // origin returns the origin's answers, and is nil if the image gives none.
-func (sh *shipment) verify(ctx context.Context, order Order, p *parcel, mark Mark, survey shard.Survey, origin func() (shard.Answers, error)) (string, error) {
-	if want := p.image.Tally(); survey.Tally != want {
+func (j *sendJob) verify(ctx context.Context, order Order, t *transfer, at CopyPosition, found shard.Scan, origin func() (shard.Answers, error)) (string, error) {
+	if want := t.image.Tally(); found.Tally != want {
 		return fmt.Sprintf("it has %d objects with digest %s, and the origin has %d with digest %s",
-			survey.Tally.Objects, survey.Tally.Digest(), want.Objects, want.Digest()), nil
+			found.Tally.Objects, found.Tally.Digest(), want.Objects, want.Digest()), nil
 	}
-	sh.edit(func() { p.searchable = origin != nil && survey.Searchable })
-	if image, ok := p.image.(SearchableImage); ok && p.searchable {
-		if why, err := sh.compareGaps(ctx, order, p, image, mark, survey); why != "" || err != nil {
+	j.edit(func() { t.searchable = origin != nil && found.Searchable })
+	if image, ok := t.image.(SearchableImage); ok && t.searchable {
+		if why, err := j.compareGaps(ctx, order, t, image, at, found); why != "" || err != nil {
 			return why, err
 		}
 		answers, err := origin()
 		if err != nil {
 			return "", err
 		}
-		return sh.compareAnswers(ctx, order, p, mark, answers)
+		return j.compareAnswers(ctx, order, t, at, answers)
 	}
-	if len(survey.Gaps) == 0 {
+	if len(found.Gaps) == 0 {
 		return "", nil
 	}
-	gap, found, err := p.image.FirstIndexed(survey.Gaps)
-	if err != nil || !found {
+	gap, indexed, err := t.image.FirstIndexed(found.Gaps)
+	if err != nil || !indexed {
 		return "", err
 	}
 	return lacks(gap), nil
@@ -65,8 +65,8 @@ func lacks(gap shard.Gap) string {
 // compareGaps goes through a copy's gaps, page by page. One that the origin does
 // not have fails a first copy. If it comes again it is in the origin's files, and
 // only its memory has the entry, so the copy is told to index the object.
-func (sh *shipment) compareGaps(ctx context.Context, order Order, p *parcel, image SearchableImage, mark Mark, page shard.Survey) (string, error) {
-	request := GapRequest{Copy: mark}
+func (j *sendJob) compareGaps(ctx context.Context, order Order, t *transfer, image SearchableImage, at CopyPosition, page shard.Scan) (string, error) {
+	request := GapRequest{Copy: at}
 	for {
 		indexed, err := image.Indexed(ctx, page.Gaps)
 		switch {
@@ -77,13 +77,13 @@ func (sh *shipment) compareGaps(ctx context.Context, order Order, p *parcel, ima
 		case len(page.Gaps) == 0:
 			return "", errors.New("the destination announced more gaps, and listed none")
 		case len(indexed) == 0:
-			request.After, request.Mend = &page.Gaps[len(page.Gaps)-1].ID, nil
-		case p.mismatches == 0, len(request.Mend) > 0 && !after(indexed[0].ID, request.Mend[len(request.Mend)-1].ID):
+			request.After, request.Reindex = &page.Gaps[len(page.Gaps)-1].ID, nil
+		case t.mismatches == 0, len(request.Reindex) > 0 && !after(indexed[0].ID, request.Reindex[len(request.Reindex)-1].ID):
 			return lacks(indexed[0]), nil
 		default:
-			request.Mend = indexed
+			request.Reindex = indexed
 		}
-		ack, err := sh.sender.link.Replay(ctx, sh.destination, Batch{Job: sh.job(order), Gaps: &request})
+		ack, err := j.link.Replay(ctx, j.destination, Batch{Job: j.header(order), Gaps: &request})
 		if err != nil {
 			return "", err
 		}
@@ -105,26 +105,26 @@ func refusal(ack Ack) (string, error) {
 }
 
 // compareAnswers puts to a copy the questions that the origin has answered.
-func (sh *shipment) compareAnswers(ctx context.Context, order Order, p *parcel, mark Mark, origin shard.Answers) (string, error) {
-	if sh.schemaAhead(p) {
+func (j *sendJob) compareAnswers(ctx context.Context, order Order, t *transfer, at CopyPosition, origin shard.Answers) (string, error) {
+	if j.schemaAhead(t) {
 		return "", nil // The next round asks, when both sides have the same schema.
 	}
-	ack, err := sh.sender.link.Replay(ctx, sh.destination, Batch{Job: sh.job(order), Ask: &Inquiry{Copy: mark, Questions: origin.Questions()}})
+	ack, err := j.link.Replay(ctx, j.destination, Batch{Job: j.header(order), Ask: &SearchRequest{Copy: at, Questions: origin.Questions()}})
 	if err != nil {
 		return "", fmt.Errorf("ask it questions: %w", err)
 	}
 	if ack.Answers == nil {
 		return refusal(ack)
 	}
-	if _, err := p.image.Position(); err != nil || sh.schemaAhead(p) {
+	if _, err := t.image.Position(); err != nil || j.schemaAhead(t) {
 		return "", err
 	}
 	compared, why := origin.Compare(*ack.Answers)
 	if why == "" {
-		sh.edit(func() {
-			p.asked = inquiry{
-				done: true, questions: p.asked.questions + compared, changes: p.asked.changes, changesThen: p.asked.changes,
-				version: p.collection.Version, blank: compared == 0 && p.asked.questions == 0,
+		j.edit(func() {
+			t.asked = searchHistory{
+				done: true, questions: t.asked.questions + compared, changes: t.asked.changes, changesThen: t.asked.changes,
+				version: t.collection.Version, blank: compared == 0 && t.asked.questions == 0,
 			}
 		})
 	}
@@ -132,58 +132,58 @@ func (sh *shipment) compareAnswers(ctx context.Context, order Order, p *parcel, 
 }
 
 // schemaAhead reports whether the collection has changed since the order was made.
-func (sh *shipment) schemaAhead(p *parcel) bool {
-	return sh.sender.source.Version(p.id.Collection) > p.collection.Version
+func (j *sendJob) schemaAhead(t *transfer) bool {
+	return j.sender.source.Version(t.id.Collection) > t.collection.Version
 }
 
 // askAgain questions the copies that may have indexes or objects which no
 // question has reached: the schema has changed, or the replay has added much.
 // Under the fence it turns only to a copy that has never been asked.
-func (sh *shipment) askAgain(ctx context.Context, order Order) error {
+func (j *sendJob) askAgain(ctx context.Context, order Order) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDeliveries)
 	room := askAgainCopies
-	for _, p := range sh.parcels {
-		image, ok := p.image.(SearchableImage)
-		if !ok || p.serial == 0 || !p.searchable || p.asked.done && !order.Unfenced || sh.schemaAhead(p) {
+	for _, t := range j.transfers {
+		image, ok := t.image.(SearchableImage)
+		if !ok || t.serial == 0 || !t.searchable || t.asked.done && !order.Unfenced || j.schemaAhead(t) {
 			continue
 		}
-		switch a := p.asked; {
-		case !a.done, a.version != p.collection.Version, a.blank && a.changes > a.changesThen:
+		switch a := t.asked; {
+		case !a.done, a.version != t.collection.Version, a.blank && a.changes > a.changesThen:
 		case a.changes > askAgainFactor*a.changesThen && room > 0:
 			room--
 		default:
 			continue
 		}
 		group.Go(func() error {
-			return fault.Contain(func() error { return sh.ask(ctx, order, p, image) })
+			return fault.Contain(func() error { return j.ask(ctx, order, t, image) })
 		})
 	}
 	return group.Wait()
 }
 
-func (sh *shipment) ask(ctx context.Context, order Order, p *parcel, image SearchableImage) error {
+func (j *sendJob) ask(ctx context.Context, order Order, t *transfer, image SearchableImage) error {
 	var why string
 	ask := image.Ask
-	if p.asked.done && p.asked.changes == p.asked.changesThen {
+	if t.asked.done && t.asked.changes == t.asked.changesThen {
 		ask = image.Indexes
 	}
 	origin, err := ask(ctx)
 	if err == nil {
-		why, err = sh.compareAnswers(ctx, order, p, p.mark(), origin)
+		why, err = j.compareAnswers(ctx, order, t, t.position(), origin)
 	}
 	switch {
 	case errors.Is(err, ErrLost):
-		sh.forget(p)
+		j.forget(t)
 	case err != nil:
-		return fmt.Errorf("verify the copy of %s on %s: %w", p.id, sh.destination, err)
+		return fmt.Errorf("verify the copy of %s on %s: %w", t.id, j.destination, err)
 	case why != "":
 		// The replay before this has reset the count, so these are counted apart.
-		p.mismatches = max(p.mismatches, p.wrongAfterReplay)
-		p.wrongAfterReplay++
-		return sh.reject(p, why)
+		t.mismatches = max(t.mismatches, t.wrongAfterReplay)
+		t.wrongAfterReplay++
+		return j.reject(t, why)
 	default:
-		p.wrongAfterReplay = 0
+		t.wrongAfterReplay = 0
 	}
 	return nil
 }

@@ -119,19 +119,19 @@ func gapsOf(numbers ...byte) (gaps []shard.Gap) {
 	return gaps
 }
 
-func TestOnlyGapsThatTheOriginLacksAreMendedOnWhateverPage(t *testing.T) {
+func TestOnlyGapsThatTheOriginLacksAreReindexedOnWhateverPage(t *testing.T) {
 	p := newPair(t)
 	p.gaps, p.sharedGaps = gapsOf(1, 2, 3, 4, 5, 6, 7, 8), gapsOf(1, 2, 3, 6, 7)
 
 	assert.False(t, p.round().Complete)
-	assert.Empty(t, p.mended, "the first cure is a new copy")
+	assert.Empty(t, p.reindexed, "the first cure is a new copy")
 	assert.True(t, p.round().Level)
-	assert.Equal(t, gapsOf(4, 5, 8), p.mended)
+	assert.Equal(t, gapsOf(4, 5, 8), p.reindexed)
 }
 
-func TestAGapThatCannotBeMendedFailsTheMove(t *testing.T) {
+func TestAGapThatCannotBeReindexedFailsTheMove(t *testing.T) {
 	p := newPair(t)
-	p.gaps, p.mendsNothing = gapsOf(1), true
+	p.gaps, p.reindexFails = gapsOf(1), true
 	for range maxMismatches - 1 {
 		assert.False(t, p.round().Complete)
 	}

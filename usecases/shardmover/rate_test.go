@@ -11,10 +11,10 @@ import (
 	"golang.org/x/time/rate"
 )
 
-type sameTerms Terms
+type sameConfig JobConfig
 
-func (s sameTerms) Sending(_, _ string) (Terms, bool)   { return Terms(s), true }
-func (s sameTerms) Receiving(_, _ string) (Terms, bool) { return Terms(s), true }
+func (s sameConfig) Sending(_, _ string) (JobConfig, bool)   { return JobConfig(s), true }
+func (s sameConfig) Receiving(_, _ string) (JobConfig, bool) { return JobConfig(s), true }
 
 func TestTwoMovesKeepToTheirOwnRateAndShareTheNodes(t *testing.T) {
 	const size = 10_000
@@ -23,10 +23,10 @@ func TestTwoMovesKeepToTheirOwnRateAndShareTheNodes(t *testing.T) {
 		seconds    float64
 	}{{0, 0, 0}, {1000, 0, 10}, {0, 1000, 20}, {1000, 4000, 10}, {4000, 1000, 20}} {
 		synctest.Test(t, func(t *testing.T) {
-			sender, began := NewSender(nil, nil, sameTerms{MaxBytesPerSecond: c.move}, c.node, nil), time.Now()
+			sender, began := NewSender(nil, nil, sameConfig{MaxBytesPerSecond: c.move}, c.node, nil), time.Now()
 			var moves sync.WaitGroup
 			for range 2 {
-				m := &meter{ctx: t.Context(), to: io.Discard, shipment: &shipment{sender: sender, rate: rate.NewLimiter(rate.Inf, 0)}, parcel: new(parcel)}
+				m := &limitedWriter{ctx: t.Context(), to: io.Discard, job: &sendJob{sender: sender, rate: rate.NewLimiter(rate.Inf, 0)}, transfer: new(transfer)}
 				moves.Go(func() {
 					_, err := m.Write(make([]byte, size))
 					assert.NoError(t, err)

@@ -14,22 +14,22 @@ import (
 // and a changed limit takes effect at once.
 const slicesPerSecond = 20
 
-// meter counts a parcel's bytes, and keeps them to the job's and the node's rate.
-type meter struct {
+// limitedWriter counts a transfer's bytes, and keeps them to the job's and the node's rate.
+type limitedWriter struct {
 	ctx      context.Context //nolint:containedctx // io.Writer has no other way to take one.
 	to       io.Writer
-	shipment *shipment
-	parcel   *parcel
+	job      *sendJob
+	transfer *transfer
 }
 
-func (m *meter) Write(data []byte) (int, error) {
-	sh := m.shipment
+func (w *limitedWriter) Write(data []byte) (int, error) {
+	j := w.job
 	written := 0
 	for written < len(data) {
-		terms, _ := sh.sender.mandate.Sending(sh.namespace, sh.uid)
-		setRate(sh.rate, terms.MaxBytesPerSecond)
+		config, _ := j.sender.authorizer.Sending(j.namespace, j.uid)
+		setRate(j.rate, config.MaxBytesPerSecond)
 		size, wait := len(data)-written, time.Duration(0)
-		limiters := []*rate.Limiter{sh.rate, sh.sender.nodeRate}
+		limiters := []*rate.Limiter{j.rate, j.sender.nodeRate}
 		for _, limiter := range limiters {
 			if limiter.Limit() != rate.Inf {
 				size = min(size, limiter.Burst())
@@ -42,14 +42,14 @@ func (m *meter) Write(data []byte) (int, error) {
 			}
 		}
 		if wait > 0 {
-			if err := event.Wait(m.ctx, nil, wait); err != nil {
+			if err := event.Wait(w.ctx, nil, wait); err != nil {
 				return written, err
 			}
 		}
-		n, err := m.to.Write(data[written : written+size])
+		n, err := w.to.Write(data[written : written+size])
 		written += n
-		sh.sent.Add(int64(n))
-		m.parcel.arrived.Add(int64(n))
+		j.sent.Add(int64(n))
+		w.transfer.arrived.Add(int64(n))
 		if err != nil {
 			return written, err
 		}

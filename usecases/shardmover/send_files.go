@@ -22,20 +22,20 @@ const (
 	askFirstBytes = 4 << 20
 )
 
-func (sh *shipment) deliverAll(ctx context.Context, order Order) error {
+func (j *sendJob) deliverAll(ctx context.Context, order Order) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDeliveries)
-	for _, p := range sh.sorted(func(p *parcel) bool { return p.serial == 0 }) {
+	for _, t := range j.sorted(func(t *transfer) bool { return t.serial == 0 }) {
 		group.Go(func() error {
 			if err := context.Cause(ctx); err != nil {
 				return err
 			}
-			err := fault.Contain(func() error { return sh.deliver(ctx, order, p) })
+			err := fault.Contain(func() error { return j.deliver(ctx, order, t) })
 			if errors.Is(err, ErrLost) {
 				// The catalog has changed under the order; the next round knows how.
-				sh.forget(p)
+				j.forget(t)
 			} else if err != nil {
-				return fmt.Errorf("copy shard %s to %s: %w", p.id, sh.destination, err)
+				return fmt.Errorf("copy shard %s to %s: %w", t.id, j.destination, err)
 			}
 			return nil
 		})
@@ -43,37 +43,37 @@ func (sh *shipment) deliverAll(ctx context.Context, order Order) error {
 	return group.Wait()
 }
 
-func (sh *shipment) deliver(ctx context.Context, order Order, p *parcel) error {
-	if p.image == nil {
-		image, err := sh.sender.source.Capture(ctx, sh.uid, p.id, p.active)
+func (j *sendJob) deliver(ctx context.Context, order Order, t *transfer) error {
+	if t.image == nil {
+		image, err := j.sender.source.Capture(ctx, j.uid, t.id, t.active)
 		if err != nil {
 			return err
 		}
-		sh.edit(func() { p.image, p.bytes = image, image.Manifest().Bytes() })
-		p.seen.position, p.seen.version = 0, sh.sender.source.Version(p.id.Collection)
+		j.edit(func() { t.image, t.bytes = image, image.Manifest().Bytes() })
+		t.seen.position, t.seen.version = 0, j.sender.source.Version(t.id.Collection)
 	}
-	if p.seen.version > p.collection.Version {
+	if t.seen.version > t.collection.Version {
 		return nil // The files may hold a property that the destination lacks so far.
 	}
 
-	offer := Offer{Job: sh.job(order), Manifest: p.image.Manifest()}
-	offsets, err := sh.resumeAt(ctx, p, offer)
+	offer := Offer{Job: j.header(order), Manifest: t.image.Manifest()}
+	offsets, err := j.resumeAt(ctx, t, offer)
 	if err != nil {
 		return err
 	}
-	// A receiver that cannot be told what to mend is to mend every gap the second time.
-	delivery := Delivery{Offer: offer, Serial: sh.sender.nextSerial(), Offsets: offsets, Mend: p.mismatches > 0}
+	// A receiver that cannot be told what to reindex is to reindex every gap the second time.
+	delivery := Delivery{Offer: offer, Serial: j.sender.nextSerial(), Offsets: offsets, Mend: t.mismatches > 0}
 	var origin func() (shard.Answers, error)
 	streamed := make(chan struct{})
-	if image, ok := p.image.(SearchableImage); ok && p.active {
+	if image, ok := t.image.(SearchableImage); ok && t.active {
 		var stop func()
 		origin, stop = askMeanwhile(ctx, image, streamed)
 		defer stop()
 		delivery.Paged = true
 	}
 	sent := sync.OnceFunc(func() { close(streamed) })
-	survey, err := sh.sender.link.Deliver(ctx, sh.destination, delivery, func(to io.Writer) error {
-		err := p.image.Stream(ctx, &meter{ctx: ctx, to: to, shipment: sh, parcel: p}, offsets)
+	found, err := j.link.Deliver(ctx, j.destination, delivery, func(to io.Writer) error {
+		err := t.image.Stream(ctx, &limitedWriter{ctx: ctx, to: to, job: j, transfer: t}, offsets)
 		if err == nil {
 			sent()
 		}
@@ -84,39 +84,39 @@ func (sh *shipment) deliver(ctx context.Context, order Order, p *parcel) error {
 	}
 	sent()
 
-	why, err := sh.verify(ctx, order, p, Mark{Shard: p.id, Serial: delivery.Serial}, survey, origin)
+	why, err := j.verify(ctx, order, t, CopyPosition{Shard: t.id, Serial: delivery.Serial}, found, origin)
 	if err != nil {
 		return err
 	} else if why != "" {
-		return sh.reject(p, why)
+		return j.reject(t, why)
 	}
-	p.image.DropFiles()
-	p.arrived.Store(p.bytes)
-	sh.edit(func() { p.serial, p.acked, p.tally = delivery.Serial, 0, survey.Tally })
+	t.image.DropFiles()
+	t.arrived.Store(t.bytes)
+	j.edit(func() { t.serial, t.acked, t.checksum = delivery.Serial, 0, found.Tally })
 	return nil
 }
 
-func (sh *shipment) job(order Order) Job {
-	return Job{UID: sh.uid, Namespace: sh.namespace, Index: order.DestinationIndex}
+func (j *sendJob) header(order Order) Job {
+	return Job{UID: j.uid, Namespace: j.namespace, Index: order.DestinationIndex}
 }
 
-func (sh *shipment) resumeAt(ctx context.Context, p *parcel, offer Offer) ([]int64, error) {
+func (j *sendJob) resumeAt(ctx context.Context, t *transfer, offer Offer) ([]int64, error) {
 	offsets := make([]int64, len(offer.Manifest.Files))
-	if p.tried || p.bytes >= askFirstBytes {
-		prefixes, err := sh.sender.link.Offer(ctx, sh.destination, offer)
+	if t.tried || t.bytes >= askFirstBytes {
+		prefixes, err := j.link.Offer(ctx, j.destination, offer)
 		if err != nil {
 			return nil, err
 		}
-		if offsets, err = p.image.Matching(ctx, prefixes); err != nil {
+		if offsets, err = t.image.Matching(ctx, prefixes); err != nil {
 			return nil, err
 		}
 	}
-	p.tried = true
+	t.tried = true
 	var arrived int64
 	for _, offset := range offsets {
 		arrived += offset
 	}
-	p.arrived.Store(arrived)
+	t.arrived.Store(arrived)
 	return offsets, nil
 }
 
