@@ -41,9 +41,9 @@ func (h *Host) readOIDC(table roleTable) *catalog.OIDC {
 	return out
 }
 
-// objectToAccess finds what an OIDC user of the namespace could do on the origin
+// checkAccess finds what an OIDC user of the namespace could do on the origin
 // and could not here. Only tokens say who is in a group, so every group counts.
-func (c Catalogs) objectToAccess(b *blockers, want catalog.Catalog) {
+func (c Catalogs) checkAccess(b *blockers, want catalog.Catalog) {
 	there := want.OIDC
 	if there == nil || there.NamespaceClaim == "" {
 		return

@@ -114,7 +114,7 @@ func describe(out *catalog.Collection, class *models.Class, state *sharding.Stat
 	return nil
 }
 
-// withExpiry switches a class's TTL, if it has one. A barred copy has it off:
+// withExpiry switches a class's TTL, if it has one. An incoming copy has it off:
 // its own deletions would make it differ from the origin.
 func withExpiry(class models.Class, enabled bool) *models.Class {
 	if class.ObjectTTLConfig != nil {

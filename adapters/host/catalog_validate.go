@@ -36,8 +36,8 @@ var _ namespacemigration.Validator = (*Storage)(nil)
 func (s *Storage) Validate(ctx context.Context, want catalog.Catalog) (asHolder, asMember migration.Blockers) {
 	c := s.host.Catalogs()
 	var holder, member blockers
-	c.objectToModules(&member, want)
-	c.objectToLimits(&holder, want)
+	c.checkModules(&member, want)
+	c.checkLimits(&holder, want)
 	if mode := s.host.state.ServerConfig.Config.OperationalMode.Get(); mode != "" && mode != config.READ_WRITE {
 		holder.add("operational_mode", "set it to ReadWrite there, or choose another node", "OPERATIONAL_MODE is %s", mode)
 	}
@@ -48,17 +48,17 @@ func (s *Storage) Validate(ctx context.Context, want catalog.Catalog) (asHolder,
 			holder.add("schema_refused", "run the same Drover on both clusters", "the definition of %s cannot be read: %v", collection.Name, err)
 			continue
 		}
-		route.judge(ctx, &holder, withExpiry(class, collection.Expiring))
-		c.objectToEndpoints(ctx, &member, collection, &class)
+		route.check(ctx, &holder, withExpiry(class, collection.Expiring))
+		c.checkEndpoints(ctx, &member, collection, &class)
 	}
 	holder.list = append(holder.list, member.list...)
-	c.objectToAccess(&member, want)
+	c.checkAccess(&member, want)
 	return holder.list, member.list
 }
 
-// objectToEndpoints has the modules check their addresses, on a node that limits
+// checkEndpoints has the modules check their addresses, on a node that limits
 // them. The contextionary has no address, and its check would call it.
-func (c Catalogs) objectToEndpoints(ctx context.Context, b *blockers, collection catalog.Collection, class *models.Class) {
+func (c Catalogs) checkEndpoints(ctx context.Context, b *blockers, collection catalog.Collection, class *models.Class) {
 	if !modulecomponents.BaseURLValidationEnabled() || slices.Contains(collection.Modules, "text2vec-contextionary") {
 		return
 	}
@@ -86,7 +86,7 @@ type createRoute struct {
 	answers map[string]error
 }
 
-func (r createRoute) judge(ctx context.Context, b *blockers, class *models.Class) {
+func (r createRoute) check(ctx context.Context, b *blockers, class *models.Class) {
 	tenants := class.MultiTenancyConfig != nil && class.MultiTenancyConfig.Enabled
 	if err := r.try(ctx, func(sample *models.Class) {
 		if !tenants {
@@ -100,13 +100,13 @@ func (r createRoute) judge(ctx context.Context, b *blockers, class *models.Class
 			"the shards or replicas of %s are refused: %v", class.Class, err)
 		return
 	}
-	r.judgeTokenizers(ctx, b, class)
+	r.checkTokenizers(ctx, b, class)
 	if modelsext.ClassHasLegacyVectorIndex(class) {
-		r.judgeVector(ctx, b, class.Class, models.VectorConfig{VectorIndexType: class.VectorIndexType, VectorIndexConfig: class.VectorIndexConfig})
+		r.checkVector(ctx, b, class.Class, models.VectorConfig{VectorIndexType: class.VectorIndexType, VectorIndexConfig: class.VectorIndexConfig})
 	}
 	for _, name := range slices.Sorted(maps.Keys(class.VectorConfig)) {
 		if vector := class.VectorConfig[name]; !modelsext.IsVectorIndexDropped(vector) {
-			r.judgeVector(ctx, b, fmt.Sprintf("vector %s of %s", name, class.Class), vector)
+			r.checkVector(ctx, b, fmt.Sprintf("vector %s of %s", name, class.Class), vector)
 		}
 	}
 	if ttl := class.ObjectTTLConfig; ttl != nil && ttl.Enabled {
@@ -121,7 +121,7 @@ func (r createRoute) judge(ctx context.Context, b *blockers, class *models.Class
 	}
 }
 
-func (r createRoute) judgeTokenizers(ctx context.Context, b *blockers, class *models.Class) {
+func (r createRoute) checkTokenizers(ctx context.Context, b *blockers, class *models.Class) {
 	// users has a property for each tokenizer.
 	users := map[string]string{}
 	var walk func(path string, nested []*models.NestedProperty)
@@ -152,7 +152,7 @@ func (r createRoute) judgeTokenizers(ctx context.Context, b *blockers, class *mo
 	}
 }
 
-func (r createRoute) judgeVector(ctx context.Context, b *blockers, what string, vector models.VectorConfig) {
+func (r createRoute) checkVector(ctx context.Context, b *blockers, what string, vector models.VectorConfig) {
 	err := r.try(ctx, func(sample *models.Class) {
 		vector.Vectorizer = map[string]struct{}{config.VectorizerModuleNone: {}}
 		sample.Vectorizer, sample.VectorIndexType, sample.VectorConfig = "", "", map[string]models.VectorConfig{"vector": vector}

@@ -32,19 +32,19 @@ func (c Catalogs) setState(ctx context.Context, namespace string, state api.Name
 	})
 }
 
-// Level makes a namespace's catalog the same as want, with its shards on node.
+// Level syncs a namespace's catalog: it makes it the same as want, with its shards on node.
 func (c Catalogs) Level(ctx context.Context, want catalog.Catalog, node string) error {
 	have, err := c.Read(want.Namespace)
 	if err != nil {
 		return err
 	}
-	if err := c.levelSchema(ctx, have, want, node); err != nil {
+	if err := c.syncSchema(ctx, have, want, node); err != nil {
 		return err
 	}
-	if err := c.levelUsers(ctx, have, want); err != nil {
+	if err := c.syncUsers(ctx, have, want); err != nil {
 		return err
 	}
-	return c.levelRoles(ctx, have, want)
+	return c.syncRoles(ctx, have, want)
 }
 
 // Finish turns on TTL and suspends, which Level leaves for the last moment.

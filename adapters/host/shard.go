@@ -19,8 +19,8 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// entryEvery is how soon a long read notices that its shard is to be closed.
-const entryEvery = 20 * time.Millisecond
+// schemaPollInterval is how soon a long read notices that its shard is to be closed.
+const schemaPollInterval = 20 * time.Millisecond
 
 // localShard is a shard's place on this node, loaded or not.
 type localShard struct {
@@ -45,6 +45,16 @@ func (h *Host) localShard(id shard.ID) (localShard, error) {
 		return s, shardmover.ErrLost
 	}
 	return s, nil
+}
+
+func (s localShard) class() *models.Class {
+	return s.host.state.ClusterService.SchemaReader().ReadOnlyClass(s.id.Collection)
+}
+
+func (s localShard) version() uint64 { return s.host.classVersion(s.id.Collection) }
+
+func (h *Host) classVersion(class string) uint64 {
+	return h.state.ClusterService.SchemaReader().ClassInfo(class).ClassVersion
 }
 
 // entry is what the schema says of a shard.
@@ -73,7 +83,7 @@ func whileSame(ctx context.Context, look func() entry) (_ context.Context, stop 
 	var watching sync.WaitGroup
 	before := look()
 	watching.Go(func() {
-		for event.Wait(ctx, nil, entryEvery) == nil {
+		for event.Wait(ctx, nil, schemaPollInterval) == nil {
 			if now := look(); now != before || !now.exists {
 				cancel(shardmover.ErrLost)
 			}
@@ -85,11 +95,11 @@ func whileSame(ctx context.Context, look func() entry) (_ context.Context, stop 
 	}
 }
 
-// withTenantsStill runs work while Raft cannot create, drop, open or close this
+// withTenantsLocked runs work while Raft cannot create, drop, open or close this
 // collection's shards on this node. The host changes the schema first and the
 // shards second, so whatever work does on the schema's word is followed, not
 // overtaken, by the next change. Keep it short: the Raft log waits.
-func (s localShard) withTenantsStill(work func(entry) error) error {
+func (s localShard) withTenantsLocked(work func(entry) error) error {
 	locks := *migratorClassLocks.in(s.host.migrator)
 	locks.Lock(s.index.ID())
 	defer locks.Unlock(s.index.ID())

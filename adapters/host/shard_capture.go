@@ -25,8 +25,8 @@ const (
 	// before the image, so that the destination need not replay it.
 	flushFromBytes = 2 << 20
 	// A capture tries again while the host is busy with the shard, within this limit.
-	captureLimit = 10 * time.Minute
-	captureRest  = 20 * time.Millisecond
+	captureLimit      = 10 * time.Minute
+	captureRetryDelay = 20 * time.Millisecond
 )
 
 var errShardBusy = errors.New("the host is flushing, compressing or backing up the shard")
@@ -46,7 +46,7 @@ func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active b
 	ctx, cancel := context.WithTimeout(ctx, captureLimit)
 	defer cancel()
 	for {
-		if err := local.makeAs(ctx, active); err != nil {
+		if err := local.ensureActivity(ctx, active); err != nil {
 			return nil, err
 		}
 		var taken *image
@@ -61,19 +61,19 @@ func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active b
 		if !errors.Is(err, errShardBusy) && !errors.Is(err, shardfiles.ErrChanged) {
 			return nil, err
 		}
-		if waitErr := event.Wait(ctx, nil, captureRest); waitErr != nil {
+		if waitErr := event.Wait(ctx, nil, captureRetryDelay); waitErr != nil {
 			return nil, errors.Join(err, waitErr)
 		}
 	}
 }
 
-// makeAs checks that the shard is this node's, and opens or closes it as the
+// ensureActivity checks that the shard is this node's, and opens or closes it as the
 // schema says, should the host have left that for later.
-func (s localShard) makeAs(ctx context.Context, active bool) error {
+func (s localShard) ensureActivity(ctx context.Context, active bool) error {
 	if s.entry() == (entry{exists: true, mine: true, active: active}) && s.isOpen() == active {
 		return nil
 	}
-	return s.withTenantsStill(func(e entry) error {
+	return s.withTenantsLocked(func(e entry) error {
 		switch {
 		case !e.mine || e.active != active:
 			return shardmover.ErrLost
@@ -104,7 +104,7 @@ func (s localShard) captureInactive(folder string) (*image, error) {
 
 func (s localShard) captureActive(ctx context.Context, storage *Storage, folder string) (taken *image, err error) {
 	var cursor *lsmkv.CursorReplace
-	err = s.withBackgroundStill(ctx, func(still db.ShardLike, tasks []*queue.DiskQueue) error {
+	err = s.withBackgroundPaused(ctx, func(paused db.ShardLike, tasks []*queue.DiskQueue) error {
 		// Not by PrepareForBackup, whose new commit log would have the host compact the
 		// last one, and so drop a small HFresh index's only centroid.
 		resume, err := storage.pauseTasks(ctx, s.id.Name, tasks)
@@ -115,7 +115,7 @@ func (s localShard) captureActive(ctx context.Context, storage *Storage, folder 
 		release := s.holdWrites()
 		defer release()
 		return s.use(ctx, func(open db.ShardLike) error {
-			if open != still {
+			if open != paused {
 				return errShardBusy
 			}
 			taken, cursor, err = s.freeze(ctx, open, folder)
@@ -163,18 +163,18 @@ func (s localShard) freeze(ctx context.Context, open db.ShardLike, folder string
 	return &image{watch: w, Frozen: frozen}, x.objects.CursorReplaceReusable(), nil
 }
 
-// withBackgroundStill runs work while the shard neither compacts nor works off
+// withBackgroundPaused runs work while the shard neither compacts nor works off
 // its indexing queues. Stopping them can take seconds, and writes go on meanwhile.
 // No reference to the shard is kept during work, which takes the write lock.
 // work gets the task queues of HFresh, which still run.
-func (s localShard) withBackgroundStill(ctx context.Context, work func(db.ShardLike, []*queue.DiskQueue) error) error {
-	var still db.ShardLike
+func (s localShard) withBackgroundPaused(ctx context.Context, work func(db.ShardLike, []*queue.DiskQueue) error) error {
+	var paused db.ShardLike
 	var tasks []*queue.DiskQueue
 	var resumes []func()
 	defer func() {
 		// A shard that has been closed has nothing to resume.
 		_ = s.use(context.WithoutCancel(ctx), func(open db.ShardLike) error {
-			if open == still {
+			if open == paused {
 				for _, resume := range slices.Backward(resumes) {
 					resume()
 				}
@@ -183,14 +183,14 @@ func (s localShard) withBackgroundStill(ctx context.Context, work func(db.ShardL
 		})
 	}()
 	err := s.use(ctx, func(open db.ShardLike) (err error) {
-		still, tasks = open, indexesOf(open, s.id.Collection).taskQueues()
+		paused, tasks = open, indexesOf(open, s.id.Collection).taskQueues()
 		resumes, err = s.stopBackground(ctx, open)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return work(still, tasks)
+	return work(paused, tasks)
 }
 
 // stopBackground returns how to resume what it stopped, also with an error.

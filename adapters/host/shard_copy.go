@@ -2,12 +2,10 @@ package host
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,23 +13,17 @@ import (
 	"github.com/google/uuid"
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/entities/storagestate"
-	"github.com/weaviate/weaviate/entities/storobj"
-	"github.com/weaviate/weaviate/usecases/usagelimits"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
-	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
 const (
-	// readOnlyLimit is how long a copy may stay read-only, as it does for an
-	// instant when its collection is updated.
-	readOnlyLimit = 5 * time.Second
-	// byHand is the reason that the host gives a status set through its API.
-	byHand = "manually set by user"
-	// gapPage is how many gaps a survey reports at a time.
+	// manualReason is the reason that the host gives a status set through its API.
+	manualReason = "manually set by user"
+	// gapPage is how many gaps a scan reports at a time.
 	gapPage = 20_000
 )
 
@@ -84,22 +76,22 @@ func (c *shardCopy) awaitIndexing(ctx context.Context, x indexes) error {
 	return x.flush(c.log.shard)
 }
 
-// Survey serves a released origin, which takes all gaps at once.
+// Survey serves an origin of an earlier release, which takes all gaps at once.
 func (c *shardCopy) Survey(ctx context.Context) (shard.Scan, error) {
-	survey, err := c.survey(ctx, nil, shard.MaxGaps)
-	if err == nil && survey.MoreGaps {
-		err = fault.Permanent.Errorf("more than %d of its objects are missing from an index, such as %q: upgrade the origin, or repair that index there", shard.MaxGaps, survey.Gaps[0].Index)
+	found, err := c.scan(ctx, nil, shard.MaxGaps)
+	if err == nil && found.MoreGaps {
+		err = fault.Permanent.Errorf("more than %d of its objects are missing from an index, such as %q: upgrade the origin, or repair that index there", shard.MaxGaps, found.Gaps[0].Index)
 	}
-	return survey, err
+	return found, err
 }
 
 func (c *shardCopy) ScanAfter(ctx context.Context, after *uuid.UUID) (shard.Scan, error) {
-	return c.survey(ctx, after, gapPage)
+	return c.scan(ctx, after, gapPage)
 }
 
-func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (survey shard.Scan, err error) {
+func (c *shardCopy) scan(ctx context.Context, after *uuid.UUID, page int) (found shard.Scan, err error) {
 	if c.log == nil {
-		return survey, nil
+		return found, nil
 	}
 	ctx, stop := c.whileUnchanged(ctx)
 	defer stop()
@@ -109,8 +101,8 @@ func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (sur
 			return err
 		}
 		c.linkLoneNodes(x.indexes)
-		tally, err := tallyAll(ctx, x.objects.CursorReplaceReusable(), after, func(id uuid.UUID, stored []byte) error {
-			if survey.MoreGaps = len(survey.Gaps) >= page; survey.MoreGaps {
+		checksum, err := checksumAll(ctx, x.objects.CursorReplaceReusable(), after, func(id uuid.UUID, stored []byte) error {
+			if found.MoreGaps = len(found.Gaps) >= page; found.MoreGaps {
 				if after != nil {
 					return errPageFull
 				}
@@ -118,19 +110,19 @@ func (c *shardCopy) survey(ctx context.Context, after *uuid.UUID, page int) (sur
 			}
 			lacking, err := x.lacking(ctx, stored)
 			for _, index := range lacking {
-				survey.Gaps = append(survey.Gaps, shard.Gap{ID: id, Index: index})
+				found.Gaps = append(found.Gaps, shard.Gap{ID: id, Index: index})
 			}
 			return err
 		})
 		if after == nil {
-			survey.Tally = tally
+			found.Tally = checksum
 		}
 		if errors.Is(err, errPageFull) {
 			return nil
 		}
 		return err
 	})
-	return survey, err
+	return found, err
 }
 
 func (c *shardCopy) Mend(ctx context.Context, gaps []shard.Gap) error {
@@ -140,7 +132,7 @@ func (c *shardCopy) Mend(ctx context.Context, gaps []shard.Gap) error {
 	return shardfiles.NameFullDisk(c.useWatched(ctx, func(open db.ShardLike) error {
 		x := indexesOf(open, c.id.Collection)
 		for _, gap := range slices.CompactFunc(slices.Clone(gaps), func(a, b shard.Gap) bool { return a.ID == b.ID }) {
-			if err := c.mend(ctx, open, x, gap); err != nil {
+			if err := c.reindex(ctx, open, x, gap); err != nil {
 				return fmt.Errorf("object %s: %w", gap.ID, err)
 			}
 		}
@@ -148,7 +140,7 @@ func (c *shardCopy) Mend(ctx context.Context, gaps []shard.Gap) error {
 	}))
 }
 
-func (c *shardCopy) mend(ctx context.Context, open db.ShardLike, x indexes, gap shard.Gap) error {
+func (c *shardCopy) reindex(ctx context.Context, open db.ShardLike, x indexes, gap shard.Gap) error {
 	stored, err := x.objects.Get(gap.ID[:])
 	if err != nil {
 		return err
@@ -173,8 +165,8 @@ func (c *shardCopy) rewrite(ctx context.Context, open db.ShardLike, change shard
 	return c.put(ctx, open, []shard.Change{change})
 }
 
-func readOnlyByHand(open db.ShardLike) bool {
-	return open.GetStatusReason() == byHand && open.GetStatus() == storagestate.StatusReadOnly
+func manuallyReadOnly(open db.ShardLike) bool {
+	return open.GetStatusReason() == manualReason && open.GetStatus() == storagestate.StatusReadOnly
 }
 
 func (c *shardCopy) SetReadOnly(readOnly bool) error {
@@ -184,169 +176,9 @@ func (c *shardCopy) SetReadOnly(readOnly bool) error {
 	return c.useWatched(context.Background(), func(open db.ShardLike) error {
 		c.readOnly = readOnly
 		if readOnly {
-			return open.SetStatusReadonly(byHand)
+			return open.SetStatusReadonly(manualReason)
 		}
 		// The host may have made it read-only since, for a reason of its own.
-		return open.UpdateStatusIf(func(now db.ShardStatus) bool { return now.Reason == byHand }, storagestate.StatusReady.String(), byHand)
+		return open.UpdateStatusIf(func(now db.ShardStatus) bool { return now.Reason == manualReason }, storagestate.StatusReady.String(), manualReason)
 	})
-}
-
-func (c *shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Checksum, err error) {
-	if c.log == nil {
-		return difference, fault.Invalid.Errorf("shard %s is inactive and takes no writes", c.id)
-	}
-	if err := c.SetReadOnly(false); err != nil {
-		return difference, err
-	}
-	err = c.useWatched(ctx, func(open db.ShardLike) error {
-		if err := awaitWritable(ctx, open); err != nil {
-			return err
-		}
-		x := indexesOf(open, c.id.Collection)
-		if difference, err = c.write(ctx, open, x, changes); err != nil {
-			return err
-		}
-		for _, change := range changes {
-			if err := c.readBack(ctx, open, x, change); err != nil {
-				return fmt.Errorf("object %s: %w", change.ID, err)
-			}
-		}
-		return x.flush(open)
-	})
-	if overLimit(err) {
-		err = fault.Permanent.Errorf("the destination's limit on objects is reached: %w", err)
-	}
-	if err == nil {
-		err = c.turnLog(ctx)
-	}
-	if err != nil {
-		return difference, shardfiles.NameFullDisk(err)
-	}
-	c.forget(c.own)
-	return difference, c.Check()
-}
-
-func awaitWritable(ctx context.Context, open db.ShardLike) error {
-	ctx, cancel := context.WithTimeout(ctx, readOnlyLimit)
-	defer cancel()
-	if event.Poll(ctx, func() bool { return open.GetStatus() != storagestate.StatusReadOnly }) != nil {
-		return fault.Permanent.Errorf("the destination's shard is read-only (%s): check its disk and memory", open.GetStatusReason())
-	}
-	return nil
-}
-
-func (c *shardCopy) write(ctx context.Context, open db.ShardLike, x indexes, changes []shard.Change) (difference shard.Checksum, err error) {
-	var puts []shard.Change
-	for _, change := range changes {
-		before, err := x.objects.Get(change.ID[:])
-		if err != nil {
-			return difference, err
-		}
-		was, becomes := shard.ChecksumOf(before), shard.ChecksumOf(change.Object)
-		if was == becomes {
-			continue
-		}
-		difference = difference.Minus(was).Plus(becomes)
-		c.own++
-		if len(change.Object) > 0 {
-			puts = append(puts, change)
-		} else if err := open.DeleteObject(ctx, strfmt.UUID(change.ID.String()), time.UnixMilli(change.AtMillis)); err != nil {
-			return difference, err
-		}
-	}
-	if err = c.put(ctx, open, puts); !overLimit(err) {
-		return difference, err
-	}
-	// The host counts each object of a batch as a new one, also an update.
-	for one := range slices.Chunk(puts, 1) {
-		if err := c.put(ctx, open, one); err != nil {
-			return difference, err
-		}
-	}
-	return difference, nil
-}
-
-func overLimit(err error) bool {
-	_, over := errors.AsType[*usagelimits.LimitExceededError](err)
-	return over
-}
-
-// put stores the origin's own bytes, and indexes what they decode to as the
-// origin has.
-func (c *shardCopy) put(ctx context.Context, open db.ShardLike, changes []shard.Change) error {
-	if len(changes) == 0 {
-		return nil
-	}
-	objects := make([]*storobj.Object, len(changes))
-	for i, change := range changes {
-		object, err := storobj.FromBinaryDisk(change.Object, c.id.Collection)
-		if err != nil {
-			return fmt.Errorf("decode object %s: %w", change.ID, err)
-		}
-		if !strings.EqualFold(object.ID().String(), change.ID.String()) {
-			return fmt.Errorf("%w: object %s came as %s", shardmover.ErrMismatch, object.ID(), change.ID)
-		}
-		if change.Spelling != "" {
-			if spelled, err := uuid.Parse(change.Spelling); err != nil || spelled != change.ID {
-				return fmt.Errorf("%w: object %s came spelled as %.64q", shardmover.ErrMismatch, change.ID, change.Spelling)
-			}
-			object.SetID(strfmt.UUID(change.Spelling))
-		}
-		for _, target := range change.Unindexed {
-			if target == "" {
-				object.Vector = nil
-			}
-			delete(object.Vectors, target)
-			delete(object.MultiVectors, target)
-		}
-		object.PrecomputedDiskBinary, objects[i] = bytes.Clone(change.Object), object
-	}
-	for _, err := range open.PutObjectBatch(ctx, objects) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *shardCopy) readBack(ctx context.Context, open db.ShardLike, x indexes, change shard.Change) error {
-	stored, err := x.objects.Get(change.ID[:])
-	if err == nil && len(stored) > 0 && len(change.Object) > 0 && shard.SumObject(stored) != change.Sum {
-		// The host has skipped the write, as for an object deleted and written again
-		// within a millisecond. The deletion here takes its place in the count.
-		c.own++
-		if err = c.rewrite(ctx, open, change); err == nil {
-			stored, err = x.objects.Get(change.ID[:])
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if shard.SumObject(stored) != change.Sum {
-		return fmt.Errorf("%w: it reads back differently", shardmover.ErrMismatch)
-	}
-	if len(stored) == 0 {
-		return nil
-	}
-	docID, err := storobj.DocIDFromBinary(stored)
-	if err != nil {
-		return err
-	}
-	missing := func(index string) error {
-		return fmt.Errorf("%w: it is missing from index %q", shardmover.ErrMismatch, index)
-	}
-	if found, err := indexedAs(x.ids, cmp.Or(change.Spelling, change.ID.String()), docID); err != nil {
-		return err
-	} else if !found {
-		return missing(invertedIndex)
-	}
-	if c.index.AsyncIndexingEnabled {
-		return nil // Vector and geo indexes follow later.
-	}
-	for name, index := range x.vectors {
-		if !index.ContainsDoc(docID) && storedBelongsIn(stored, name) && !slices.Contains(change.Unindexed, strings.TrimPrefix(name, vectorPrefix)) {
-			return missing(name)
-		}
-	}
-	return nil
 }

@@ -44,8 +44,8 @@ func (d *durability) damaged() error {
 	return d.damage
 }
 
-// secure looks at a loaded copy's files. From then on Check reports any damage.
-func (c *shardCopy) secure(open db.ShardLike) {
+// checkFiles looks at a loaded copy's files. From then on Check reports any damage.
+func (c *shardCopy) checkFiles(open db.ShardLike) {
 	c.linkLoneNodes(indexesOf(open, c.id.Collection))
 	var folders []string
 	for _, bucket := range open.Store().GetBucketsByName() {
@@ -66,17 +66,17 @@ func (c *shardCopy) secure(open db.ShardLike) {
 	}
 	for _, folder := range folders {
 		// A listing can miss a file that is being renamed, but hardly twice.
-		if c.stillFilled(folder) {
+		if c.stillHasData(folder) {
 			continue
 		}
-		if !c.stillFilled(folder) {
+		if !c.stillHasData(folder) {
 			c.damage = c.vanished(folder)
 		}
 	}
 }
 
-// secureInactive checks that an inactive copy still has its files, whole.
-func (c *shardCopy) secureInactive() {
+// checkInactiveFiles checks that an inactive copy still has its files, whole.
+func (c *shardCopy) checkInactiveFiles() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for folder, files := range c.files {
@@ -94,9 +94,9 @@ func (c *shardCopy) vanished(folder string) error {
 
 func isCommitLog(folder string) bool { return strings.HasSuffix(folder, ".hnsw.commitlog.d") }
 
-// stillFilled reports whether a folder has a file of the last look, or one that
+// stillHasData reports whether a folder has a file of the last look, or one that
 // the host can have compacted them into.
-func (d *durability) stillFilled(folder string) bool {
+func (d *durability) stillHasData(folder string) bool {
 	entries, _ := os.ReadDir(folder) // A folder that cannot be read has no data.
 	before := d.files[folder]
 	filled := len(before) == 0

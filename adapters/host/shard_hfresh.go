@@ -39,12 +39,12 @@ func (x indexes) taskQueues() (queues []*queue.DiskQueue) {
 
 // pauseTasks keeps the host from running a shard's task queues, and returns how
 // to let it go on, also with an error. The host knows these queues by the shard's
-// name without its collection, so shards of one name take turns.
+// name without its collection, so shards of one name share a lock.
 func (s *Storage) pauseTasks(ctx context.Context, name string, queues []*queue.DiskQueue) (resume func(), err error) {
 	if len(queues) == 0 {
 		return func() {}, nil
 	}
-	s.taskTurns.Lock(name)
+	s.taskLocks.Lock(name)
 	for _, queue := range queues {
 		err = errors.Join(err, queue.Pause(ctx))
 	}
@@ -52,7 +52,7 @@ func (s *Storage) pauseTasks(ctx context.Context, name string, queues []*queue.D
 		for _, queue := range queues {
 			queue.Resume()
 		}
-		s.taskTurns.Unlock(name)
+		s.taskLocks.Unlock(name)
 	}, err
 }
 

@@ -22,8 +22,8 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// inFlightRest is how long a write is given to get from the log into the index of ids.
-const inFlightRest = time.Millisecond
+// inFlightDelay is how long a write is given to get from the log into the index of ids.
+const inFlightDelay = time.Millisecond
 
 var _ shardmover.SearchableImage = (*image)(nil)
 
@@ -35,7 +35,7 @@ type image struct {
 	// counting reads the objects while the files travel.
 	counting     errgroup.Group
 	stopCounting context.CancelFunc
-	tally        atomic.Pointer[shard.Checksum]
+	checksum     atomic.Pointer[shard.Checksum]
 	// abandoned says that the count gave way to a change of the shard.
 	abandoned atomic.Bool
 
@@ -45,7 +45,7 @@ type image struct {
 	sampler *sampler
 }
 
-// count tallies a cursor's objects in the background, until Close.
+// count sums up a cursor's objects in the background, until Close.
 func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
 	ctx, i.stopCounting = context.WithCancel(context.WithoutCancel(ctx))
 	i.counting.Go(func() error {
@@ -53,14 +53,14 @@ func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
 			ctx, stop := i.whileUnchanged(ctx)
 			defer stop()
 			i.sampler = i.newSampler()
-			tally, err := tallyAll(ctx, cursor, nil, func(id uuid.UUID, stored []byte) error {
+			checksum, err := checksumAll(ctx, cursor, nil, func(id uuid.UUID, stored []byte) error {
 				i.sampler.offer(id, stored)
 				return nil
 			})
 			i.closeSampler()
 			i.abandoned.Store(errors.Is(err, shardmover.ErrLost))
 			if err == nil {
-				i.tally.Store(&tally)
+				i.checksum.Store(&checksum)
 			}
 			return err
 		})
@@ -86,8 +86,8 @@ func (i *image) Position() (uint64, error) {
 }
 
 func (i *image) Tally() shard.Checksum {
-	if tally := i.tally.Load(); tally != nil {
-		return *tally
+	if checksum := i.checksum.Load(); checksum != nil {
+		return *checksum
 	}
 	return shard.Checksum{}
 }
@@ -102,7 +102,7 @@ func (i *image) HoldWrites() (release func()) { return i.holdWrites() }
 func (i *image) Close() {
 	if i.stopCounting != nil {
 		i.stopCounting()
-		_ = i.counting.Wait() // Nobody needs the tally any more.
+		_ = i.counting.Wait() // Nobody needs the checksum any more.
 	}
 	i.watch.Close()
 	i.Remove()
@@ -135,7 +135,7 @@ func (i *image) Changes(ctx context.Context, after, upTo uint64, limit shardmove
 		err = i.describeAll(ctx, changes)
 	}
 	if err == nil && reached == upTo {
-		err = i.turnLog(ctx)
+		err = i.rotateLog(ctx)
 	}
 	if err != nil {
 		return nil, after, err
@@ -164,7 +164,7 @@ func (i *image) describeAll(ctx context.Context, changes []shard.Change) error {
 	if err := pass(false); err != nil || len(missing) == 0 {
 		return err
 	}
-	if err := errors.Join(event.Wait(ctx, nil, inFlightRest), pass(false), pass(true)); err != nil || len(missing) == 0 {
+	if err := errors.Join(event.Wait(ctx, nil, inFlightDelay), pass(false), pass(true)); err != nil || len(missing) == 0 {
 		return err
 	}
 	i.holdWrites()()
@@ -205,7 +205,7 @@ func describeIndexing(open db.ShardLike, class string, changes []*shard.Change, 
 	return missing, nil
 }
 
-// FirstIndexed judges the survey of a released node, which has looked for each id
+// FirstIndexed judges the scan of an earlier release, which has looked for each id
 // in its usual spelling only.
 func (i *image) FirstIndexed(gaps []shard.Gap) (shard.Gap, bool, error) {
 	indexed, err := i.indexed(context.Background(), gaps, true)
@@ -256,4 +256,4 @@ func (i *image) indexed(ctx context.Context, gaps []shard.Gap, usualSpelling boo
 	return indexed, err
 }
 
-func (i *image) ReadOnly() bool { return i.log != nil && readOnlyByHand(i.log.shard) }
+func (i *image) ReadOnly() bool { return i.log != nil && manuallyReadOnly(i.log.shard) }

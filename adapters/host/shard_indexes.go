@@ -180,9 +180,9 @@ func belongsIn(object *storobj.Object, index string) bool {
 	return len(object.Vector) > 0
 }
 
-// tallyAll reads a cursor to its end, or until each returns an error, and closes
+// checksumAll reads a cursor to its end, or until each returns an error, and closes
 // it. Given an id, it starts after that.
-func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID, each func(id uuid.UUID, stored []byte) error) (shard.Checksum, error) {
+func checksumAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID, each func(id uuid.UUID, stored []byte) error) (shard.Checksum, error) {
 	defer cursor.Close()
 	var key, stored []byte
 	if after == nil {
@@ -190,7 +190,7 @@ func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID
 	} else if key, stored = cursor.Seek(after[:]); bytes.Equal(key, after[:]) {
 		key, stored = cursor.Next()
 	}
-	var tally shard.Checksum
+	var checksum shard.Checksum
 	for ; key != nil; key, stored = cursor.Next() {
 		id, err := uuid.FromBytes(key)
 		if err == nil {
@@ -200,9 +200,9 @@ func tallyAll(ctx context.Context, cursor *lsmkv.CursorReplace, after *uuid.UUID
 			err = each(id, stored)
 		}
 		if err != nil {
-			return tally, err
+			return checksum, err
 		}
-		tally = tally.Plus(shard.ChecksumOf(stored))
+		checksum = checksum.Plus(shard.ChecksumOf(stored))
 	}
-	return tally, nil
+	return checksum, nil
 }

@@ -35,7 +35,7 @@ func (s *Storage) Prefixes(ctx context.Context, uid string, m shard.Manifest) ([
 // Stage implements shardmover.Sink.
 func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offsets []int64, from io.Reader) error {
 	staging := s.stagingOf(uid, m.Shard)
-	err := shardfiles.Stage(ctx, staging, m.Files, offsets, &whileRoomLasts{host: s.host, from: from})
+	err := shardfiles.Stage(ctx, staging, m.Files, offsets, &diskReserveReader{host: s.host, from: from})
 	if fault.KindOf(err) == fault.Permanent {
 		// Not left to the undo: with a full disk this node cannot write the Raft
 		// entry that would tell it to.
@@ -66,7 +66,7 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 		}
 		return nil
 	}
-	if err := local.withTenantsStill(func(e entry) error {
+	if err := local.withTenantsLocked(func(e entry) error {
 		if err := expected(e); err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 		return nil, err
 	}
 	// The tenant may have been dropped, or dropped and made anew, during the load.
-	if err := local.withTenantsStill(func(e entry) error {
+	if err := local.withTenantsLocked(func(e entry) error {
 		if !e.exists {
 			return errors.Join(expected(e), local.drop())
 		}

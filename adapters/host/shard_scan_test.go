@@ -33,7 +33,7 @@ func TestAScanGivesWayWhenItsTenantIsClosedOrDropped(t *testing.T) {
 		patience, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		ctx, stop := whileSame(patience, func() entry { return *schema.Load() })
 
-		tally, err := tallyAll(ctx, objects.CursorReplaceReusable(), nil, func(id uuid.UUID, _ []byte) error {
+		checksum, err := checksumAll(ctx, objects.CursorReplaceReusable(), nil, func(id uuid.UUID, _ []byte) error {
 			if id[0] == 2 {
 				schema.Store(&then)
 				<-ctx.Done()
@@ -44,7 +44,7 @@ func TestAScanGivesWayWhenItsTenantIsClosedOrDropped(t *testing.T) {
 		cancel()
 
 		assert.ErrorIs(t, err, shardmover.ErrLost, name)
-		assert.EqualValues(t, 3, tally.Objects, name)
+		assert.EqualValues(t, 3, checksum.Objects, name)
 	}
 	require.NoError(t, objects.Shutdown(t.Context()))
 }

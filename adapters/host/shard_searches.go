@@ -72,7 +72,7 @@ func searchesOf(open db.ShardLike, class *models.Class, x indexes) map[string]se
 	}
 	for _, property := range class.Properties {
 		s.addValues(property)
-		s.addShapes(property)
+		s.addNullAndLength(property)
 	}
 	return s.searches
 }
@@ -140,13 +140,13 @@ func (s searcher) addValues(property *models.Property) {
 			if text == "" {
 				return shard.Answer{}, false
 			}
-			return s.find(ctx, o, s.hasID(o), &searchparams.KeywordRanking{Type: "bm25", Properties: []string{name}, Query: opening(text, property.Tokenization)}), true
+			return s.find(ctx, o, s.hasID(o), &searchparams.KeywordRanking{Type: "bm25", Properties: []string{name}, Query: firstWords(text, property.Tokenization)}), true
 		})
 	}
 }
 
-// addShapes adds the indexes of a property's null state and length.
-func (s searcher) addShapes(property *models.Property) {
+// addNullAndLength adds the indexes of a property's null state and length.
+func (s searcher) addNullAndLength(property *models.Property) {
 	name := property.Name
 	s.filter("null/"+name, helpers.BucketFromPropNameNullLSM(name), func(o subject) (filters.Clause, bool) {
 		return s.clause(name, filters.OperatorIsNull, filters.Value{Type: schema.DataTypeBoolean, Value: lengthOf(valueOf(o.Object, name)) == 0}), true
@@ -287,13 +287,13 @@ func filterValue(dataType []string, tokenization string, value any) (filters.Val
 		if primitive == schema.DataTypeDate {
 			return filters.Value{Type: primitive, Value: v}, true
 		}
-		return filters.Value{Type: schema.DataTypeText, Value: opening(v, tokenization)}, v != "" && (primitive == schema.DataTypeText || primitive == schema.DataTypeUUID)
+		return filters.Value{Type: schema.DataTypeText, Value: firstWords(v, tokenization)}, v != "" && (primitive == schema.DataTypeText || primitive == schema.DataTypeUUID)
 	}
 	return filters.Value{}, false
 }
 
-// opening returns a text's first whole words.
-func opening(text, tokenization string) string {
+// firstWords returns a text's first whole words.
+func firstWords(text, tokenization string) string {
 	if len(text) <= queryBytes || tokenization == models.PropertyTokenizationField {
 		return text
 	}

@@ -86,9 +86,9 @@ func (w *watch) useWatched(ctx context.Context, work func(db.ShardLike) error) e
 	return work(open)
 }
 
-// turnLog starts a new file if the log's last one is full, so that forget can
+// rotateLog starts a new file if the log's last one is full, so that forget can
 // remove that.
-func (w *watch) turnLog(ctx context.Context) error {
+func (w *watch) rotateLog(ctx context.Context) error {
 	if !w.log.full() {
 		return nil
 	}

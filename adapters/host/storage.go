@@ -26,23 +26,23 @@ import (
 const (
 	// ownFolder is Drover's place on the data disk. The host passes over it.
 	ownFolder = ".drover"
-	// fileTimeSlack covers the coarse clock by which files are dated.
-	fileTimeSlack = 10 * time.Millisecond
+	// fileTimeMargin covers the coarse clock by which files are dated.
+	fileTimeMargin = 10 * time.Millisecond
 )
 
 // Storage is this node's shards, as the mover's two ends and as a migration
-// needs them. It implements shardmover.Source and Depot, and
+// needs them. It implements shardmover.Source and Sink, and
 // namespacemigration.Storage.
 type Storage struct {
 	host       *Host
 	unfinished unfinished
-	// taskTurns has a lock for each name of a shard: see pauseTasks.
-	taskTurns *esync.KeyLocker
+	// taskLocks has a lock for each name of a shard: see pauseTasks.
+	taskLocks *esync.KeyLocker
 
 	mu sync.Mutex
 	// synced has, for each shard that has arrived, a time before which all its files are durable.
 	synced map[shard.ID]time.Time
-	// loads has, for each migration, the places in which its shards are loaded.
+	// loads has, for each migration, the limit on its shards that load at once.
 	loads map[string]*semaphore.Weighted
 	// copies are those that a receiver holds.
 	copies map[shard.ID]*shardCopy
@@ -51,7 +51,7 @@ type Storage struct {
 // Storage returns the node's storage. Call it once, before any move is served.
 func (h *Host) Storage() (*Storage, error) {
 	s := &Storage{
-		unfinished: unfinished{dataPath: h.DataPath()}, host: h, taskTurns: esync.NewKeyLocker(),
+		unfinished: unfinished{dataPath: h.DataPath()}, host: h, taskLocks: esync.NewKeyLocker(),
 		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{},
 	}
 	// Images die with the process. Staged files are kept, to resume from.
@@ -99,7 +99,7 @@ func (s *Storage) AwaitApplied(ctx context.Context, index uint64) error {
 
 // Version returns the Raft index of the last change to a collection's definition.
 func (s *Storage) Version(collection string) uint64 {
-	return s.host.state.ClusterService.SchemaReader().ClassInfo(collection).ClassVersion
+	return s.host.classVersion(collection)
 }
 
 // Size estimates a shard's bytes, for the progress shown until it is captured.
@@ -151,7 +151,7 @@ func (s *Storage) Warm(ctx context.Context, namespace string) error {
 			return nil
 		}
 		if arrived.log == nil {
-			arrived.secureInactive()
+			arrived.checkInactiveFiles()
 			return nil
 		}
 		ctx, stop := local.whileUnchanged(ctx)
@@ -159,7 +159,7 @@ func (s *Storage) Warm(ctx context.Context, namespace string) error {
 		return arrived.useWatched(ctx, func(open db.ShardLike) error {
 			err := arrived.awaitIndexing(ctx, indexesOf(open, local.id.Collection))
 			if err == nil {
-				arrived.secure(open)
+				arrived.checkFiles(open)
 			}
 			return err
 		})
@@ -174,7 +174,7 @@ func (s *Storage) Sync(ctx context.Context, namespace string) error {
 		s.mu.Unlock()
 		began, since := time.Now(), time.Time{}
 		if arrived {
-			since = last.Add(-fileTimeSlack)
+			since = last.Add(-fileTimeMargin)
 		}
 		if err := shardfiles.Sync(ctx, local.path, since); err != nil || !arrived {
 			return err
@@ -206,7 +206,7 @@ func (s *Storage) DropStrays(ctx context.Context, namespace string, allowed func
 		if _, err := os.Stat(local.path); errors.Is(err, fs.ErrNotExist) && !local.isOpen() {
 			return nil
 		}
-		return local.withTenantsStill(func(e entry) error {
+		return local.withTenantsLocked(func(e entry) error {
 			if err := context.Cause(ctx); err != nil || e.mine || !allowed() {
 				return err
 			}

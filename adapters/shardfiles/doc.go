@@ -20,9 +20,9 @@ const bufferBytes = 256 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
-// pump copies exactly size bytes, and returns their checksum. Whatever was read
+// copyAndHash copies exactly size bytes, and returns their checksum. Whatever was read
 // before an error has been written.
-func pump(ctx context.Context, to io.Writer, from io.Reader, size int64) (uint64, error) {
+func copyAndHash(ctx context.Context, to io.Writer, from io.Reader, size int64) (uint64, error) {
 	buffer, _ := buffers.Get().(*[bufferBytes]byte)
 	defer buffers.Put(buffer)
 	var sum xxh3.Hasher

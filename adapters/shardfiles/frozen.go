@@ -181,5 +181,5 @@ func readRange(ctx context.Context, to io.Writer, path string, offset, size int6
 		return 0, err
 	}
 	defer file.Close()
-	return pump(ctx, to, io.NewSectionReader(file, offset, size), size)
+	return copyAndHash(ctx, to, io.NewSectionReader(file, offset, size), size)
 }

@@ -79,10 +79,10 @@ func Stage(ctx context.Context, staging string, files []shard.File, offsets []in
 	if err := removeOthers(root, files); err != nil {
 		return err
 	}
-	var steady steadyWriter
+	var writer syncingWriter
 	for i, file := range files {
 		if hasContent(file) {
-			err = receive(ctx, root, file, offsets[i], from, &steady)
+			err = receive(ctx, root, file, offsets[i], from, &writer)
 		} else {
 			err = recreate(root, file, from)
 		}
@@ -150,7 +150,7 @@ func recreate(root *os.Root, file shard.File, from io.Reader) error {
 	return nil
 }
 
-func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, from io.Reader, steady *steadyWriter) (err error) {
+func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, from io.Reader, writer *syncingWriter) (err error) {
 	if offset < 0 || offset > file.Size {
 		return fault.Invalid.Errorf("offset %d is outside its %d bytes", offset, file.Size)
 	}
@@ -170,9 +170,9 @@ func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, 
 	if info, err := target.Stat(); err != nil || info.Size() != offset {
 		return errors.Join(err, fmt.Errorf("the %d bytes staged before are gone", offset))
 	}
-	steady.open(target, offset)
-	got, err := pump(ctx, steady, from, file.Size-offset)
-	if syncErr := steady.wait(); syncErr != nil {
+	writer.open(target, offset)
+	got, err := copyAndHash(ctx, writer, from, file.Size-offset)
+	if syncErr := writer.wait(); syncErr != nil {
 		// What the disk has lost must not count as arrived.
 		return errors.Join(syncErr, target.Truncate(0))
 	}

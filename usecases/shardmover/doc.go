@@ -6,13 +6,13 @@
 //
 // Delivery, for each shard that has no good copy yet:
 //
-//  1. The sender captures an image: the shard's files at one moment, the checksum
-//     of its objects at that moment, and a log of every write after it.
+//  1. The sender captures an image: the shard's files at one moment, the
+//     checksum of its objects then, and a log of every write after it.
 //  2. It streams the files, each with a checksum. A large shard, or one that was
 //     tried before, first asks what the receiver has, and sends only the rest.
 //  3. The receiver stages and syncs the files, renames them into place, loads
-//     the shard and reads all of it. The checksum must equal the sender's, and the
-//     indexes must hold every object that the sender's hold.
+//     the shard and reads all of it. The checksum must equal the sender's, and
+//     the indexes must hold every object that the sender's hold.
 //  4. Meanwhile the sender searches each index of the live shard for a sample of
 //     the objects. The copy must have the same indexes, and answer no worse.
 //
@@ -25,7 +25,7 @@
 //  6. The receiver writes each object, reads it back, finds it in the indexes,
 //     and flushes. With the round's last batch it confirms that every copy is
 //     still the one that it verified, untouched by anyone else.
-//  7. Outside the fence, a copy is questioned again if its collection has
+//  7. Outside the fence, a copy is searched again if its collection has
 //     changed, or if the replay has added much to it.
 //
 // Whatever goes wrong with a copy has one cure: it is delivered again, and only

@@ -96,7 +96,7 @@ func throttle(ctx context.Context, image Image, interval time.Duration) error {
 func (r *replayer) add(ctx context.Context, t *transfer, upTo uint64) error {
 	for t.serial != 0 && t.acked < upTo {
 		changes, reached, err := t.image.Changes(ctx, t.acked, upTo, r.room)
-		// A released node would index such an object otherwise, so it travels in files.
+		// An earlier release would index such an object differently, so it travels in files.
 		if errors.Is(err, ErrLost) || !t.searchable && slices.ContainsFunc(changes, irregular) {
 			r.job.forget(t)
 			return nil

@@ -61,7 +61,7 @@ type transfer struct {
 	serial   int64
 	acked    uint64
 	checksum shard.Checksum
-	// searchable says that the copy answers questions. A released node's does not.
+	// searchable says that the copy answers questions. On an earlier release it does not.
 	searchable bool
 	asked      searchHistory
 }

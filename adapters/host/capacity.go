@@ -66,13 +66,13 @@ func (h *Host) Holding(namespace string) (fleet.Holding, error) {
 	holding := fleet.Holding{Namespace: namespace, Node: h.Node()}
 	for _, class := range h.classesOf(namespace) {
 		for _, shard := range h.localShards(class) {
-			size, slack, err := folderSize(h.shardPath(class, shard))
+			size, overhead, err := folderSize(h.shardPath(class, shard))
 			if err != nil {
 				return holding, fmt.Errorf("measure shard %s of %s: %w", shard, class, err)
 			}
 			holding.Shards++
 			holding.Bytes += size
-			holding.Slack += slack
+			holding.Slack += overhead
 		}
 	}
 	return holding, nil
@@ -109,14 +109,14 @@ func (h *Host) shardPath(class, shard string) string {
 }
 
 // folderSize passes over what vanishes during the walk, as compaction's files do.
-// slack is the part of size that is no data.
-func folderSize(root string) (size, slack int64, err error) {
+// overhead is the part of size that is no data.
+func folderSize(root string) (size, overhead int64, err error) {
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			var info fs.FileInfo
 			if info, err = entry.Info(); err == nil {
 				size += info.Size()
-				slack += slackOf(path, info.Size())
+				overhead += overheadOf(path, info.Size())
 			}
 		}
 		if errors.Is(err, fs.ErrNotExist) {
@@ -124,5 +124,5 @@ func folderSize(root string) (size, slack int64, err error) {
 		}
 		return err
 	})
-	return size, slack, err
+	return size, overhead, err
 }

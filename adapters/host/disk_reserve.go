@@ -16,14 +16,14 @@ const (
 	measureEvery = 2 << 20
 )
 
-// whileRoomLasts ends a stream of shard files before it fills the disk.
-type whileRoomLasts struct {
+// diskReserveReader ends a stream of shard files before it fills the disk.
+type diskReserveReader struct {
 	host    *Host
 	from    io.Reader
 	allowed int
 }
 
-func (r *whileRoomLasts) Read(p []byte) (int, error) {
+func (r *diskReserveReader) Read(p []byte) (int, error) {
 	if r.allowed <= 0 {
 		room, err := r.host.Room()
 		if err != nil {

@@ -43,11 +43,11 @@ func (c Catalogs) Busy(namespace string) migration.Blockers {
 // Objections reports why this cluster could not hold a catalog.
 func (c Catalogs) Objections(want catalog.Catalog) migration.Blockers {
 	var b blockers
-	c.objectToLimits(&b, want)
-	c.objectToModules(&b, want)
-	c.objectToUsers(&b, want)
-	c.objectToRoles(&b, want)
-	c.objectToAccess(&b, want)
+	c.checkLimits(&b, want)
+	c.checkModules(&b, want)
+	c.checkUsers(&b, want)
+	c.checkRoles(&b, want)
+	c.checkAccess(&b, want)
 	for _, name := range foreignNames(want) {
 		b.add("foreign_name", "run the same Drover on both clusters", "%.200q does not belong to namespace %s", name, want.Namespace)
 	}
@@ -75,7 +75,7 @@ func foreignNames(want catalog.Catalog) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return namespacing.NamespaceFromQualified(name) == want.Namespace })
 }
 
-func (c Catalogs) objectToLimits(b *blockers, want catalog.Catalog) {
+func (c Catalogs) checkLimits(b *blockers, want catalog.Catalog) {
 	config := &c.host.state.ServerConfig.Config
 	if limit := config.SchemaHandlerConfig.MaximumAllowedCollectionsCount; limit != nil && limit.Get() >= 0 && len(want.Collections) > limit.Get() {
 		b.add("collection_limit", "raise MAXIMUM_ALLOWED_COLLECTIONS_COUNT there", "the namespace has %d collections and the destination allows %d", len(want.Collections), limit.Get())
@@ -87,7 +87,7 @@ func (c Catalogs) objectToLimits(b *blockers, want catalog.Catalog) {
 	}
 }
 
-func (c Catalogs) objectToModules(b *blockers, want catalog.Catalog) {
+func (c Catalogs) checkModules(b *blockers, want catalog.Catalog) {
 	for _, collection := range want.Collections {
 		for _, module := range collection.Modules {
 			if c.host.state.Modules.GetByName(module) == nil {
@@ -97,7 +97,7 @@ func (c Catalogs) objectToModules(b *blockers, want catalog.Catalog) {
 	}
 }
 
-func (c Catalogs) objectToUsers(b *blockers, want catalog.Catalog) {
+func (c Catalogs) checkUsers(b *blockers, want catalog.Catalog) {
 	if len(want.Users) > 0 && !c.host.state.ServerConfig.Config.Authentication.DBUsers.Enabled {
 		b.add("db_users_off", "set AUTHENTICATION_DB_USERS_ENABLED=true there", "the namespace has DB users and the destination has them turned off")
 	}
@@ -108,7 +108,7 @@ func (c Catalogs) objectToUsers(b *blockers, want catalog.Catalog) {
 	}
 }
 
-func (c Catalogs) objectToRoles(b *blockers, want catalog.Catalog) {
+func (c Catalogs) checkRoles(b *blockers, want catalog.Catalog) {
 	table, err := c.host.readRoles()
 	if err != nil {
 		b.add("roles_unreadable", "see the destination's log", "%v", err)

@@ -11,9 +11,9 @@ import (
 	"github.com/droverdb/drover/entities/catalog"
 )
 
-// levelUsers deletes and creates a user that differs in anything. Creating over
+// syncUsers deletes and creates a user that differs in anything. Creating over
 // the old one would leave the host's cache of its key, and lock it out.
-func (c Catalogs) levelUsers(ctx context.Context, have, want catalog.Catalog) error {
+func (c Catalogs) syncUsers(ctx context.Context, have, want catalog.Catalog) error {
 	missing := make(map[string]catalog.User, len(want.Users))
 	for _, user := range want.Users {
 		missing[user.ID] = user
@@ -48,9 +48,9 @@ func (c Catalogs) createUser(ctx context.Context, namespace string, user catalog
 	return err
 }
 
-// levelRoles deletes and creates a role that differs, since the host's update
+// syncRoles deletes and creates a role that differs, since the host's update
 // only adds. Deleting takes the role's assignments with it.
-func (c Catalogs) levelRoles(ctx context.Context, have, want catalog.Catalog) error {
+func (c Catalogs) syncRoles(ctx context.Context, have, want catalog.Catalog) error {
 	var stale []string
 	for role, permissions := range have.Roles {
 		if wanted, ok := want.Roles[role]; !ok || !slices.Equal(permissions, wanted) {
@@ -81,10 +81,10 @@ func (c Catalogs) levelRoles(ctx context.Context, have, want catalog.Catalog) er
 	for subject, roles := range have.Assignments {
 		held[subject] = except(roles, stale)
 	}
-	return c.levelAssignments(ctx, held, want.Assignments)
+	return c.syncAssignments(ctx, held, want.Assignments)
 }
 
-func (c Catalogs) levelAssignments(ctx context.Context, have, want map[string][]string) error {
+func (c Catalogs) syncAssignments(ctx context.Context, have, want map[string][]string) error {
 	const version = api.RBACAssignRevokeLatestCommandPolicyVersion
 	for subject, roles := range have {
 		if extra := except(roles, want[subject]); len(extra) > 0 {

@@ -24,7 +24,7 @@ import (
 // waits while a node creates or drops the entry's shards.
 const tenantsPerEntry = 20
 
-func (c Catalogs) levelSchema(ctx context.Context, have, want catalog.Catalog, node string) error {
+func (c Catalogs) syncSchema(ctx context.Context, have, want catalog.Catalog, node string) error {
 	if err := c.deleteAliases(ctx, want.Namespace, func(alias, collection string) bool { return want.Aliases[alias] != collection }); err != nil {
 		return err
 	}
@@ -39,16 +39,16 @@ func (c Catalogs) levelSchema(ctx context.Context, have, want catalog.Catalog, n
 		return err
 	}
 	for _, collection := range want.Collections {
-		if err := c.levelCollection(ctx, want.Namespace, collection, node); err != nil {
+		if err := c.syncCollection(ctx, want.Namespace, collection, node); err != nil {
 			return fmt.Errorf("copy collection %s: %w", collection.Name, err)
 		}
 	}
 	return c.createAliases(ctx, want)
 }
 
-// levelCollection changes a collection in place where the host can, and
+// syncCollection changes a collection in place where the host can, and
 // otherwise makes it anew, after which its shards are delivered again.
-func (c Catalogs) levelCollection(ctx context.Context, namespace string, want catalog.Collection, node string) error {
+func (c Catalogs) syncCollection(ctx context.Context, namespace string, want catalog.Collection, node string) error {
 	for _, s := range want.Shards {
 		if err := (shard.ID{Collection: want.Name, Name: s.Name}).Check(namespace); err != nil {
 			return err
@@ -63,7 +63,7 @@ func (c Catalogs) levelCollection(ctx context.Context, namespace string, want ca
 		return err
 	}
 	if exists && sameSharding(have, want) && want.Layout.Extends(have.Layout) {
-		if have, err = c.amend(ctx, have, want); err != nil {
+		if have, err = c.updateInPlace(ctx, have, want); err != nil {
 			return err
 		}
 	}
@@ -86,7 +86,7 @@ func (c Catalogs) levelCollection(ctx context.Context, namespace string, want ca
 	if want.Sharding != nil {
 		return nil
 	}
-	return c.levelTenants(ctx, have, want, node)
+	return c.syncTenants(ctx, have, want, node)
 }
 
 // sameSharding tells a collection from a later one of the same name, whose
@@ -108,8 +108,8 @@ func firstDifference(want, have []byte) string {
 	return fmt.Sprintf("%q became %q", want[from:min(at+around, len(want))], have[from:min(at+around, len(have))])
 }
 
-// amend tries to bring a definition level in place, and returns what it is then.
-func (c Catalogs) amend(ctx context.Context, have, want catalog.Collection) (catalog.Collection, error) {
+// updateInPlace tries to sync a definition without dropping its collection, and returns what it is then.
+func (c Catalogs) updateInPlace(ctx context.Context, have, want catalog.Collection) (catalog.Collection, error) {
 	if bytes.Equal(have.Definition, want.Definition) {
 		return have, nil
 	}
@@ -190,7 +190,7 @@ func (c Catalogs) createCollection(ctx context.Context, class *models.Class, sha
 
 func (c Catalogs) dropCollection(ctx context.Context, collection catalog.Collection) error {
 	if collection.Sharding == nil {
-		if err := c.levelTenants(ctx, collection, catalog.Collection{}, ""); err != nil {
+		if err := c.syncTenants(ctx, collection, catalog.Collection{}, ""); err != nil {
 			return err
 		}
 	}
@@ -208,7 +208,7 @@ func (c Catalogs) deleteClass(ctx context.Context, name string) error {
 	return err
 }
 
-func (c Catalogs) levelTenants(ctx context.Context, have, want catalog.Collection, node string) error {
+func (c Catalogs) syncTenants(ctx context.Context, have, want catalog.Collection, node string) error {
 	stale := make(map[string]catalog.Activity, len(have.Shards))
 	for _, s := range have.Shards {
 		stale[s.Name] = s.Activity

@@ -13,10 +13,10 @@ const (
 	snapshotFrameBytes = 8
 )
 
-// slackOf returns how much of a shard's file is no data. A shard gets its first
+// overheadOf returns how much of a shard's file is no data. A shard gets its first
 // HNSW snapshot soon after it is loaded, so without this a small namespace would
 // seem to grow by 4 MiB in every move.
-func slackOf(path string, size int64) int64 {
+func overheadOf(path string, size int64) int64 {
 	switch filepath.Ext(path) {
 	case ".tmp":
 		return size

@@ -104,11 +104,11 @@ func (c Catalogs) createDanglingAlias(ctx context.Context, namespace, alias, tar
 	}); err != nil {
 		return err
 	}
-	standIn := &models.Class{
+	placeholder := &models.Class{
 		Class: target, Vectorizer: "none", VectorIndexType: "flat", InvertedIndexConfig: &models.InvertedIndexConfig{CleanupIntervalSeconds: 60},
 		MultiTenancyConfig: &models.MultiTenancyConfig{Enabled: true}, ReplicationConfig: &models.ReplicationConfig{Factor: 1},
 	}
-	if err := c.createCollection(ctx, standIn, nil, ""); err != nil {
+	if err := c.createCollection(ctx, placeholder, nil, ""); err != nil {
 		return err
 	}
 	if err := c.createAlias(ctx, alias, target); err != nil {

@@ -13,7 +13,7 @@ func TestAFailedSyncEndsTheStream(t *testing.T) {
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	require.NoError(t, err)
 	defer null.Close()
-	var w steadyWriter
+	var w syncingWriter
 	w.open(null, 0)
 
 	_, err = w.Write(make([]byte, syncBytes))

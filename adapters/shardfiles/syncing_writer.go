@@ -13,10 +13,10 @@ const (
 	syncBytes = 4 << 20
 )
 
-// steadyWriter syncs a stream's files as they arrive, one sync at a time. A disk
+// syncingWriter syncs a stream's files as they arrive, one sync at a time. A disk
 // that empties its cache answers nobody else, and each of the host's writes
 // waits for the disk, so one sync at the end would stall them all.
-type steadyWriter struct {
+type syncingWriter struct {
 	file             *os.File
 	started, written int64
 	unsynced         int
@@ -24,11 +24,11 @@ type steadyWriter struct {
 }
 
 // open goes on with another file, which is written from an offset.
-func (w *steadyWriter) open(file *os.File, offset int64) {
+func (w *syncingWriter) open(file *os.File, offset int64) {
 	w.file, w.started, w.written = file, offset, offset
 }
 
-func (w *steadyWriter) Write(data []byte) (int, error) {
+func (w *syncingWriter) Write(data []byte) (int, error) {
 	n, err := w.file.Write(data)
 	if err != nil {
 		return n, err
@@ -49,4 +49,4 @@ func (w *steadyWriter) Write(data []byte) (int, error) {
 
 // wait must come before the file is closed. It returns the first failed sync,
 // which a later one would not report again.
-func (w *steadyWriter) wait() error { return w.syncing.Wait() }
+func (w *syncingWriter) wait() error { return w.syncing.Wait() }
