@@ -1,15 +1,12 @@
 package host
 
 import (
-	"encoding/json"
-	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/weaviate/weaviate/cluster"
 	"github.com/weaviate/weaviate/cluster/proto/api"
 	"github.com/weaviate/weaviate/entities/models"
-	"github.com/weaviate/weaviate/usecases/auth/authorization/conv"
-	"github.com/weaviate/weaviate/usecases/auth/authorization/rbac"
 	"github.com/weaviate/weaviate/usecases/schema/namespacing"
 	"github.com/weaviate/weaviate/usecases/sharding"
 
@@ -22,7 +19,7 @@ func (h *Host) DeletionSources() namespacecleanup.Sources {
 	view := deletionView{h}
 	sources := namespacecleanup.Sources{Namespaces: view, Schema: view, Users: view}
 	if h.state.RBAC != nil {
-		sources.RBAC = grantView{h.state.RBAC}
+		sources.RBAC = view
 	}
 	return sources
 }
@@ -101,44 +98,23 @@ func (v deletionView) CountUsers(namespace string) int {
 	return len(users.UsersInNamespace(namespace))
 }
 
-// grantView reads RBAC's raw rows. The host's own listers expand every built-in
-// role's permissions on each call, which costs more than a whole small deletion.
-type grantView struct{ rbac *rbac.Manager }
-
-func (v grantView) Grants() (map[string]namespacecleanup.Grants, error) {
-	snapshot, err := v.rbac.Snapshot()
+func (v deletionView) Grants() (map[string]namespacecleanup.Grants, error) {
+	table, err := v.host.readRoles()
 	if err != nil {
 		return nil, err
 	}
-	var rows struct {
-		Permissions [][]string `json:"roles_policies"`
-		Assignments [][]string `json:"grouping_policies"`
-	}
-	if err := json.Unmarshal(snapshot, &rows); err != nil {
-		return nil, fmt.Errorf("read the host's RBAC rows: %w", err)
-	}
 	all := map[string]namespacecleanup.Grants{}
-	addRole := func(role string) {
-		namespace := namespacing.NamespaceFromQualified(role)
-		if grants := all[namespace]; namespace != "" && !slices.Contains(grants.Roles, role) {
+	for _, role := range slices.Sorted(maps.Keys(table.permissions)) {
+		if namespace := namespacing.NamespaceFromQualified(role); namespace != "" {
+			grants := all[namespace]
 			grants.Roles = append(grants.Roles, role)
 			all[namespace] = grants
 		}
 	}
-	for _, row := range rows.Permissions {
-		if len(row) > 0 {
-			addRole(conv.TrimRoleNamePrefix(row[0]))
-		}
-	}
-	for _, row := range rows.Assignments {
-		if len(row) < 2 {
-			continue
-		}
-		subject, role := row[0], conv.TrimRoleNamePrefix(row[1])
-		addRole(role) // A role without permissions has only such rows.
-		_, _, namespace, err := conv.SubjectNamespace(subject)
+	for subject, roles := range table.held {
+		namespace, err := subjectNamespace(subject)
 		if err != nil {
-			return nil, fmt.Errorf("read the role assignment of %q: %w", subject, err)
+			return nil, err
 		}
 		if namespace == "" {
 			continue
@@ -147,7 +123,7 @@ func (v grantView) Grants() (map[string]namespacecleanup.Grants, error) {
 		if grants.Assignments == nil {
 			grants.Assignments = map[string][]string{}
 		}
-		grants.Assignments[subject] = append(grants.Assignments[subject], role)
+		grants.Assignments[subject] = roles
 		all[namespace] = grants
 	}
 	return all, nil

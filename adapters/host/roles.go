@@ -62,6 +62,15 @@ func (t roleTable) role(name string) ([]catalog.Permission, bool) {
 	return permissions, ok
 }
 
+// subjectNamespace returns "" for a subject that belongs to no namespace.
+func subjectNamespace(subject string) (string, error) {
+	_, _, namespace, err := conv.SubjectNamespace(subject)
+	if err != nil {
+		return "", fmt.Errorf("read the roles of %q: %w", subject, err)
+	}
+	return namespace, nil
+}
+
 // fill sets a catalog's roles and assignments.
 func (t roleTable) fill(c *catalog.Catalog) error {
 	own := func(role string) bool { return namespacing.NamespaceFromQualified(role) == c.Namespace }
@@ -72,9 +81,9 @@ func (t roleTable) fill(c *catalog.Catalog) error {
 		}
 	}
 	for subject, roles := range t.held {
-		_, _, namespace, err := conv.SubjectNamespace(subject)
+		namespace, err := subjectNamespace(subject)
 		if err != nil {
-			return fmt.Errorf("read the roles of %q: %w", subject, err)
+			return err
 		}
 		if namespace != c.Namespace {
 			if slices.ContainsFunc(roles, own) {

@@ -7,18 +7,13 @@ import (
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/shard"
-	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// replayBytes bounds a batch of writes. As base64 it fits an object of 180 MiB,
-// where the host's gRPC takes 100 by default.
-const replayBytes = 256 << 20
-
 type shardLink struct {
 	client  *peer.Client
-	offer   namespacemigration.Call[shardmover.Offer, []shard.Prefix]
-	replay  namespacemigration.Call[shardmover.Batch, shardmover.Ack]
+	offer   call[shardmover.Offer, []shard.Prefix]
+	replay  call[shardmover.Batch, shardmover.Ack]
 	deliver peer.Upload[shardmover.Delivery, shard.Survey]
 }
 
@@ -26,9 +21,9 @@ type shardLink struct {
 func (w Wire) Shards(receiver *shardmover.Receiver) shardmover.Link {
 	l := shardLink{
 		client:  w.Client,
-		offer:   link(w, peer.Node, "shard.offer", catalogBytes, receiver.Offer),
-		replay:  link(w, peer.Node, "shard.replay", replayBytes, receiver.Replay),
-		deliver: peer.Upload[shardmover.Delivery, shard.Survey]{Name: "shard.deliver", MaxBytes: catalogBytes},
+		offer:   declare(w, toNode, "shard.offer", listBytes, receiver.Offer),
+		replay:  declare(w, toNode, "shard.replay", replayBytes, receiver.Replay),
+		deliver: peer.Upload[shardmover.Delivery, shard.Survey]{Name: "shard.deliver", MaxBytes: listBytes},
 	}
 	l.deliver.Handle(w.Server, func(ctx context.Context, delivery shardmover.Delivery, files io.Reader) (shard.Survey, error) {
 		return receiver.Deliver(ctx, peer.Caller(ctx), delivery, files)

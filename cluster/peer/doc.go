@@ -22,6 +22,8 @@
 // connection to that address is closed. A silent peer therefore fails whatever
 // is in flight within seconds, while a healthy call may last for hours.
 //
+// A node can also call itself without the network: see [Method.CallOrRun].
+//
 // # Sending at most once
 //
 // A request goes to another node only if it is known not to have run: none of

@@ -40,7 +40,8 @@ func (m Method[Req, Resp]) Handle(s *Server, fn func(context.Context, Req) (Resp
 }
 
 // Call runs the method on the target, at most once, for as long as ctx allows
-// and the node answers pings.
+// and the node answers pings. If the node lacks the method, the error matches
+// errors.ErrUnsupported.
 func (m Method[Req, Resp]) Call(ctx context.Context, c *Client, to Target, req Req) (answer Resp, err error) {
 	message, err := encode(req, m.limit())
 	if err != nil {
@@ -79,11 +80,19 @@ func readRequest[Req any](body io.Reader, length, limit int64) (request Req, ref
 
 // respond runs a handler and writes its answer, or returns its failure.
 func respond[Resp any](s *Server, w http.ResponseWriter, r *http.Request, limit int64, fn func(context.Context) (Resp, error)) *failure {
-	ctx, cancel := context.WithCancel(r.Context())
+	message, f := runHandler(r.Context(), s, limit, fn)
+	if f == nil {
+		writeJSON(w, http.StatusOK, message)
+	}
+	return f
+}
+
+// runHandler returns a handler's answer as JSON, or its failure.
+func runHandler[Resp any](ctx context.Context, s *Server, limit int64, fn func(context.Context) (Resp, error)) (message []byte, _ *failure) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.stopping, cancel)()
 
-	var message []byte
 	err := contain(s.config, func() error {
 		answer, err := fn(ctx)
 		if err == nil {
@@ -95,10 +104,9 @@ func respond[Resp any](s *Server, w http.ResponseWriter, r *http.Request, limit 
 		err = fault.Unavailable.Errorf("%s is stopping: %w", s.config.Self, err)
 	}
 	if err != nil {
-		return failed(err)
+		return nil, failed(err)
 	}
-	writeJSON(w, http.StatusOK, message)
-	return nil
+	return message, nil
 }
 
 // revocable is a body that can be taken back as long as nothing has read it.

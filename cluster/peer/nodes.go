@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/droverdb/drover/entities/fanout"
 )
 
 // NodeInfo is what one listener says of itself, or why it does not answer.
@@ -27,28 +28,27 @@ func (c *Client) Nodes(ctx context.Context, cluster string) []NodeInfo {
 	}
 	s := search{began: time.Now()}
 	interrupted := d.await(ctx, func() time.Duration { return d.explore(s) })
-	infos, links := d.census(cmp.Or(interrupted, errSilent))
+	infos, links := d.list(cmp.Or(interrupted, errSilent))
 
-	var asking sync.WaitGroup
-	for i, l := range links {
+	greeted := fanout.Ask(ctx, links, 0, func(ctx context.Context, l *link) (g greeting, _ error) {
 		if l == nil {
-			continue
+			return g, nil
 		}
-		asking.Go(func() {
-			infos[i].Err = contain(c.config, func() error {
-				_, err := l.greet(ctx, c.header(l.place))
-				d.learn(l, Node(l.place), err)
-				return err
-			})
+		return g, contain(c.config, func() error {
+			_, err := l.greet(ctx, c.header(l.place))
+			d.learn(l, Node(l.place), err)
+			return err
 		})
+	})
+	for i, reply := range greeted {
+		infos[i].Err = cmp.Or(infos[i].Err, reply.Err)
 	}
-	asking.Wait()
 	return infos
 }
 
-// census lists the listeners, each with its link if that is live. A listener
+// list returns the listeners, each with its link if that is live. A listener
 // that is dead for no known reason gets the error unexplained.
-func (d *directory) census(unexplained error) (infos []NodeInfo, links []*link) {
+func (d *directory) list(unexplained error) (infos []NodeInfo, links []*link) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, e := range d.entries {
@@ -72,7 +72,7 @@ func (d *directory) census(unexplained error) (infos []NodeInfo, links []*link) 
 
 // distinct keeps the listeners of one IP family, the one in which more answer.
 // A name with both families would otherwise show each node twice, or show a
-// dead twin of each node that listens on one.
+// dead second address for each node that listens on one.
 func (e *entry) distinct() []*listener {
 	lead := 0
 	for _, l := range e.listeners {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -40,6 +41,8 @@ type Server struct {
 
 	// Calls and uploads end at stopping, forwards and tunnels at stopped.
 	stopping, stopped context.Context
+	// started says that Serve has set the two.
+	started atomic.Bool
 	// serving is read-locked by every handler, so that Serve can wait for them.
 	serving sync.RWMutex
 }
@@ -86,6 +89,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	stopping, beginStop := context.WithCancel(ctx)
 	stopped, endStop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stopping, s.stopped = stopping, stopped
+	s.started.Store(true)
 	server := &http.Server{
 		Handler:                      http.HandlerFunc(s.serveHTTP),
 		DisableGeneralOptionsHandler: true,
@@ -93,7 +97,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes:               maxHeaderBytes,
 		Protocols:                    new(http.Protocols),
 		HTTP2:                        s.config.waits.http2(),
-		ConnContext:                  withGuest,
+		ConnContext:                  withConn,
 		ErrorLog:                     log.New(serverLog{s}, "", 0),
 	}
 	server.Protocols.SetHTTP1(true)
@@ -121,7 +125,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 func (s *Server) guard(listener net.Listener) net.Listener {
 	logger := s.config.Logger.WithField("address", listener.Addr().String())
-	listener = &doorway{Listener: listener, patience: s.config.waits.stranger, observer: s.config.Observer}
+	listener = &limitListener{Listener: listener, tokenWait: s.config.waits.stranger, observer: s.config.Observer}
 	if s.config.TLS.Certificate != nil {
 		logger.WithField("mutual", s.config.TLS.Mutual).Info("listening for peers, with TLS")
 		return tls.NewListener(listener, s.credentials.serverTLS())
@@ -205,7 +209,7 @@ func (s *Server) admit(r *http.Request) (caller fleet.Place, refused *failure) {
 	if version != protocolVersion {
 		return caller, otherVersion()
 	}
-	welcome(r.Context())
+	markAuthenticated(r.Context())
 
 	caller, fromErr := parsePlace(r.Header.Get(headerFrom))
 	to, toErr := parsePlace(r.Header.Get(headerTo))

@@ -70,6 +70,19 @@ type failure struct {
 
 func (f *failure) Error() string { return f.Message }
 
+// Is makes a listener's "unknown method" match errors.ErrUnsupported.
+func (f *failure) Is(target error) bool {
+	return target == errors.ErrUnsupported && f.Refusal == refusedUnknown
+}
+
+// asError is the failure as its caller gets it.
+func (f *failure) asError() error {
+	if f.Kind == "" {
+		return f
+	}
+	return &fault.Error{Kind: f.Kind, Err: f}
+}
+
 func (f *failure) status() int {
 	switch f.Refusal {
 	case refusedSecret:
@@ -105,10 +118,15 @@ func failed(err error) *failure {
 	return &failure{Message: err.Error(), Kind: fault.KindOf(err)}
 }
 
-func writeFailure(w http.ResponseWriter, f *failure) {
-	if len(f.Message) > maxErrorBytes {
-		f.Message = f.Message[:maxErrorBytes] + "…"
+func shorten(message string) string {
+	if len(message) > maxErrorBytes {
+		return message[:maxErrorBytes] + "…"
 	}
+	return message
+}
+
+func writeFailure(w http.ResponseWriter, f *failure) {
+	f.Message = shorten(f.Message)
 	body, _ := json.Marshal(f) // Strings always marshal.
 	w.Header().Set(headerFailure, "true")
 	writeJSON(w, f.status(), body)
@@ -136,17 +154,18 @@ func checkAnswer(response *http.Response) error {
 	if err != nil {
 		return fault.Unavailable.Errorf("reading why the request failed: %w", err)
 	}
-	if f.Kind == "" {
-		return &f
-	}
-	return &fault.Error{Kind: f.Kind, Err: &f}
+	return f.asError()
 }
 
 func readAnswer[T any](response *http.Response, limit int64) (answer T, err error) {
 	if err := checkAnswer(response); err != nil {
 		return answer, err
 	}
-	if answer, err = decode[T](response.Body, limit); err != nil {
+	return decodeAnswer[T](response.Body, limit)
+}
+
+func decodeAnswer[T any](body io.Reader, limit int64) (answer T, err error) {
+	if answer, err = decode[T](body, limit); err != nil {
 		return answer, fault.Unavailable.Errorf("reading the answer: %w", err)
 	}
 	return answer, nil

@@ -17,10 +17,10 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/droverdb/drover/adapters/discovery"
 	"github.com/droverdb/drover/adapters/handlers/proxy"
 	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/adapters/settings"
+	"github.com/droverdb/drover/cluster/calls"
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fault"
 )
@@ -101,7 +101,7 @@ func (f proxyFlags) run(command *cobra.Command) error {
 	peerConfig.Observer = metrics.NewPeer(config.Metrics, config.Panics)
 	peers := peer.NewClient(peerConfig)
 	defer peers.Close()
-	config.Fleet, config.DefaultCluster = discovery.NewFleet(peers, nil), cmp.Or(f.defaultCluster, peers.Clusters()[0])
+	config.Fleet, config.DefaultCluster = calls.Wire{Client: peers}.Fleet(), cmp.Or(f.defaultCluster, peers.Clusters()[0])
 	if !slices.Contains(peers.Clusters(), config.DefaultCluster) {
 		return fault.Invalid.Errorf("--default-cluster: DROVER_PEERS has no cluster %.140q: it has %s", f.defaultCluster, strings.Join(peers.Clusters(), ", "))
 	}

@@ -53,7 +53,7 @@ type plugin struct {
 
 	api       *rest.API
 	inventory *inventory.Inventory
-	cordons   *placement.Ledger
+	cordons   *placement.LocalCluster
 	// migrations is nil on a node with no peer listener.
 	migrations rest.Migrations
 }

@@ -1,34 +1,27 @@
 package main
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/droverdb/drover/adapters/handlers/rest"
 	"github.com/droverdb/drover/adapters/release"
-	"github.com/droverdb/drover/cluster/inventorycalls"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/cluster/peer"
-	"github.com/droverdb/drover/cluster/placementcalls"
 	"github.com/droverdb/drover/entities/fleet"
-	"github.com/droverdb/drover/entities/survey"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/placement"
 )
 
 // wireAPI comes before the gate, so that forwarded requests reach its routes too.
 func (p *plugin) wireAPI() error {
-	p.cordons = placement.NewLedger(journal.NewTable[placement.Book](p.journal, "placement"), func() bool { return p.registry.Trusted("") })
+	p.cordons = placement.NewLocalCluster(journal.NewTable[placement.State](p.journal, "placement"), func() bool { return p.registry.Trusted("") })
 	lookups := p.answerLookups()
-	clerk := &inventory.Clerk{
+	local := &inventory.LocalNode{
 		Deletions: p.deletions, Host: p.host, Custody: p.registry, Cordons: p.cordons, Version: release.Version(),
-		Probe:   func(ctx context.Context) []survey.Link { return inventorycalls.Probe(ctx, p.peers) },
+		Probe:   p.wire().Probe,
 		Barrier: p.raft.Barrier, Proxies: lookups.Proxies, Unlisted: lookups.Unlisted,
 	}
-	if p.peerServer != nil {
-		inventorycalls.Serve(p.peerServer, clerk)
-	}
-	p.inventory = inventory.New(inventorycalls.Fleet{Self: fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()}, Local: clerk, Client: p.peers})
+	p.inventory = inventory.New(p.wire().Inventory(p.cluster.Self, local))
 
 	namespaces := &rest.Namespaces{
 		Access: p.host, Cordons: p.cordons, Candidates: p.host.HomeCandidates, Clusters: p.inventory.Clusters(), Logger: p.logger,
@@ -56,8 +49,7 @@ func (p *plugin) wirePlacement() error {
 	if p.migrations == nil {
 		return nil
 	}
-	placementcalls.Serve(p.peerServer, p.cordons)
-	operations := placement.NewService(p.inventory, placementcalls.Branches(p.peers, p.settings.Cluster, p.cordons))
+	operations := placement.NewService(p.inventory, p.wire().Placement(p.settings.Cluster, p.cordons))
 	p.api.Migrations, p.api.Operations = p.migrations, operations
 	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/droverdb/drover/adapters/discovery"
 	"github.com/droverdb/drover/adapters/handlers/gateway"
 	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/usecases/gate"
@@ -18,11 +17,9 @@ import (
 
 // answerLookups lets peers ask this node who owns a namespace or a key.
 func (p *plugin) answerLookups() *locator.Responder {
-	witness := locator.NewWitness(p.settings.Cluster, p.registry, p.host)
-	responder := locator.NewResponder(witness, locator.New(discovery.NewFleet(p.peers, p.peerServer), time.Now), p.registry)
-	if p.peerServer != nil {
-		discovery.Serve(p.peerServer, responder)
-	}
+	local := locator.NewLocalNode(p.settings.Cluster, p.registry, p.host)
+	responder := locator.NewResponder(local, locator.New(p.wire().Fleet(), time.Now), p.registry)
+	p.wire().Lookups(responder.Answer)
 	return responder
 }
 
@@ -32,14 +29,14 @@ func (p *plugin) wireGate() error {
 	limits := gate.Limits{Time: p.settings.HoldTimeout, Requests: p.settings.HoldMaxRequests, Bytes: p.settings.HoldMaxBytes}
 	p.gate = gate.New(p.registry, p.host, limits, observer)
 
-	fleet := discovery.NewFleet(p.peers, p.peerServer)
-	witness := locator.NewWitness(p.settings.Cluster, p.registry, p.host)
+	fleet := p.wire().Fleet()
+	local := locator.NewLocalNode(p.settings.Cluster, p.registry, p.host)
 	front := gateway.New(gateway.Options{
 		Cluster:  p.settings.Cluster,
 		Clusters: p.inventory.Clusters(),
 		Router: routing.NewNode(routing.NodePorts{
 			Cluster: p.settings.Cluster, Gate: p.gate, Registry: p.registry, Keys: p.host,
-			Locator: locator.New(fleet, time.Now), CatchUp: witness.CatchUp, OldAddressUsed: observer.OldAddressUsed,
+			Locator: locator.New(fleet, time.Now), CatchUp: local.CatchUp, OldAddressUsed: observer.OldAddressUsed,
 		}),
 		Credentials: p.host.Credentials(),
 		Peers:       fleet,

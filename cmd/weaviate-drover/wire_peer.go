@@ -11,6 +11,7 @@ import (
 	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/adapters/release"
 	"github.com/droverdb/drover/adapters/settings"
+	"github.com/droverdb/drover/cluster/calls"
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fleet"
 )
@@ -38,6 +39,8 @@ func (p *plugin) wirePeers() error {
 	p.peerServer.TunnelGRPC(dialGRPC)
 	return nil
 }
+
+func (p *plugin) wire() calls.Wire { return calls.Wire{Server: p.peerServer, Client: p.peers} }
 
 // listenForPeers comes last, so that no peer meets a node with handlers missing.
 func (p *plugin) listenForPeers() error {

@@ -23,7 +23,7 @@ type Node struct {
 	// Storage is false for a member that only votes.
 	Storage bool `json:"storage,omitempty"`
 	Drained bool `json:"drained,omitempty"`
-	// Error says why the node did not answer. Its stock is then unknown.
+	// Error says why the node did not answer. Its Stock is then empty.
 	Error string `json:"error,omitempty"`
 	Stock
 }
@@ -31,7 +31,7 @@ type Node struct {
 // Open reports whether the node can take a namespace now.
 func (n Node) Open() bool { return n.Storage && !n.Drained && n.Error == "" }
 
-// Stock is what a node says of itself.
+// Stock is what a node says of itself: its versions, free room and shard sizes.
 type Stock struct {
 	Version     string          `json:"version,omitempty"`
 	HostVersion string          `json:"host_version,omitempty"`

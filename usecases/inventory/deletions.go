@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
-	"github.com/droverdb/drover/entities/survey"
 )
 
 // Found is one cluster's answer.
@@ -20,7 +20,7 @@ type Found[T any] struct {
 
 // Deletions lists the deletions of every cluster that answers, and names the others.
 func (i *Inventory) Deletions(ctx context.Context) (found []Found[deletion.Status], unreachable []string) {
-	replies := survey.Canvass(ctx, i.Clusters(), askLimit, func(ctx context.Context, cluster string) ([]deletion.Status, error) {
+	replies := fanout.Ask(ctx, i.Clusters(), askLimit, func(ctx context.Context, cluster string) ([]deletion.Status, error) {
 		return i.fleet.At(fleet.Place{Cluster: cluster}).List(ctx)
 	})
 	for _, reply := range replies {
@@ -39,7 +39,7 @@ func (i *Inventory) Deletions(ctx context.Context) (found []Found[deletion.Statu
 // way before a finished one.
 func (i *Inventory) Deletion(ctx context.Context, cluster, namespace string) (Found[deletion.Status], error) {
 	found, _, err := search(ctx, i, cluster, "deletion of "+namespace,
-		func(ctx context.Context, w Witness) (deletion.Status, error) { return w.Get(ctx, namespace) },
+		func(ctx context.Context, n Node) (deletion.Status, error) { return n.Get(ctx, namespace) },
 		func(s deletion.Status) bool { return rank(s) == 0 })
 	if err != nil {
 		return Found[deletion.Status]{}, err
@@ -61,7 +61,7 @@ func rank(s deletion.Status) int {
 // named, it must be known that only one has a namespace of that name.
 func (i *Inventory) Preview(ctx context.Context, cluster, namespace string) (Found[deletion.Preview], error) {
 	found, silent, err := search(ctx, i, cluster, "namespace "+namespace,
-		func(ctx context.Context, w Witness) (deletion.Preview, error) { return w.Preview(ctx, namespace) },
+		func(ctx context.Context, n Node) (deletion.Preview, error) { return n.Preview(ctx, namespace) },
 		func(deletion.Preview) bool { return false })
 	if err != nil {
 		return Found[deletion.Preview]{}, err
@@ -86,7 +86,7 @@ func (i *Inventory) Preview(ctx context.Context, cluster, namespace string) (Fou
 
 // search returns at least one answer and who gave none, or an error. With no cluster
 // named it asks this one, and the others unless this one's answer is enough.
-func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask func(context.Context, Witness) (T, error), enough func(T) bool) (found []Found[T], silent []string, err error) {
+func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask func(context.Context, Node) (T, error), enough func(T) bool) (found []Found[T], silent []string, err error) {
 	clusters := i.Clusters()
 	if cluster != "" {
 		if err := fleet.CheckCluster(cluster, clusters); err != nil {
@@ -95,7 +95,7 @@ func search[T any](ctx context.Context, i *Inventory, cluster, what string, ask 
 		clusters = []string{cluster}
 	}
 	for round, asked := range [][]string{clusters[:1], clusters[1:]} {
-		replies := survey.Canvass(ctx, asked, lookLimit, func(ctx context.Context, cluster string) (T, error) {
+		replies := fanout.Ask(ctx, asked, lookLimit, func(ctx context.Context, cluster string) (T, error) {
 			return ask(ctx, i.fleet.At(fleet.Place{Cluster: cluster}))
 		})
 		for _, reply := range replies {

@@ -2,8 +2,8 @@
 // nodes there are, where each namespace lies, and how its deletion stands.
 //
 // It stores nothing. For a survey it asks one node of each cluster for a census
-// (members, namespaces, cordons), and then each member for its stock (room, and
-// the bytes on its disk). All are asked side by side and under a time limit, and
+// (members, namespaces, what is drained), and then each member for its free room
+// and the bytes on its disk. All are asked at once and under a time limit, and
 // whoever does not answer is named in the result instead of failing it.
 //
 // While a namespace moves between clusters it exists in both. The census marks

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/survey"
 )
 
-// sweepPatience is how long a node may owe a disk sweep before that is a problem.
-const sweepPatience = 30 * time.Second
+// sweepLimit is how long a node may owe a disk sweep before that is a problem.
+const sweepLimit = 30 * time.Second
 
 // Doctor looks for what would stop a move or a deletion.
 type Doctor struct {
@@ -25,8 +26,8 @@ type Doctor struct {
 	Operations Operations
 }
 
-// sighting is one link as one node finds it.
-type sighting struct {
+// linkFrom is one link as one node finds it.
+type linkFrom struct {
 	from fleet.Place
 	survey.Link
 }
@@ -46,16 +47,16 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 			}
 		}
 	}
-	var links []sighting
+	var links []linkFrom
 	reach := survey.Check{Name: "reachability"}
-	for _, reply := range survey.Canvass(ctx, nodes, lookLimit, func(ctx context.Context, node fleet.Place) ([]survey.Link, error) {
+	for _, reply := range fanout.Ask(ctx, nodes, lookLimit, func(ctx context.Context, node fleet.Place) ([]survey.Link, error) {
 		return d.Inventory.fleet.At(node).Links(ctx)
 	}) {
 		if reply.Err != nil {
 			reach.Problems = append(reach.Problems, survey.Problem{Message: fmt.Sprintf("%s did not try its links: %v", reply.From, reply.Err), Remedy: "run the check again"})
 		}
 		for _, link := range reply.Value {
-			links = append(links, sighting{from: reply.From, Link: link})
+			links = append(links, linkFrom{from: reply.From, Link: link})
 		}
 	}
 	reach.Summary = fmt.Sprintf("%d links from %d nodes", len(links), len(nodes))
@@ -66,7 +67,7 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 		{Name: "secrets", Summary: "the secret of each link", Problems: defective(links, survey.WrongSecret, "give every node the same DROVER_PEER_SECRET")},
 		checkVersions(clusters),
 		{Name: "cluster names", Summary: strings.Join(d.Inventory.Clusters(), ", "), Problems: append(
-			defective(links, survey.WrongCluster, "make DROVER_CLUSTER on that node agree with its name in DROVER_PEERS"), impostors(clusters, links)...)},
+			defective(links, survey.WrongCluster, "make DROVER_CLUSTER on that node agree with its name in DROVER_PEERS"), nameClashes(clusters, links)...)},
 		checkTwins(clusters),
 		d.checkWork(ctx),
 	}
@@ -92,7 +93,7 @@ func absent(clusters []survey.Cluster) (problems []survey.Problem) {
 }
 
 // unlisted finds the nodes whose settings leave out a member that others reach.
-func unlisted(clusters []survey.Cluster, links []sighting) (problems []survey.Problem) {
+func unlisted(clusters []survey.Cluster, links []linkFrom) (problems []survey.Problem) {
 	seen, inDoubt := map[[2]fleet.Place]bool{}, map[[2]fleet.Place]bool{}
 	var viewers []fleet.Place
 	for _, l := range links {
@@ -118,8 +119,8 @@ func unlisted(clusters []survey.Cluster, links []sighting) (problems []survey.Pr
 }
 
 // defective gives one problem for each listener, naming all who cannot use it.
-func defective(links []sighting, defect survey.Defect, remedy string) (problems []survey.Problem) {
-	byAddress := map[string][]sighting{}
+func defective(links []linkFrom, defect survey.Defect, remedy string) (problems []survey.Problem) {
+	byAddress := map[string][]linkFrom{}
 	for _, l := range links {
 		if l.Defect == defect {
 			byAddress[l.Address] = append(byAddress[l.Address], l)
@@ -137,9 +138,9 @@ func defective(links []sighting, defect survey.Defect, remedy string) (problems 
 	return problems
 }
 
-// impostors finds two clusters under one name: a listener that is no member, or
+// nameClashes finds two clusters under one name: a listener that is no member, or
 // one node name at two addresses.
-func impostors(clusters []survey.Cluster, links []sighting) (problems []survey.Problem) {
+func nameClashes(clusters []survey.Cluster, links []linkFrom) (problems []survey.Problem) {
 	addresses := map[[2]fleet.Place]string{}
 	report := func(format string, args ...any) {
 		problem := survey.Problem{Message: fmt.Sprintf(format, args...), Remedy: "give each cluster its own DROVER_CLUSTER, and list each node once in DROVER_PEERS"}
@@ -195,7 +196,7 @@ func (d *Doctor) checkWork(ctx context.Context) survey.Check {
 		switch s := found.Value; {
 		case s.Setback != nil:
 			report(s.Namespace, "the deletion of %s has failed %d times in step %s: %s", s.Namespace, s.Setback.Attempts, s.Setback.Step, s.Setback.Error)
-		case s.Step == deletion.Sweep && s.Receipt != nil && time.Since(s.Receipt.FinishedAt) > sweepPatience:
+		case s.Step == deletion.Sweep && s.Receipt != nil && time.Since(s.Receipt.FinishedAt) > sweepLimit:
 			report(s.Namespace, "the deletion of %s waits for the disks of %s", s.Namespace, strings.Join(s.Owing, ", "))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/survey"
@@ -28,7 +29,7 @@ func (i *Inventory) Clusters() []string { return i.fleet.Clusters() }
 // SurveyAll surveys every cluster, in the order of Clusters.
 func (i *Inventory) SurveyAll(ctx context.Context) []survey.Cluster {
 	var clusters []survey.Cluster
-	for _, reply := range survey.Canvass(ctx, i.Clusters(), askLimit+lookLimit, i.Survey) {
+	for _, reply := range fanout.Ask(ctx, i.Clusters(), askLimit+lookLimit, i.Survey) {
 		if reply.Err != nil {
 			reply.Value = survey.Cluster{Name: reply.From, Error: reply.Err.Error()}
 		}
@@ -44,10 +45,10 @@ func (i *Inventory) Survey(ctx context.Context, name string) (survey.Cluster, er
 		return cluster, err
 	}
 	holdings := map[string][]fleet.Holding{}
-	stocks := survey.Canvass(ctx, cluster.Nodes, lookLimit, func(ctx context.Context, node survey.Node) (survey.Stock, error) {
+	stats := fanout.Ask(ctx, cluster.Nodes, lookLimit, func(ctx context.Context, node survey.Node) (survey.Stock, error) {
 		return i.fleet.At(fleet.Place{Cluster: name, Node: node.Name}).Stock(ctx)
 	})
-	for n, reply := range stocks {
+	for n, reply := range stats {
 		if reply.Err != nil {
 			cluster.Nodes[n].Error = reply.Err.Error()
 			continue
@@ -70,7 +71,7 @@ func (i *Inventory) Announce(ctx context.Context, name string) {
 	if err != nil {
 		return
 	}
-	survey.Canvass(ctx, cluster.Nodes, catchUpLimit, func(ctx context.Context, node survey.Node) (struct{}, error) {
+	fanout.Ask(ctx, cluster.Nodes, catchUpLimit, func(ctx context.Context, node survey.Node) (struct{}, error) {
 		return struct{}{}, i.fleet.At(fleet.Place{Cluster: name, Node: node.Name}).CatchUp(ctx)
 	})
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // node is a cluster of one node, named as the cluster with a 1 after it. It is
-// every port of a Clerk but Deletions.
+// every port of a LocalNode but Deletions.
 type node struct {
 	name, version string
 	down          bool
@@ -81,7 +81,7 @@ func (d deletions) Preview(ctx context.Context, namespace string) (deletion.Prev
 	return deletion.Preview{Namespace: namespace}, err
 }
 
-type silent struct{ inventory.Witness }
+type silent struct{ inventory.Node }
 
 func (silent) Census(context.Context) (survey.Cluster, error) {
 	return survey.Cluster{}, fault.Unavailable.Errorf("no answer")
@@ -111,12 +111,12 @@ func newFleet() nodes {
 
 func (nodes) Clusters() []string { return []string{"east", "west", "north"} }
 
-func (all nodes) At(place fleet.Place) inventory.Witness {
+func (all nodes) At(place fleet.Place) inventory.Node {
 	n := all[place.Cluster]
 	if n.down {
 		return silent{}
 	}
-	return &inventory.Clerk{
+	return &inventory.LocalNode{
 		Deletions: n.deletions, Host: n, Custody: n, Cordons: n, Version: n.version,
 		Barrier: func(context.Context) error { return nil }, Probe: func(context.Context) []survey.Link { return n.links },
 	}

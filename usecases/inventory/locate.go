@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/survey"
 )
@@ -32,9 +33,9 @@ func (i *Inventory) Locate(ctx context.Context, wanted []LastSeen) []Location {
 		}
 	}
 	seen := censuses{copies: map[string][]copyIn{}}
-	seen.add(survey.Canvass(ctx, first, askLimit, i.census))
+	seen.add(fanout.Ask(ctx, first, askLimit, i.census))
 	if slices.ContainsFunc(wanted, func(w LastSeen) bool { _, sure := seen.locate(w); return !sure }) {
-		seen.add(survey.Canvass(ctx, without(i.Clusters(), first), askLimit, i.census))
+		seen.add(fanout.Ask(ctx, without(i.Clusters(), first), askLimit, i.census))
 	}
 	locations := make([]Location, len(wanted))
 	for n, w := range wanted {
@@ -54,7 +55,7 @@ type copyIn struct {
 	survey.Namespace
 }
 
-func (c *censuses) add(replies []survey.Reply[string, survey.Cluster]) {
+func (c *censuses) add(replies []fanout.Reply[string, survey.Cluster]) {
 	for _, reply := range replies {
 		if reply.Err != nil {
 			c.silent = append(c.silent, reply.From)
@@ -108,7 +109,7 @@ func (i *Inventory) Occupancies(ctx context.Context, places []fleet.Place) map[f
 		}
 	}
 	all := map[fleet.Place]Occupancy{}
-	for _, reply := range survey.Canvass(ctx, clusters, askLimit, i.census) {
+	for _, reply := range fanout.Ask(ctx, clusters, askLimit, i.census) {
 		if reply.Err != nil {
 			continue
 		}

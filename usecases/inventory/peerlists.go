@@ -14,7 +14,7 @@ const sameList = "give every node and proxy the same DROVER_PEERS"
 
 // unlistedClusters finds the whole clusters that some node or proxy leaves out.
 // A node that lacks a cluster of the survey is found by unlisted.
-func unlistedClusters(clusters []survey.Cluster, links []sighting) (problems []survey.Problem) {
+func unlistedClusters(clusters []survey.Cluster, links []linkFrom) (problems []survey.Problem) {
 	listedOn, pointedFrom, proxies := map[string][]fleet.Place{}, map[string][]fleet.Place{}, map[string][]string{}
 	var viewers []fleet.Place
 	for _, l := range links {

@@ -10,19 +10,19 @@ import (
 	"github.com/droverdb/drover/entities/survey"
 )
 
-// Fleet reaches the Clerk of any node, this one included.
+// Fleet reaches any node, this one included.
 type Fleet interface {
 	// Clusters names every cluster, this node's own first.
 	Clusters() []string
-	// At returns a node's witness. Without a node, any one of the cluster answers.
-	At(fleet.Place) Witness
+	// At returns the node at a place. If the place names only a cluster, any of its nodes answers.
+	At(fleet.Place) Node
 }
 
-// Witness is one node. It fails with fault.Unavailable if it cannot be reached.
-type Witness interface {
-	// Census describes the node's cluster, without stocks and holdings.
+// Node is one node. It fails with fault.Unavailable if it cannot be reached.
+type Node interface {
+	// Census describes the node's cluster, without what each node says of itself.
 	Census(ctx context.Context) (survey.Cluster, error)
-	// Stock describes the node itself.
+	// Stock returns the node's own versions, free room and shard sizes.
 	Stock(ctx context.Context) (survey.Stock, error)
 	// CatchUp returns once the node has applied all that its cluster has committed.
 	CatchUp(ctx context.Context) error
@@ -57,7 +57,7 @@ type Custody interface {
 	Records() []custody.Record
 }
 
-// Cordons says what has been drained.
+// Cordons says what has been drained, and so takes no new namespace.
 type Cordons interface {
 	Drained(node string) bool
 	ClusterDrained() bool
@@ -68,7 +68,7 @@ type Migrations interface {
 	List(ctx context.Context) (statuses []migration.Status, unreachableClusters []string, err error)
 }
 
-// Operations reports the drains and rebalances that make no headway.
+// Operations reports the drains and rebalances that make no progress.
 type Operations interface {
 	Problems(ctx context.Context) []survey.Problem
 }

@@ -1,9 +1,9 @@
 // Package locator finds the cluster that owns a namespace, by asking all of
 // them. It stores nothing durable.
 //
-// Each cluster's Witness answers from its custody record and the host's tables:
+// One node of each cluster answers from its registry and the host's tables:
 // who owns what it has under the name or key, and where earlier holders of the
-// name went. The Locator weighs the answers:
+// name went. The Locator compares the answers:
 //
 //  1. Within one incarnation the highest epoch wins.
 //  2. A winner whose cluster answers, and has nothing of it, has been deleted.
@@ -11,7 +11,7 @@
 //     or key is unknown, unless a cluster did not answer.
 //
 // "Unknown" is never cached, and is said only after a second round in which each
-// witness first catches up with its leader. So a key works as soon as it exists.
+// node first catches up with its leader. So a key works as soon as it exists.
 //
 // Lists of clusters can differ. In that second round each cluster's Responder also
 // asks those that only it lists. An owner that the Locator cannot reach is replaced

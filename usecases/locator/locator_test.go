@@ -28,7 +28,7 @@ type cluster struct {
 	down     bool
 	hangs    bool
 	barriers atomic.Int64
-	witness  *Witness
+	local    *LocalNode
 }
 
 func (c *cluster) Get(string) custody.Record { return c.record }
@@ -61,7 +61,7 @@ type world struct {
 func newWorld(east, west, north *cluster) (*world, *Locator) {
 	w := &world{clusters: map[string]*cluster{"east": east, "west": west, "north": north}}
 	for name, c := range w.clusters {
-		c.witness = NewWitness(name, c, c)
+		c.local = NewLocalNode(name, c, c)
 	}
 	return w, New(w, time.Now)
 }
@@ -78,7 +78,7 @@ func (w *world) Ask(ctx context.Context, name string, question Question) (Answer
 		return Answer{}, errors.New("unreachable")
 	}
 	defer time.Sleep(time.Millisecond) // The answer's way back.
-	return c.witness.Answer(ctx, question)
+	return c.local.Answer(ctx, question)
 }
 
 func claim(epoch uint64, owner string) custody.Claim {

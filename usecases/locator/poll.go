@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 )
 
@@ -17,7 +18,7 @@ const (
 	suspectGrace = 100 * time.Millisecond
 )
 
-// Fleet reaches every cluster's witness.
+// Fleet reaches a node of every cluster.
 type Fleet interface {
 	// Clusters never changes.
 	Clusters() []string
@@ -32,53 +33,43 @@ type round struct {
 	complete bool
 }
 
-type reply struct {
-	cluster string
-	answer  Answer
-	err     error
-}
-
 func (l *Locator) poll(ctx context.Context, question Question) round {
 	return l.pollOnly(ctx, l.fleet.Clusters(), question)
 }
 
 func (l *Locator) pollOnly(ctx context.Context, clusters []string, question Question) round {
-	var asking sync.WaitGroup
-	defer asking.Wait()
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-
-	replies := make(chan reply, len(clusters))
+	grace := time.AfterFunc(askTimeout, cancel)
+	defer grace.Stop()
 	awaited := map[string]bool{}
 	for _, cluster := range clusters {
 		if !l.suspects[cluster].Load() {
 			awaited[cluster] = true
 		}
-		asking.Go(func() {
-			r := reply{cluster: cluster}
-			r.err = fault.Contain(func() (err error) {
-				r.answer, err = l.fleet.Ask(ctx, cluster, question)
-				return err
-			})
-			replies <- r
-		})
 	}
 
-	result := round{answers: map[string]Answer{}}
-	owned, grace := false, time.AfterFunc(askTimeout, cancel)
-	defer grace.Stop()
-	for range clusters {
-		r := <-replies
-		l.suspects[r.cluster].Store(r.err != nil)
-		delete(awaited, r.cluster)
-		if r.err == nil {
-			result.answers[r.cluster] = r.answer
-			owned = owned || r.answer.Resident != nil && r.answer.Resident.Owner.Cluster == r.cluster
+	var mu sync.Mutex
+	result, owned := round{answers: map[string]Answer{}}, false
+	fanout.Ask(ctx, clusters, 0, func(ctx context.Context, cluster string) (answer Answer, _ error) {
+		// A panic must also end the wait for this cluster.
+		err := fault.Contain(func() (err error) {
+			answer, err = l.fleet.Ask(ctx, cluster, question)
+			return err
+		})
+		mu.Lock()
+		defer mu.Unlock()
+		l.suspects[cluster].Store(err != nil)
+		delete(awaited, cluster)
+		if err == nil {
+			result.answers[cluster] = answer
+			owned = owned || answer.Resident != nil && answer.Resident.Owner.Cluster == cluster
 		}
 		if owned && len(awaited) == 0 {
 			grace.Reset(suspectGrace)
 		}
-	}
+		return answer, err
+	})
 	result.complete = len(result.answers) == len(clusters)
 	return result
 }

@@ -27,10 +27,10 @@ type Journal interface {
 	Changed() <-chan struct{}
 }
 
-// Responder answers as its Witness does, and makes up for an asker whose list of
+// Responder answers as its LocalNode does, and makes up for an asker whose list of
 // clusters is shorter than this node's. It is safe for concurrent use.
 type Responder struct {
-	witness *Witness
+	local   *LocalNode
 	locator *Locator
 	journal Journal
 
@@ -48,17 +48,17 @@ type proxyReport struct {
 }
 
 // NewResponder returns a responder that asks other clusters through the locator.
-func NewResponder(witness *Witness, locator *Locator, journal Journal) *Responder {
-	return &Responder{witness: witness, locator: locator, journal: journal, proxies: map[string]proxyReport{}}
+func NewResponder(local *LocalNode, locator *Locator, journal Journal) *Responder {
+	return &Responder{local: local, locator: locator, journal: journal, proxies: map[string]proxyReport{}}
 }
 
-// Answer fails as Witness.Answer does. Each cluster that it asks joins the
+// Answer fails as LocalNode.Answer does. Each cluster that it asks joins the
 // question's list, so a question cannot circle.
 func (r *Responder) Answer(ctx context.Context, question Question) (Answer, error) {
 	if question.Proxy != "" {
 		r.noteProxy(question)
 	}
-	answer, err := r.witness.Answer(ctx, question)
+	answer, err := r.local.Answer(ctx, question)
 	if err != nil || question.Key == "" || question.Asked == "" || answer.Resident != nil {
 		return answer, err
 	}

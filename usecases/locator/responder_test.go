@@ -57,7 +57,7 @@ func TestKeyIsUnknownOnlyIfNoUnlistedClusterCanHaveIt(t *testing.T) {
 			if cluster == "east" {
 				list.names = c.eastLists
 			}
-			responders[cluster] = NewResponder(NewWitness(cluster, state, state), New(list, time.Now), state)
+			responders[cluster] = NewResponder(NewLocalNode(cluster, state, state), New(list, time.Now), state)
 		}
 		location, err := New(shortList{c.asks, responders}, time.Now).Locate(t.Context(), Subject{Key: c.key})
 		assert.Equal(t, c.want, location.Claim.Owner.Cluster+string(fault.KindOf(err)), name)
@@ -70,7 +70,7 @@ func TestKeyIsUnknownOnlyIfNoUnlistedClusterCanHaveIt(t *testing.T) {
 
 func TestProxyIsRememberedWhileItReports(t *testing.T) {
 	now, state := time.Now(), new(cluster)
-	responder := NewResponder(NewWitness("east", state, state), New(shortList{}, func() time.Time { return now }), state)
+	responder := NewResponder(NewLocalNode("east", state, state), New(shortList{}, func() time.Time { return now }), state)
 	_, err := responder.Answer(t.Context(), Question{Proxy: "front", Asked: "east,west"})
 	require.NoError(t, err)
 	assert.Equal(t, []survey.Proxy{{Name: "front", Clusters: []string{"east", "west"}}}, responder.Proxies())

@@ -1,14 +1,15 @@
 // Package placement decides which node a namespace lies on: it drains nodes and
 // clusters, rebalances, and keeps new namespaces off what has been drained.
 //
-// Each cluster journals one Book, which holds its cordons and its operations. A
-// drain writes its cordon and its operation in one compare-and-set. The cordon
+// Each cluster journals one State, which holds its operations and its cordons. A
+// cordon is the mark that keeps new namespaces off a node or a cluster. A drain
+// writes its cordon and its operation in one compare-and-set, and the cordon
 // stays until the drain is undone.
 //
 // The leader's Runner drives every operation. No plan is stored. Each pass:
 //
-//  1. settles the moves in flight. A move is an ordinary migration, created
-//     under the name that the Book holds for it, so creating it again after a
+//  1. checks the moves in flight. A move is an ordinary migration, created
+//     under the name that the State holds for it, so creating it again after a
 //     change of leader starts nothing new;
 //  2. if a slot is free, surveys the cluster, plans from what it finds, and
 //     journals the plan's first moves before it creates them;

@@ -10,12 +10,12 @@ import (
 
 // layout is what the planner knows. Nodes are referred to by index.
 type layout struct {
-	nodes []bin
+	nodes []nodeUsage
 	loads []load
 }
 
-// bin is a node.
-type bin struct {
+// nodeUsage is what a node holds, and its free disk.
+type nodeUsage struct {
 	place       fleet.Place
 	bytes, free int64
 	// homes counts namespaces, so that empty ones spread out too.
@@ -30,8 +30,8 @@ type load struct {
 	// home is -1 if the home node is no longer a member.
 	home  int
 	parts []part
-	// slack needs disk where it goes, but does not count towards the balance.
-	slack int64
+	// overhead needs disk where it goes, but does not count towards the balance.
+	overhead int64
 	// pinned says that it cannot be moved now.
 	pinned bool
 }
@@ -63,7 +63,7 @@ func (d load) touches(node int) bool {
 // what is written and compacted meanwhile.
 func (d load) needs(node int) int64 {
 	copied := d.bytes() - d.bytesOn(node)
-	return copied + copied/4 + d.slack
+	return copied + copied/4 + d.overhead
 }
 
 // newLayout lays out the namespaces of the first cluster, and the nodes of all.
@@ -72,7 +72,7 @@ func newLayout(clusters ...survey.Cluster) layout {
 	for _, cluster := range clusters {
 		for _, node := range cluster.Nodes {
 			_, bytes := survey.Total(node.Holdings)
-			l.nodes = append(l.nodes, bin{place: fleet.Place{Cluster: cluster.Name, Node: node.Name}, bytes: bytes, free: node.Room.FreeDiskBytes, open: node.Open()})
+			l.nodes = append(l.nodes, nodeUsage{place: fleet.Place{Cluster: cluster.Name, Node: node.Name}, bytes: bytes, free: node.Room.FreeDiskBytes, open: node.Open()})
 		}
 	}
 	for c, cluster := range clusters {
@@ -84,7 +84,7 @@ func newLayout(clusters ...survey.Cluster) layout {
 			}
 			for _, holding := range namespace.Holdings {
 				d.parts = append(d.parts, part{node: l.index(fleet.Place{Cluster: cluster.Name, Node: holding.Node}), bytes: holding.Size()})
-				d.slack += holding.Slack
+				d.overhead += holding.Slack
 			}
 			if c == 0 {
 				l.loads = append(l.loads, d)
@@ -95,7 +95,7 @@ func newLayout(clusters ...survey.Cluster) layout {
 }
 
 func (l *layout) index(place fleet.Place) int {
-	return slices.IndexFunc(l.nodes, func(n bin) bool { return n.place == place })
+	return slices.IndexFunc(l.nodes, func(n nodeUsage) bool { return n.place == place })
 }
 
 func (l *layout) find(namespace string) int {
@@ -143,7 +143,7 @@ func (l *layout) move(namespace, to int) Move {
 		}
 	}
 	l.nodes[to].bytes += move.Bytes
-	l.nodes[to].free -= move.Bytes + d.slack
+	l.nodes[to].free -= move.Bytes + d.overhead
 	l.nodes[to].homes++
 	d.home, d.parts = to, []part{{node: to, bytes: d.bytes()}}
 	return move

@@ -11,9 +11,9 @@ const (
 	maxAttempts = 3
 	// retryDelay is the rest after a first failure. It grows with each.
 	retryDelay = 5 * time.Second
-	// maxTroubles ends an operation in which this many namespaces fail: then the
+	// maxFailures ends an operation in which this many namespaces fail: then the
 	// cause is a common one. It also bounds the record.
-	maxTroubles     = 25
+	maxFailures     = 25
 	maxReasonLength = 400
 )
 
@@ -50,14 +50,14 @@ type Operation struct {
 	Planned      int   `json:"planned,omitempty"`
 	PlannedBytes int64 `json:"planned_bytes,omitempty"`
 
-	Setbacks []Setback `json:"setbacks,omitempty"`
-	Stuck    []Stuck   `json:"stuck,omitempty"`
-	Waiting  string    `json:"waiting,omitempty"`
-	Error    string    `json:"error,omitempty"`
+	Setbacks []LastFailure `json:"setbacks,omitempty"`
+	Stuck    []Stuck       `json:"stuck,omitempty"`
+	Waiting  string        `json:"waiting,omitempty"`
+	Error    string        `json:"error,omitempty"`
 }
 
-// Setback is the last failure of one namespace's move.
-type Setback struct {
+// LastFailure is the last failure of one namespace's move.
+type LastFailure struct {
 	Namespace string    `json:"namespace"`
 	Reason    string    `json:"reason"`
 	Attempts  int       `json:"attempts"`
@@ -81,16 +81,16 @@ type outcome struct {
 	attempts int
 }
 
-// land takes a move out of flight. It does nothing the second time.
-func (o *Operation) land(move Move, result outcome, now time.Time) {
+// finishMove takes a move out of flight. It does nothing the second time.
+func (o *Operation) finishMove(move Move, result outcome, now time.Time) {
 	i := slices.Index(o.Moving, move)
 	if i < 0 {
 		return
 	}
 	o.Moving = slices.Delete(o.Moving, i, i+1)
-	setback := Setback{Namespace: move.Namespace}
-	if i := slices.IndexFunc(o.Setbacks, func(s Setback) bool { return s.Namespace == move.Namespace }); i >= 0 {
-		setback = o.Setbacks[i]
+	failure := LastFailure{Namespace: move.Namespace}
+	if i := slices.IndexFunc(o.Setbacks, func(s LastFailure) bool { return s.Namespace == move.Namespace }); i >= 0 {
+		failure = o.Setbacks[i]
 		o.Setbacks = slices.Delete(o.Setbacks, i, i+1)
 	}
 	if result.moved {
@@ -101,21 +101,21 @@ func (o *Operation) land(move Move, result outcome, now time.Time) {
 	o.Planned++
 	o.PlannedBytes += move.Bytes
 	if o.Phase == Running {
-		setback.Attempts += result.attempts
-		setback.Reason = brief(result.reason)
-		setback.RetryAt = now.Add(retryDelay * time.Duration(max(setback.Attempts, 1)))
-		o.Setbacks = append(o.Setbacks, setback)
+		failure.Attempts += result.attempts
+		failure.Reason = brief(result.reason)
+		failure.RetryAt = now.Add(retryDelay * time.Duration(max(failure.Attempts, 1)))
+		o.Setbacks = append(o.Setbacks, failure)
 	}
 }
 
-// adopt takes over an outlook: it puts the next moves in flight, or ends the
+// adopt applies a new plan: it puts the next moves in flight, or ends the
 // operation if there is nothing left to do or to wait for.
-func (o *Operation) adopt(view outlook, now time.Time) {
-	o.Waiting, o.Stuck = brief(view.waiting), view.plan.Stuck[:min(len(view.plan.Stuck), maxTroubles)]
-	o.Planned, o.PlannedBytes = view.deferred, 0
-	hopeless := o.failures() >= maxTroubles
-	for i, move := range view.plan.Moves {
-		if i >= view.ready || len(o.Moving) >= o.Concurrency || hopeless {
+func (o *Operation) adopt(rest remainingPlan, now time.Time) {
+	o.Waiting, o.Stuck = brief(rest.waiting), rest.plan.Stuck[:min(len(rest.plan.Stuck), maxFailures)]
+	o.Planned, o.PlannedBytes = rest.deferred, 0
+	hopeless := o.failures() >= maxFailures
+	for i, move := range rest.plan.Moves {
+		if i >= rest.ready || len(o.Moving) >= o.Concurrency || hopeless {
 			o.Planned++
 			o.PlannedBytes += move.Bytes
 			continue
@@ -129,10 +129,10 @@ func (o *Operation) adopt(view outlook, now time.Time) {
 	case hopeless:
 		last := o.Setbacks[len(o.Setbacks)-1]
 		o.end(Failed, fmt.Sprintf("the moves of %d namespaces failed, the last because: %s", o.failures(), last.Reason), now)
-	case view.waiting != "":
-	case len(view.plan.Stuck) > 0:
-		first := view.plan.Stuck[0]
-		o.end(Failed, fmt.Sprintf("%d could not be moved, such as %s: %s", len(view.plan.Stuck), first.Namespace, first.Reason), now)
+	case rest.waiting != "":
+	case len(rest.plan.Stuck) > 0:
+		first := rest.plan.Stuck[0]
+		o.end(Failed, fmt.Sprintf("%d could not be moved, such as %s: %s", len(rest.plan.Stuck), first.Namespace, first.Reason), now)
 	default:
 		o.end(Completed, "", now)
 	}

@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 func laidOut(sizes ...[]int64) layout {
 	var l layout
 	for node, held := range sizes {
-		l.nodes = append(l.nodes, bin{place: fleet.Place{Cluster: "east", Node: fmt.Sprint("n", node)}, free: 1 << 50, open: true})
+		l.nodes = append(l.nodes, nodeUsage{place: fleet.Place{Cluster: "east", Node: fmt.Sprint("n", node)}, free: 1 << 50, open: true})
 		for _, bytes := range held {
 			l.loads = append(l.loads, load{name: fmt.Sprint("ns", len(l.loads)), home: node, parts: []part{{node, bytes}}})
 			l.nodes[node].bytes += bytes
@@ -50,7 +50,7 @@ func anyLayout(t *rapid.T) layout {
 		d := &l.loads[i]
 		d.pinned = rarely("pinned")
 		if rarely("padded") {
-			d.slack = size.Draw(t, "slack")
+			d.overhead = size.Draw(t, "overhead")
 		}
 		if other := (d.home + 1) % len(l.nodes); other != d.home && rarely("spread") {
 			d.parts = append(d.parts, part{other, size.Draw(t, "part")})
@@ -77,9 +77,9 @@ func carryOut(t require.TestingT, start layout, plan Plan) layout {
 			}
 		}
 		require.Equal(t, copied, move.Bytes)
-		require.LessOrEqual(t, copied+copied/4+d.slack, l.nodes[to].free, "%s overfills %s", d.name, move.Destination)
+		require.LessOrEqual(t, copied+copied/4+d.overhead, l.nodes[to].free, "%s overfills %s", d.name, move.Destination)
 		l.nodes[to].bytes += copied
-		l.nodes[to].free -= copied + d.slack
+		l.nodes[to].free -= copied + d.overhead
 		d.home, d.parts = to, []part{{to, total}}
 	}
 	for i, load := range plan.Nodes {
@@ -137,7 +137,7 @@ func TestADrainEmptiesTheNodeOrSaysWhatIsStuck(t *testing.T) {
 		end := carryOut(t, start, plan)
 
 		require.Len(t, leaving, len(plan.Moves)+len(plan.Stuck))
-		roomy := slices.ContainsFunc(start.nodes, func(n bin) bool { return n.open && n.free == 1<<50 })
+		roomy := slices.ContainsFunc(start.nodes, func(n nodeUsage) bool { return n.open && n.free == 1<<50 })
 		require.False(t, roomy && len(plan.Stuck) > 0, "stuck although a node has room")
 		for _, i := range leaving {
 			stuck := slices.ContainsFunc(plan.Stuck, func(s Stuck) bool { return s.Namespace == end.loads[i].name })
@@ -182,5 +182,5 @@ func TestAMoveThatNeedsFreedDiskWaitsForIt(t *testing.T) {
 	l.nodes[0].free = 0
 	plan := planRebalance(l, 0.1)
 	require.Len(t, plan.Moves, 2)
-	require.Equal(t, 1, sideBySide(l, plan.Moves))
+	require.Equal(t, 1, concurrentMoves(l, plan.Moves))
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/droverdb/drover/entities/survey"
 )
 
-// Journal keeps this cluster's Book.
+// Journal keeps this cluster's State.
 type Journal interface {
 	// Get returns the record as this node has applied it. It is shared: do not change it.
-	Get(key string) (Book, bool)
+	Get(key string) (State, bool)
 	// Update changes a private copy by compare-and-set, and runs change again if it lost.
-	Update(ctx context.Context, key string, change func(*Book) error) (Book, error)
+	Update(ctx context.Context, key string, change func(*State) error) (State, error)
 }
 
 // Surveyor looks at the fleet.
@@ -40,8 +40,8 @@ type Custody interface {
 	Get(namespace string) custody.Record
 }
 
-// Branch is one cluster's Ledger, here or over the network.
-type Branch interface {
+// ClusterClient runs the drains and rebalances of one cluster, here or over the network.
+type ClusterClient interface {
 	// Start is safe to repeat for a request that has a name.
 	Start(ctx context.Context, request Request) (Operation, error)
 	Operations(ctx context.Context) ([]Operation, error)

@@ -25,7 +25,7 @@ const (
 
 // Runner drives this cluster's operations. Run it on the leader only.
 type Runner struct {
-	Ledger     *Ledger
+	Ledger     *LocalCluster
 	Surveyor   Surveyor
 	Migrations Migrations
 	Custody    Custody
@@ -54,19 +54,19 @@ func (r *Runner) Run(ctx context.Context) error {
 }
 
 func (r *Runner) pass(ctx context.Context, now time.Time) error {
-	book := r.Ledger.book()
+	state := r.Ledger.state()
 	var errs []error
 	nextPlan := map[string]time.Time{}
-	for _, o := range book.Operations {
+	for _, o := range state.Operations {
 		if !o.Phase.Ended() {
 			next, err := r.advance(ctx, o, r.nextPlan[o.Tag], now)
 			nextPlan[o.Tag], errs = next, append(errs, err)
 		}
 	}
 	r.nextPlan = nextPlan
-	if expired := book.expired(now.Add(-r.Retention)); len(expired) > 0 {
-		_, err := r.Ledger.journal.Update(ctx, bookKey, func(b *Book) error {
-			b.Operations = slices.DeleteFunc(b.Operations, func(o Operation) bool { return o.Phase.Ended() && slices.Contains(expired, o.Name) })
+	if expired := state.expired(now.Add(-r.Retention)); len(expired) > 0 {
+		_, err := r.Ledger.journal.Update(ctx, stateKey, func(s *State) error {
+			s.Operations = slices.DeleteFunc(s.Operations, func(o Operation) bool { return o.Phase.Ended() && slices.Contains(expired, o.Name) })
 			return nil
 		})
 		errs = append(errs, err)
@@ -82,7 +82,7 @@ func (r *Runner) advance(ctx context.Context, o Operation, planAt, now time.Time
 		if trouble = errors.Join(trouble, err); !ended {
 			continue
 		}
-		if o, err = r.change(ctx, o, func(o *Operation) { o.land(move, result, now) }); err != nil {
+		if o, err = r.change(ctx, o, func(o *Operation) { o.finishMove(move, result, now) }); err != nil {
 			return planAt, err
 		}
 		planAt = now
@@ -105,16 +105,16 @@ func (r *Runner) advance(ctx context.Context, o Operation, planAt, now time.Time
 }
 
 func (r *Runner) replan(ctx context.Context, o Operation, now time.Time) error {
-	var view outlook
-	if clusters, err := look(ctx, r.Surveyor, o.Request); err != nil {
-		view = outlook{waiting: err.Error(), deferred: o.Planned}
+	var rest remainingPlan
+	if clusters, err := surveyClusters(ctx, r.Surveyor, o.Request); err != nil {
+		rest = remainingPlan{waiting: err.Error(), deferred: o.Planned}
 	} else {
-		view = foresee(&o, clusters, now)
+		rest = planRemaining(&o, clusters, now)
 	}
 	_, err := r.change(ctx, o, func(current *Operation) {
-		// The outlook holds only for the state that it was made from.
+		// The plan holds only for the state that it was made from.
 		if current.Phase == Running && current.Launched == o.Launched && len(current.Moving) == len(o.Moving) {
-			current.adopt(view, now)
+			current.adopt(rest, now)
 		}
 	})
 	return err
@@ -156,7 +156,7 @@ func (r *Runner) follow(ctx context.Context, o *Operation, move Move) (result ou
 func refused(err error) (result outcome, ended bool, unknown error) {
 	result = outcome{reason: err.Error(), attempts: 1}
 	if blockers, ok := errors.AsType[migration.Blockers](err); ok {
-		if !slices.ContainsFunc(blockers, func(b migration.Blocker) bool { return !b.Passing }) {
+		if !slices.ContainsFunc(blockers, func(s migration.Blocker) bool { return !s.Passing }) {
 			result.attempts = 0
 		}
 		return result, true, nil
@@ -168,8 +168,8 @@ func refused(err error) (result outcome, ended bool, unknown error) {
 }
 
 func (r *Runner) change(ctx context.Context, o Operation, change func(*Operation)) (Operation, error) {
-	changed, err := r.Ledger.update(ctx, o.Name, func(b *Book) error {
-		if current := b.operation(o.Name); current != nil && current.Tag == o.Tag && !current.Phase.Ended() {
+	changed, err := r.Ledger.update(ctx, o.Name, func(s *State) error {
+		if current := s.operation(o.Name); current != nil && current.Tag == o.Tag && !current.Phase.Ended() {
 			change(current)
 		}
 		return nil

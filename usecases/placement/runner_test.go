@@ -95,7 +95,7 @@ func TestAPassingBlockerCostsNoAttempt(t *testing.T) {
 }
 
 func TestAnOperationGivesUpWhenManyNamespacesFail(t *testing.T) {
-	w := newWorld(t, 3*maxTroubles)
+	w := newWorld(t, 3*maxFailures)
 	for name := range w.homes {
 		w.doomed[name] = true
 	}
@@ -118,7 +118,7 @@ func TestACancelUndoesWhatHasNotCommittedAndKeepsTheCordon(t *testing.T) {
 	require.Equal(t, Cancelled, o.Phase)
 	require.Equal(t, 1, o.Moved)
 	require.Equal(t, 4, w.spread()["e1"])
-	require.True(t, w.ledger.Drained("e1"))
+	require.True(t, w.local.Drained("e1"))
 }
 
 func TestACancelBeforeAMoveIsCreatedNeverCreatesIt(t *testing.T) {
@@ -129,7 +129,7 @@ func TestACancelBeforeAMoveIsCreatedNeverCreatesIt(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Cancelled, w.toEnd(o).Phase)
 	require.Empty(t, w.created)
-	require.False(t, w.ledger.Cordoned())
+	require.False(t, w.local.Cordoned())
 }
 
 func TestAMoveThatAnOperatorCancelsIsNotStartedAgain(t *testing.T) {
@@ -149,7 +149,7 @@ func TestADrainedClusterIsEmptiedAndTakesNothing(t *testing.T) {
 	o := w.toEnd(w.start(Request{Kind: Drain, Subject: east(""), Destination: fleet.Place{Cluster: "west"}}))
 	require.Equal(t, Completed, o.Phase)
 	require.Equal(t, map[string]int{"w1": 3}, w.spread())
-	_, err := w.ledger.Home("", []string{"e1", "e2", "e3"})
+	_, err := w.local.Home("", []string{"e1", "e2", "e3"})
 	require.ErrorContains(t, err, "cluster is drained")
 }
 
@@ -159,7 +159,7 @@ func TestARebalanceDoesWhatItsDryRunSaidAndThenNothing(t *testing.T) {
 	plan, err := w.service.Plan(t.Context(), request)
 	require.NoError(t, err)
 	require.Len(t, plan.Moves, 6)
-	require.JSONEq(t, "{}", string(w.book), "a dry run writes nothing")
+	require.JSONEq(t, "{}", string(w.state), "a dry run writes nothing")
 
 	require.Equal(t, 6, w.toEnd(w.start(request)).Moved)
 	require.Equal(t, map[string]int{"e1": 3, "e2": 3, "e3": 3}, w.spread())
@@ -173,12 +173,12 @@ func TestNewNamespacesTakeTurnsOnTheNodesThatAreNotDrained(t *testing.T) {
 	w.start(drainOf("e2"))
 	homes := map[string]int{}
 	for range 6 {
-		home, err := w.ledger.Home("", []string{"e1", "e2", "e3"})
+		home, err := w.local.Home("", []string{"e1", "e2", "e3"})
 		require.NoError(t, err)
 		homes[home]++
 	}
 	require.Equal(t, map[string]int{"e1": 3, "e3": 3}, homes)
-	_, err := w.ledger.Home("e2", []string{"e1", "e2", "e3"})
+	_, err := w.local.Home("e2", []string{"e1", "e2", "e3"})
 	require.ErrorContains(t, err, "drover drain --undo e2")
 }
 
@@ -222,11 +222,11 @@ func TestEndedOperationsExpireButCordonsDoNot(t *testing.T) {
 	for n := range maxEnded + 3 {
 		w.toEnd(w.start(Request{Kind: Drain, Name: fmt.Sprint("drain", n), Subject: east("e1")}))
 	}
-	require.Len(t, w.ledger.book().Operations, maxEnded)
+	require.Len(t, w.local.state().Operations, maxEnded)
 	w.now = w.now.Add(2 * time.Hour)
 	w.pass()
-	require.Empty(t, w.ledger.book().Operations)
-	require.True(t, w.ledger.Drained("e1"))
+	require.Empty(t, w.local.state().Operations)
+	require.True(t, w.local.Drained("e1"))
 }
 
 func TestAStartingNodeDoesNotDenyAnOperation(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/survey"
@@ -18,12 +19,12 @@ const askLimit = 5 * time.Second
 // Service takes operators' requests on any node, for any cluster.
 type Service struct {
 	surveyor Surveyor
-	branch   func(cluster string) Branch
+	client   func(cluster string) ClusterClient
 }
 
-// NewService returns a service that reaches each cluster's ledger through branch.
-func NewService(surveyor Surveyor, branch func(cluster string) Branch) *Service {
-	return &Service{surveyor: surveyor, branch: branch}
+// NewService returns a service that reaches each cluster through client.
+func NewService(surveyor Surveyor, client func(cluster string) ClusterClient) *Service {
+	return &Service{surveyor: surveyor, client: client}
 }
 
 // Plan says what a request would do now, and changes nothing.
@@ -35,7 +36,7 @@ func (s *Service) Plan(ctx context.Context, request Request) (Plan, error) {
 	if silent := firstSilent(clusters[0]); silent != "" {
 		return Plan{}, fault.Unavailable.Errorf("cannot plan, because %s", silent)
 	}
-	return foresee(&Operation{Request: request}, clusters, time.Now()).plan, nil
+	return planRemaining(&Operation{Request: request}, clusters, time.Now()).plan, nil
 }
 
 // Start returns once the operation is durable, and every node that answers
@@ -50,7 +51,7 @@ func (s *Service) Start(ctx context.Context, request Request) (Operation, error)
 			return Operation{}, fault.Conflict.Errorf("the name %s belongs to a %s of %s: choose a new name", other.Name, other.Kind, other.Subject)
 		}
 	}
-	o, err := s.branch(request.Subject.Cluster).Start(ctx, request)
+	o, err := s.client(request.Subject.Cluster).Start(ctx, request)
 	if err == nil {
 		s.surveyor.Announce(ctx, request.Subject.Cluster)
 	}
@@ -66,7 +67,7 @@ func (s *Service) Undo(ctx context.Context, place fleet.Place) (fleet.Place, err
 	if err != nil {
 		return place, err
 	}
-	if err := s.branch(place.Cluster).Undo(ctx, place.Node); err != nil {
+	if err := s.client(place.Cluster).Undo(ctx, place.Node); err != nil {
 		return place, err
 	}
 	s.surveyor.Announce(ctx, place.Cluster)
@@ -79,8 +80,8 @@ func (s *Service) List(ctx context.Context) (operations []Operation, unreachable
 }
 
 func (s *Service) list(ctx context.Context, clusters []string) (operations []Operation, unreachable []string) {
-	replies := survey.Canvass(ctx, clusters, askLimit, func(ctx context.Context, cluster string) ([]Operation, error) {
-		return s.branch(cluster).Operations(ctx)
+	replies := fanout.Ask(ctx, clusters, askLimit, func(ctx context.Context, cluster string) ([]Operation, error) {
+		return s.client(cluster).Operations(ctx)
 	})
 	for _, reply := range replies {
 		if reply.Err != nil {
@@ -129,7 +130,7 @@ func (s *Service) Cancel(ctx context.Context, name string) (Operation, error) {
 	if err != nil {
 		return o, err
 	}
-	return s.branch(o.Subject.Cluster).Cancel(ctx, name)
+	return s.client(o.Subject.Cluster).Cancel(ctx, name)
 }
 
 // resolve completes a request's places, and returns the surveys that it is planned from.

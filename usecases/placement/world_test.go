@@ -24,7 +24,7 @@ import (
 type world struct {
 	t        *testing.T
 	now      time.Time
-	book     []byte
+	state    []byte
 	homes    map[string]fleet.Place
 	sizes    map[string]int64
 	silent   string
@@ -36,7 +36,7 @@ type world struct {
 	// failAt makes the nth write or Create fail: if odd before its effect, if even after.
 	calls, failAt int
 
-	ledger  *Ledger
+	local   *LocalCluster
 	service *Service
 }
 
@@ -44,16 +44,16 @@ func east(node string) fleet.Place { return fleet.Place{Cluster: "east", Node: n
 
 // newWorld puts namespaces ns0, ns1 and so on, of 100 bytes each, on e1.
 func newWorld(t *testing.T, namespaces int) *world {
-	w := &world{t: t, now: time.Now(), book: []byte("{}"), homes: map[string]fleet.Place{}, sizes: map[string]int64{}, refuse: map[string]error{}, doomed: map[string]bool{}}
+	w := &world{t: t, now: time.Now(), state: []byte("{}"), homes: map[string]fleet.Place{}, sizes: map[string]int64{}, refuse: map[string]error{}, doomed: map[string]bool{}}
 	for n := range namespaces {
 		w.homes[fmt.Sprint("ns", n)], w.sizes[fmt.Sprint("ns", n)] = east("e1"), 100
 	}
-	w.ledger = NewLedger(bookOf{w}, func() bool { return !w.starting })
-	w.service = NewService(w, func(cluster string) Branch {
+	w.local = NewLocalCluster(stateOf{w}, func() bool { return !w.starting })
+	w.service = NewService(w, func(cluster string) ClusterClient {
 		if cluster == "east" {
-			return w.ledger
+			return w.local
 		}
-		return NewLedger(bookOf{&world{book: []byte("{}")}}, func() bool { return true })
+		return NewLocalCluster(stateOf{&world{state: []byte("{}")}}, func() bool { return true })
 	})
 	return w
 }
@@ -65,20 +65,22 @@ func (w *world) fault() error {
 	return nil
 }
 
-type bookOf struct{ *world }
+type stateOf struct{ *world }
 
-func (b bookOf) Get(string) (book Book, ok bool) { return book, json.Unmarshal(b.book, &book) == nil }
+func (b stateOf) Get(string) (state State, ok bool) {
+	return state, json.Unmarshal(b.state, &state) == nil
+}
 
-func (b bookOf) Update(_ context.Context, key string, change func(*Book) error) (book Book, err error) {
-	book, _ = b.Get(key)
+func (b stateOf) Update(_ context.Context, key string, change func(*State) error) (state State, err error) {
+	state, _ = b.Get(key)
 	if err := b.fault(); err != nil {
-		return book, err
+		return state, err
 	}
-	if err := change(&book); err != nil {
-		return book, err
+	if err := change(&state); err != nil {
+		return state, err
 	}
-	b.book, err = json.Marshal(book)
-	return book, errors.Join(err, b.fault())
+	b.state, err = json.Marshal(state)
+	return state, errors.Join(err, b.fault())
 }
 
 func (w *world) Clusters() []string               { return []string{"east", "west"} }
@@ -93,7 +95,7 @@ func (w *world) SurveyAll(ctx context.Context) []survey.Cluster {
 func (w *world) Survey(_ context.Context, name string) (survey.Cluster, error) {
 	cluster := survey.Cluster{Name: name}
 	for _, nodeName := range map[string][]string{"east": {"e1", "e2", "e3"}, "west": {"w1"}}[name] {
-		node := survey.Node{Name: nodeName, Storage: true, Drained: name == "east" && w.ledger.Drained(nodeName)}
+		node := survey.Node{Name: nodeName, Storage: true, Drained: name == "east" && w.local.Drained(nodeName)}
 		if node.Room.FreeDiskBytes = 10_000; nodeName == w.silent {
 			node.Error = "no answer"
 		}
@@ -156,7 +158,7 @@ func (w *world) running() []*migration.Migration {
 // pass is one pass of a runner that has just become the leader's.
 func (w *world) pass() {
 	logger, _ := test.NewNullLogger()
-	runner := &Runner{Ledger: w.ledger, Surveyor: w, Migrations: w, Custody: w, Retention: time.Hour, Logger: logger}
+	runner := &Runner{Ledger: w.local, Surveyor: w, Migrations: w, Custody: w, Retention: time.Hour, Logger: logger}
 	w.now = w.now.Add(time.Second)
 	if err := runner.pass(w.t.Context(), w.now); w.failAt == 0 {
 		require.NoError(w.t, err)

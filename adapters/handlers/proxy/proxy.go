@@ -43,7 +43,7 @@ const (
 	idleTimeout   = 2 * time.Minute
 )
 
-// Fleet reaches the clusters' witnesses and their clients' doors.
+// Fleet asks the clusters who owns what, and carries clients' requests to them.
 type Fleet interface {
 	locator.Fleet
 	gateway.Peers

@@ -7,12 +7,12 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/usecases/locator"
@@ -57,39 +57,28 @@ func newSurvey(config Config, address net.Addr) *survey {
 }
 
 func (s *survey) take(ctx context.Context) {
-	var asking sync.WaitGroup
-	for i := range s.clusters {
-		asking.Go(func() { s.ask(ctx, &s.clusters[i]) })
-	}
-	asking.Wait()
+	replies := fanout.Ask(ctx, s.clusters, surveyTimeout, func(ctx context.Context, cluster surveyed) (locator.Answer, error) {
+		return s.fleet.Ask(ctx, cluster.name, s.report)
+	})
 	var claims []string
-	for _, cluster := range s.clusters {
+	for i, reply := range replies {
+		cluster := &s.clusters[i]
+		switch logger := s.logger.WithField("cluster", cluster.name); {
+		case ctx.Err() != nil:
+		case reply.Err != nil && !cluster.silent:
+			logger.WithError(reply.Err).Warn("a cluster does not answer")
+		case reply.Err == nil && cluster.silent:
+			logger.Info("a cluster answers again")
+		}
+		if cluster.silent = reply.Err != nil; !cluster.silent {
+			cluster.claim = reply.Value.NamespaceClaim
+		}
 		if cluster.claim != "" && !slices.Contains(claims, cluster.claim) {
 			claims = append(claims, cluster.claim)
 		}
 	}
 	s.claims.Store(&claims)
 	s.answers.Store(slices.ContainsFunc(s.clusters, func(c surveyed) bool { return !c.silent }))
-}
-
-func (s *survey) ask(ctx context.Context, cluster *surveyed) {
-	err := fault.Contain(func() error {
-		ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-		defer cancel()
-		answer, err := s.fleet.Ask(ctx, cluster.name, s.report)
-		if err == nil {
-			cluster.claim = answer.NamespaceClaim
-		}
-		return err
-	})
-	switch logger := s.logger.WithField("cluster", cluster.name); {
-	case ctx.Err() != nil:
-	case err != nil && !cluster.silent:
-		logger.WithError(err).Warn("a cluster does not answer")
-	case err == nil && cluster.silent:
-		logger.Info("a cluster answers again")
-	}
-	cluster.silent = err != nil
 }
 
 func (s *survey) anyAnswers() bool { return s.answers.Load() }

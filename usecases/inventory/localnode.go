@@ -16,8 +16,8 @@ import (
 // goes on with what the node has, because that is when an operator needs it.
 const catchUpLimit = 2 * time.Second
 
-// Clerk is the Witness of this node.
-type Clerk struct {
+// LocalNode answers for this node.
+type LocalNode struct {
 	Deletions
 	Host    Host
 	Custody Custody
@@ -34,43 +34,43 @@ type Clerk struct {
 	Unlisted func(context.Context) []string
 }
 
-// Links implements Witness.
-func (c *Clerk) Links(ctx context.Context) ([]survey.Link, error) {
-	links := c.Probe(ctx)
-	if c.Unlisted != nil {
-		for _, cluster := range c.Unlisted(ctx) {
+// Links implements Node.
+func (n *LocalNode) Links(ctx context.Context) ([]survey.Link, error) {
+	links := n.Probe(ctx)
+	if n.Unlisted != nil {
+		for _, cluster := range n.Unlisted(ctx) {
 			links = append(links, survey.Link{Cluster: cluster, Defect: survey.Unlisted})
 		}
 	}
 	return links, nil
 }
 
-// CatchUp implements Witness.
-func (c *Clerk) CatchUp(ctx context.Context) error {
+// CatchUp implements Node.
+func (n *LocalNode) CatchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
 	defer cancel()
-	return c.Barrier(ctx)
+	return n.Barrier(ctx)
 }
 
-// Census implements Witness.
-func (c *Clerk) Census(ctx context.Context) (survey.Cluster, error) {
-	_ = c.CatchUp(ctx) // See catchUpLimit.
-	census := survey.Cluster{Leader: c.Host.Leader(), Drained: c.Cordons.ClusterDrained()}
-	storage := c.Host.StorageNodes()
-	for _, node := range c.Host.Nodes() {
-		census.Nodes = append(census.Nodes, survey.Node{Name: node, Storage: slices.Contains(storage, node), Drained: c.Cordons.Drained(node)})
+// Census implements Node.
+func (n *LocalNode) Census(ctx context.Context) (survey.Cluster, error) {
+	_ = n.CatchUp(ctx) // See catchUpLimit.
+	census := survey.Cluster{Leader: n.Host.Leader(), Drained: n.Cordons.ClusterDrained()}
+	storage := n.Host.StorageNodes()
+	for _, node := range n.Host.Nodes() {
+		census.Nodes = append(census.Nodes, survey.Node{Name: node, Storage: slices.Contains(storage, node), Drained: n.Cordons.Drained(node)})
 	}
 	if len(census.Nodes) == 0 {
 		return census, fault.Unavailable.Errorf("the node that was asked is still starting")
 	}
 
 	namespaces := map[string]survey.Namespace{}
-	for _, namespace := range c.Host.Namespaces() {
+	for _, namespace := range n.Host.Namespaces() {
 		namespaces[namespace.Name] = namespace
 	}
-	for _, record := range c.Custody.Records() {
+	for _, record := range n.Custody.Records() {
 		namespace, present := namespaces[record.Namespace]
-		namespace.Name, namespace.Shadow = record.Namespace, !present || shadow(record)
+		namespace.Name, namespace.Shadow = record.Namespace, !present || record.Role() != custody.RoleServing
 		if record.Tenure != nil {
 			namespace.Incarnation = record.Tenure.Incarnation
 		}
@@ -90,28 +90,23 @@ func (c *Clerk) Census(ctx context.Context) (survey.Cluster, error) {
 	return census, nil
 }
 
-// Stock implements Witness.
-func (c *Clerk) Stock(context.Context) (stock survey.Stock, err error) {
-	stock.Version, stock.HostVersion = c.Version, c.Host.Version()
-	if c.Proxies != nil {
-		stock.Proxies = c.Proxies()
+// Stock implements Node.
+func (n *LocalNode) Stock(context.Context) (stats survey.Stock, err error) {
+	stats.Version, stats.HostVersion = n.Version, n.Host.Version()
+	if n.Proxies != nil {
+		stats.Proxies = n.Proxies()
 	}
-	if stock.Room, err = c.Host.Room(); err != nil {
-		return stock, err
+	if stats.Room, err = n.Host.Room(); err != nil {
+		return stats, err
 	}
-	stock.Holdings, err = c.Host.Holdings()
-	return stock, err
+	stats.Holdings, err = n.Host.Holdings()
+	return stats, err
 }
 
 // Preview leaves out a copy that does not serve, since a DELETE never reaches it.
-func (c *Clerk) Preview(ctx context.Context, namespace string) (deletion.Preview, error) {
-	if shadow(c.Custody.Get(namespace)) {
+func (n *LocalNode) Preview(ctx context.Context, namespace string) (deletion.Preview, error) {
+	if n.Custody.Get(namespace).Role() != custody.RoleServing {
 		return deletion.Preview{}, fault.NotFound.Errorf("namespace %s is served by another cluster", namespace)
 	}
-	return c.Deletions.Preview(ctx, namespace)
-}
-
-func shadow(record custody.Record) bool {
-	_, superseded := record.Superseded()
-	return superseded || record.Incoming != nil && record.Incoming.Claimed
+	return n.Deletions.Preview(ctx, namespace)
 }

@@ -14,7 +14,7 @@ type Question struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Key is an API key's public identifier.
 	Key string `json:"key,omitempty"`
-	// Fresh makes the witness catch up with its leader first.
+	// Fresh makes the node catch up with its leader first.
 	Fresh bool `json:"fresh,omitempty"`
 	// Asked lists, with commas, the clusters that the asker reaches itself. For a
 	// key, it has a Responder ask the others that it knows.
@@ -58,44 +58,44 @@ type Host interface {
 	Barrier(ctx context.Context) error
 }
 
-// Witness answers for one cluster, from one node of it.
-type Witness struct {
+// LocalNode answers for this cluster, from what this node has applied.
+type LocalNode struct {
 	cluster  string
 	registry Registry
 	host     Host
 	barrier  sharedBarrier
 }
 
-// NewWitness returns the witness of a node of this cluster.
-func NewWitness(cluster string, registry Registry, host Host) *Witness {
-	return &Witness{cluster: cluster, registry: registry, host: host, barrier: newSharedBarrier(host.Barrier)}
+// NewLocalNode takes the name of this cluster.
+func NewLocalNode(cluster string, registry Registry, host Host) *LocalNode {
+	return &LocalNode{cluster: cluster, registry: registry, host: host, barrier: newSharedBarrier(host.Barrier)}
 }
 
 // CatchUp returns once this node has applied all that was committed before the
 // call. Callers share the work, so made-up keys cannot flood Raft.
-func (w *Witness) CatchUp(ctx context.Context) error { return w.barrier.pass(ctx) }
+func (n *LocalNode) CatchUp(ctx context.Context) error { return n.barrier.pass(ctx) }
 
 // Answer fails with fault.Unavailable if this node cannot know.
-func (w *Witness) Answer(ctx context.Context, question Question) (Answer, error) {
-	if !w.registry.Trusted("") {
-		return Answer{}, fault.Unavailable.Errorf("a node of cluster %s is still starting", w.cluster)
+func (n *LocalNode) Answer(ctx context.Context, question Question) (Answer, error) {
+	if !n.registry.Trusted("") {
+		return Answer{}, fault.Unavailable.Errorf("a node of cluster %s is still starting", n.cluster)
 	}
 	if question.Fresh {
-		if err := w.CatchUp(ctx); err != nil {
-			return Answer{}, fault.Unavailable.Errorf("catch up with the leader of cluster %s: %w", w.cluster, err)
+		if err := n.CatchUp(ctx); err != nil {
+			return Answer{}, fault.Unavailable.Errorf("catch up with the leader of cluster %s: %w", n.cluster, err)
 		}
 	}
-	answer := Answer{Namespace: question.Namespace, NamespaceClaim: w.host.NamespaceClaim()}
+	answer := Answer{Namespace: question.Namespace, NamespaceClaim: n.host.NamespaceClaim()}
 	var known bool
 	if question.Key != "" {
-		if answer.Namespace, known = w.host.NamespaceOfKey(question.Key); !known {
+		if answer.Namespace, known = n.host.NamespaceOfKey(question.Key); !known {
 			return answer, nil
 		}
 	}
-	home, present := w.host.Home(answer.Namespace)
-	record := w.registry.Get(answer.Namespace)
+	home, present := n.host.Home(answer.Namespace)
+	record := n.registry.Get(answer.Namespace)
 	if known || present {
-		resident := record.Resident(fleet.Place{Cluster: w.cluster, Node: home})
+		resident := record.Resident(fleet.Place{Cluster: n.cluster, Node: home})
 		if resident.Incarnation == "" && record.Migration.Active() {
 			resident.Incarnation = record.Migration.Incarnation
 		}

@@ -1,6 +1,4 @@
-// Package discovery carries the locator's questions and the gateway's forwarded
-// traffic over the peer protocol.
-package discovery
+package calls
 
 import (
 	"context"
@@ -13,29 +11,24 @@ import (
 	"github.com/droverdb/drover/usecases/locator"
 )
 
-func locate() peer.Method[locator.Question, locator.Answer] {
-	return peer.Method[locator.Question, locator.Answer]{Name: "locate", MaxBytes: 64 << 10}
+func (w Wire) locate(handler call[locator.Question, locator.Answer]) call[locator.Question, locator.Answer] {
+	return declare(w, toAnyThenLeader, "locate", questionBytes, handler)
 }
 
-// Testify makes a node's witness answer its peers.
-func Testify(server *peer.Server, witness *locator.Witness) { locate().Handle(server, witness.Answer) }
-
-// Serve is Testify for a node that also asks the clusters which its peers do not list.
-func Serve(server *peer.Server, responder *locator.Responder) {
-	locate().Handle(server, responder.Answer)
+// Lookups has the server answer the locator's questions.
+func (w Wire) Lookups(answer func(context.Context, locator.Question) (locator.Answer, error)) {
+	w.locate(anyCaller(answer))
 }
 
-// Fleet is every cluster in the settings, as one process reaches them.
+// Fleet carries the locator's questions and the gateway's forwarded traffic to
+// every cluster in the settings.
 type Fleet struct {
 	client *peer.Client
 	server *peer.Server
 }
 
-// NewFleet takes a nil server from a proxy, and nil for both from a node that
-// has no peers.
-func NewFleet(client *peer.Client, server *peer.Server) Fleet {
-	return Fleet{client: client, server: server}
-}
+// Fleet returns the clusters as this process reaches them.
+func (w Wire) Fleet() Fleet { return Fleet{client: w.Client, server: w.Server} }
 
 // Clusters returns the clusters' names.
 func (f Fleet) Clusters() []string {
@@ -45,14 +38,9 @@ func (f Fleet) Clusters() []string {
 	return f.client.Clusters()
 }
 
-// Ask puts a question to any node of a cluster, and to its leader if that node
-// cannot answer, such as one that is starting.
+// Ask puts a question to a cluster.
 func (f Fleet) Ask(ctx context.Context, cluster string, question locator.Question) (locator.Answer, error) {
-	answer, err := locate().Call(ctx, f.client, peer.Any(fleet.Place{Cluster: cluster}), question)
-	if err != nil && ctx.Err() == nil {
-		return locate().Call(ctx, f.client, peer.Leader(cluster), question)
-	}
-	return answer, err
+	return Wire{Client: f.client}.locate(nil)(ctx, fleet.Place{Cluster: cluster}, question)
 }
 
 // RoundTripper carries clients' REST requests to a cluster, the named node first.
@@ -71,7 +59,7 @@ func (f Fleet) DialGRPC(ctx context.Context, to fleet.Place) (net.Conn, error) {
 	return f.client.DialGRPC(ctx, peer.Any(to))
 }
 
-// Token vouches for a forwarded call.
+// Token shows that a forwarded call comes from a peer.
 func (f Fleet) Token() string {
 	if f.client == nil {
 		return ""
@@ -79,7 +67,7 @@ func (f Fleet) Token() string {
 	return f.client.Token()
 }
 
-// Accepts reports whether a peer vouches with this token. A proxy takes nobody's word.
+// Accepts reports whether a token is a peer's. A proxy accepts none.
 func (f Fleet) Accepts(token string) bool { return f.server != nil && f.server.Accepts(token) }
 
 // noPeers is the way to an owner from a node whose peer settings have been removed.

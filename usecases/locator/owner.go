@@ -62,7 +62,7 @@ func Owners(err error) (clusters []string) {
 	return clusters
 }
 
-// owner weighs a round. Its errors name no cluster: a client may read them.
+// owner picks the owner from a round. Its errors name no cluster: a client may read them.
 func (r round) owner() (Location, error) {
 	var living, unheard []Location
 	for id, winner := range r.winners() {

@@ -13,8 +13,8 @@ import (
 // movesPerNamespace ends a rebalance that chases sizes which keep changing.
 const movesPerNamespace = 2
 
-// outlook is what an operation has still to do, given the world as it is.
-type outlook struct {
+// remainingPlan is what an operation has still to do, given the world as it is.
+type remainingPlan struct {
 	plan Plan
 	// ready counts the plan's first moves that can run side by side now.
 	ready int
@@ -24,8 +24,8 @@ type outlook struct {
 	deferred int
 }
 
-// look surveys what an operation touches.
-func look(ctx context.Context, surveyor Surveyor, r Request) ([]survey.Cluster, error) {
+// surveyClusters surveys what an operation touches.
+func surveyClusters(ctx context.Context, surveyor Surveyor, r Request) ([]survey.Cluster, error) {
 	var clusters []survey.Cluster
 	for _, name := range slices.Compact([]string{r.Subject.Cluster, r.target().Cluster}) {
 		cluster, err := surveyor.Survey(ctx, name)
@@ -45,9 +45,9 @@ func (r Request) target() fleet.Place {
 	return r.Destination
 }
 
-// foresee plans the rest of an operation. The subject's cluster comes first.
-func foresee(o *Operation, clusters []survey.Cluster, now time.Time) outlook {
-	var view outlook
+// planRemaining plans the rest of an operation. The subject's cluster comes first.
+func planRemaining(o *Operation, clusters []survey.Cluster, now time.Time) remainingPlan {
+	var rest remainingPlan
 	l := newLayout(clusters...)
 	for i := range l.nodes {
 		n := &l.nodes[i]
@@ -55,7 +55,7 @@ func foresee(o *Operation, clusters []survey.Cluster, now time.Time) outlook {
 	}
 	// A silent node's shards are unknown, and it would block every cutover.
 	if silent := firstSilent(clusters[0]); silent != "" {
-		return outlook{waiting: silent, deferred: o.Planned}
+		return remainingPlan{waiting: silent, deferred: o.Planned}
 	}
 	concerned := o.concerned(&l, clusters[0])
 	for i, namespace := range clusters[0].Namespaces {
@@ -71,19 +71,19 @@ func foresee(o *Operation, clusters []survey.Cluster, now time.Time) outlook {
 	var free []int
 	var stuck []Stuck
 	for i, d := range l.loads {
-		s := slices.IndexFunc(o.Setbacks, func(s Setback) bool { return s.Namespace == d.name })
+		s := slices.IndexFunc(o.Setbacks, func(s LastFailure) bool { return s.Namespace == d.name })
 		switch {
 		case !concerned[i]:
 			continue
 		case d.pinned && o.Kind == Rebalance:
 		case d.pinned:
-			view.waiting = fmt.Sprintf("namespace %s is being moved or deleted", d.name)
-			view.deferred++
+			rest.waiting = fmt.Sprintf("namespace %s is being moved or deleted", d.name)
+			rest.deferred++
 		case s >= 0 && o.Setbacks[s].Attempts >= maxAttempts:
 			stuck = append(stuck, Stuck{Namespace: d.name, Reason: o.Setbacks[s].Reason})
 		case s >= 0 && now.Before(o.Setbacks[s].RetryAt):
-			view.waiting = fmt.Sprintf("namespace %s will be tried again: %s", d.name, o.Setbacks[s].Reason)
-			view.deferred++
+			rest.waiting = fmt.Sprintf("namespace %s will be tried again: %s", d.name, o.Setbacks[s].Reason)
+			rest.deferred++
 		default:
 			free = append(free, i)
 			continue
@@ -91,13 +91,13 @@ func foresee(o *Operation, clusters []survey.Cluster, now time.Time) outlook {
 		l.loads[i].pinned = true
 	}
 
-	view.plan = o.plan(l, free)
-	if silent := firstSilent(clusters[len(clusters)-1]); silent != "" && len(view.plan.Stuck) > 0 {
-		view.waiting, view.deferred, view.plan.Stuck = silent, view.deferred+len(view.plan.Stuck), nil
+	rest.plan = o.plan(l, free)
+	if silent := firstSilent(clusters[len(clusters)-1]); silent != "" && len(rest.plan.Stuck) > 0 {
+		rest.waiting, rest.deferred, rest.plan.Stuck = silent, rest.deferred+len(rest.plan.Stuck), nil
 	}
-	view.plan.Stuck = append(stuck, view.plan.Stuck...)
-	view.ready = sideBySide(l, view.plan.Moves[:min(len(view.plan.Moves), maxConcurrency)])
-	return view
+	rest.plan.Stuck = append(stuck, rest.plan.Stuck...)
+	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), maxConcurrency)])
+	return rest
 }
 
 // concerned marks the namespaces that the operation may have to move.
@@ -125,9 +125,9 @@ func (o *Operation) plan(l layout, free []int) Plan {
 	return planRebalance(l, tolerance)
 }
 
-// sideBySide counts the first moves that need neither the disk that an earlier
+// concurrentMoves counts the first moves that need neither the disk that an earlier
 // one frees, nor its namespace.
-func sideBySide(start layout, moves []Move) int {
+func concurrentMoves(start layout, moves []Move) int {
 	l := start.clone()
 	for i, move := range moves {
 		namespace, to := l.find(move.Namespace), l.index(move.Destination)

@@ -15,31 +15,31 @@ const (
 	maxEnded = 20
 )
 
-// Book is all that one cluster has journalled about placement.
-type Book struct {
+// State is all that one cluster has journalled about placement.
+type State struct {
 	ClusterDrained bool     `json:"cluster_drained,omitempty"`
 	DrainedNodes   []string `json:"drained_nodes,omitempty"`
 	// Operations are oldest first.
 	Operations []Operation `json:"operations,omitempty"`
 }
 
-func (b *Book) operation(name string) *Operation {
-	if i := slices.IndexFunc(b.Operations, func(o Operation) bool { return o.Name == name }); i >= 0 {
-		return &b.Operations[i]
+func (s *State) operation(name string) *Operation {
+	if i := slices.IndexFunc(s.Operations, func(o Operation) bool { return o.Name == name }); i >= 0 {
+		return &s.Operations[i]
 	}
 	return nil
 }
 
 // start adds an operation with its cordon, unless it is there already.
-func (b *Book) start(o Operation) error {
-	if known := b.operation(o.Name); known != nil {
+func (s *State) start(o Operation) error {
+	if known := s.operation(o.Name); known != nil {
 		if known.Request != o.Request {
 			return fault.Conflict.Errorf("the name %s belongs to another %s: choose a new name", o.Name, known.Kind)
 		}
 		return nil
 	}
 	running := 0
-	for _, other := range b.Operations {
+	for _, other := range s.Operations {
 		if other.Phase.Ended() {
 			continue
 		}
@@ -54,16 +54,16 @@ func (b *Book) start(o Operation) error {
 	switch {
 	case o.Kind != Drain:
 	case o.Subject.Node == "":
-		b.ClusterDrained = true
-	case !slices.Contains(b.DrainedNodes, o.Subject.Node):
-		b.DrainedNodes = append(b.DrainedNodes, o.Subject.Node)
+		s.ClusterDrained = true
+	case !slices.Contains(s.DrainedNodes, o.Subject.Node):
+		s.DrainedNodes = append(s.DrainedNodes, o.Subject.Node)
 	}
-	b.Operations = append(b.Operations, o)
+	s.Operations = append(s.Operations, o)
 	return nil
 }
 
-func (b *Book) cancel(name string) error {
-	o := b.operation(name)
+func (s *State) cancel(name string) error {
+	o := s.operation(name)
 	switch {
 	case o == nil:
 		return fault.NotFound.Errorf("there is no drain or rebalance %s", name)
@@ -75,17 +75,17 @@ func (b *Book) cancel(name string) error {
 	return nil
 }
 
-func (b *Book) undo(node string) error {
+func (s *State) undo(node string) error {
 	switch {
 	case node == "":
-		b.ClusterDrained, b.DrainedNodes = false, nil
-	case b.ClusterDrained:
+		s.ClusterDrained, s.DrainedNodes = false, nil
+	case s.ClusterDrained:
 		return fault.Conflict.Errorf("the whole cluster of node %s is drained: undo that with `drover drain --undo --cluster NAME`", node)
 	default:
-		b.DrainedNodes = slices.DeleteFunc(b.DrainedNodes, func(n string) bool { return n == node })
+		s.DrainedNodes = slices.DeleteFunc(s.DrainedNodes, func(n string) bool { return n == node })
 	}
-	for i := range b.Operations {
-		if o := &b.Operations[i]; o.Kind == Drain && o.Phase == Running && (node == "" || o.Subject.Node == node) {
+	for i := range s.Operations {
+		if o := &s.Operations[i]; o.Kind == Drain && o.Phase == Running && (node == "" || o.Subject.Node == node) {
 			o.Phase = Cancelling
 		}
 	}
@@ -93,9 +93,9 @@ func (b *Book) undo(node string) error {
 }
 
 // expired names the ended operations that are no longer kept.
-func (b *Book) expired(endedBefore time.Time) (names []string) {
+func (s *State) expired(endedBefore time.Time) (names []string) {
 	kept := 0
-	for _, o := range slices.Backward(b.Operations) {
+	for _, o := range slices.Backward(s.Operations) {
 		if !o.Phase.Ended() {
 			continue
 		}
