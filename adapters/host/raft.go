@@ -133,6 +133,10 @@ func emptyCommand() *api.ApplyRequest {
 // before the call. It costs a Raft write, so it fails without a quorum.
 func (h *Host) Barrier(ctx context.Context) error { return h.applyAnywhere(ctx, emptyCommand()) }
 
+// VerifyLeader returns once a quorum has confirmed that this node leads in the
+// context's term. Where every member votes, it costs no Raft write.
+func (h *Host) VerifyLeader(ctx context.Context) error { return h.leadership.Verify(ctx) }
+
 // Announce tells followers of the leader's commits now. Raft sends the commit
 // index only with the next entry or after 50 to 100 ms, which a cutover cannot
 // wait for. It returns the index that this node has applied.

@@ -51,10 +51,15 @@ func (p *plugin) wireJournal() error {
 	return nil
 }
 
-// journalledRaft has a barrier after which the journal's view is current too.
+// journalledRaft has barriers after which the journal's view is current too.
 type journalledRaft struct {
 	*host.Host
 	journal *journal.Journal
+}
+
+func (r journalledRaft) VerifyLeader(ctx context.Context) error {
+	defer r.journal.Refresh()
+	return r.Host.VerifyLeader(ctx)
 }
 
 func (r journalledRaft) Barrier(ctx context.Context) error {

@@ -32,16 +32,16 @@ func (p *plugin) wireMigration() error {
 		return err
 	}
 	wire := calls.Wire{Server: p.peerServer, Client: p.peers}
-	mandate := namespacemigration.Mandate{Self: p.cluster.Self, Journal: p.cluster.Journal}
-	receiver := shardmover.NewReceiver(storage, mandate)
-	sender := shardmover.NewSender(storage, wire.Shards(receiver), mandate, p.settings.NodeMaxBytesPerSecond, p.logger)
+	authorizer := namespacemigration.Authorizer{Self: p.cluster.Self, Journal: p.cluster.Journal}
+	receiver := shardmover.NewReceiver(storage, authorizer)
+	sender := shardmover.NewSender(storage, wire.Shards(receiver), authorizer, p.settings.NodeMaxBytesPerSecond, p.logger)
 
 	node := namespacemigration.NewNode(p.cluster, p.registry, storage, p.gate, sender, receiver)
 	controller := namespacemigration.NewController(p.cluster, metrics.NewMigration(prometheus.DefaultRegisterer, p.panics))
 	metrics.WatchMigrations(prometheus.DefaultRegisterer, controller.Unfinished)
 	destination := namespacemigration.NewDestination(p.cluster, p.cordons.Drained, p.deletions.Owing)
 	wire.Migration(p.cluster.Peers, controller, destination, node)
-	p.migrations = namespacemigration.NewDesk(p.settings.Cluster, p.cluster.Peers)
+	p.migrations = namespacemigration.NewService(p.settings.Cluster, p.cluster.Peers)
 
 	p.run("migration files", node.Tidy)
 	p.lead("migrations", controller.Run)

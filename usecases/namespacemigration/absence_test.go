@@ -95,7 +95,7 @@ var (
 		{name: "the new node is lost", to: toE3, settle: settleOnEast, lose: func(w *world) bool { return w.killFor(w.node("e3")) }},
 		{name: "an old node is lost", to: toE3, lose: func(w *world) bool { return w.migration().Phase.Committed() && w.killFor(w.node("e2")) }, settle: func(w *world) {
 			p := w.listener(w.node("e1").Place)
-			_, _ = p.desk.Amend(p.ctx, moveName, migration.Amendment{Action: migration.DeclareDown, Node: "e2"})
+			_, _ = p.service.Amend(p.ctx, moveName, migration.Amendment{Action: migration.DeclareDown, Node: "e2"})
 		}},
 	}
 )
@@ -112,7 +112,7 @@ func (w *world) moveFrom(owner *cluster, to fleet.Place) error {
 	if p == nil {
 		return errUnreachable
 	}
-	_, err := p.desk.Create(p.ctx, migration.Request{Namespace: acme, Destination: to})
+	_, err := p.service.Create(p.ctx, migration.Request{Namespace: acme, Destination: to})
 	return err
 }
 
@@ -264,7 +264,7 @@ func (w *world) agree() (agreed bool) {
 // checkStatuses runs while every cluster answers.
 func (w *world) checkStatuses() {
 	p := w.listener(w.node("w1").Place)
-	statuses, silent, _ := p.desk.List(p.ctx)
+	statuses, silent, _ := p.service.List(p.ctx)
 	for _, status := range statuses {
 		for _, condition := range status.Conditions {
 			if condition.Type == migration.OriginUnreachable && len(silent) == 0 {
@@ -318,13 +318,13 @@ func TestTheOnlyCopyWaitsForAnOperatorWhenTheOriginHasForgottenIt(t *testing.T) 
 			time.Sleep(2 * lostFor)
 			if reused {
 				p := w.listener(w.node("e1").Place)
-				_, err := p.desk.Create(p.ctx, migration.Request{Namespace: acme, OriginCluster: "east", Destination: toE3})
+				_, err := p.service.Create(p.ctx, migration.Request{Namespace: acme, OriginCluster: "east", Destination: toE3})
 				require.NoError(t, err)
 			}
 			time.Sleep(awayFor)
 
 			p := w.listener(w.node("e1").Place)
-			status, err := p.desk.Get(p.ctx, moveName)
+			status, err := p.service.Get(p.ctx, moveName)
 			require.NoError(t, err)
 			assert.Contains(t, status.Conditions[0].Message, "east answers, has no record of this move")
 			assert.Empty(t, w.settle(p.node, migration.DestinationSide))
@@ -387,7 +387,7 @@ func TestACommittedMoveIsDecidedByWhatNeverExpires(t *testing.T) {
 			return there, err
 		}
 	}
-	for _, at := range []point{committing, passingTheLastTurn} {
+	for _, at := range []point{committing, enteringCleanup} {
 		for _, between := range meanwhiles[:3] {
 			w, lost := destinationLost.tell(t, at, between, withoutList)
 			require.True(t, lost)
@@ -398,8 +398,8 @@ func TestACommittedMoveIsDecidedByWhatNeverExpires(t *testing.T) {
 
 // The origin's writes that enter DestinationFinalize and OriginCleanup.
 var (
-	committing         = point{call{node: "e1", port: "Journal.Create", kind: writes}, 6}
-	passingTheLastTurn = point{committing.call, 7}
+	committing      = point{call{node: "e1", port: "Journal.Create", kind: writes}, 4}
+	enteringCleanup = point{committing.call, 5}
 )
 
 func TestAnOriginThatReturnsDoesNotWaitForANodeThatHasLeft(t *testing.T) {

@@ -84,8 +84,16 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 	if err := c.archive(ctx, request.Namespace); err != nil {
 		return Admission{}, err
 	}
-	m := newMigration(request, plan)
-	r, err := c.update(ctx, request.Namespace, func(r *custody.Record) error {
+	admitted := newMigration(request, plan)
+	// This one write also gives the migration its first driver and, if one is free, its slot.
+	m := admitted
+	if m.Run = 1; c.ahead(&m) < c.Limits.Running {
+		if err := m.Enter(migration.Preparing, time.Now()); err != nil {
+			return Admission{}, err
+		}
+	}
+	c.noteAdmitted(m.UID)
+	_, err = c.update(ctx, request.Namespace, func(r *custody.Record) error {
 		if r.Migration != nil && r.Migration.UID == m.UID {
 			return nil
 		}
@@ -99,8 +107,11 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 	if err != nil {
 		return Admission{}, err
 	}
-	c.observer.Entered(migration.Pending)
-	return Admission{Status: migration.Status{Migration: *r.Migration}}, nil
+	for _, step := range m.Timeline {
+		c.observer.Entered(step.Phase)
+	}
+	admitted.Incarnation, admitted.Epoch = m.Incarnation, m.Epoch
+	return Admission{Status: migration.Status{Migration: admitted}}, nil
 }
 
 func sameRequest(m *migration.Migration, request migration.Request) error {

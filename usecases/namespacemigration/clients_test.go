@@ -198,7 +198,7 @@ func (w *world) persist(send func(*process) (answered bool)) {
 func (w *world) move(request migration.Request) {
 	request.Name, request.Namespace = moveName, acme
 	w.persist(func(p *process) (answered bool) {
-		_, err := p.desk.Create(p.ctx, request)
+		_, err := p.service.Create(p.ctx, request)
 		w.locked(func() { answered = err == nil || w.deleted || w.taken != nil })
 		return answered
 	})
@@ -206,7 +206,7 @@ func (w *world) move(request migration.Request) {
 
 func (w *world) cancel() {
 	w.persist(func(p *process) (answered bool) {
-		_, err := p.desk.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Cancel})
+		_, err := p.service.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Cancel})
 		w.locked(func() {
 			w.cancelled = w.cancelled || err == nil
 			answered = err == nil || fault.KindOf(err) == fault.Conflict || w.deleted

@@ -2,7 +2,9 @@ package namespacemigration
 
 import (
 	"context"
+	"maps"
 	"sync"
+	"time"
 
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -16,11 +18,13 @@ type Controller struct {
 
 	mu      sync.Mutex
 	drivers map[string]*driver
+	// admitted has the time at which this node let a migration in, until it has a driver.
+	admitted map[string]time.Time
 }
 
 // NewController returns a controller. Run it for each term that this node leads.
 func NewController(cluster *Cluster, observer Observer) *Controller {
-	return &Controller{Cluster: cluster, observer: observer, drivers: map[string]*driver{}}
+	return &Controller{Cluster: cluster, observer: observer, drivers: map[string]*driver{}, admitted: map[string]time.Time{}}
 }
 
 // Run keeps a driver on every unfinished migration until the term's context
@@ -54,8 +58,23 @@ func (c *Controller) enlist(m *migration.Migration) *driver {
 	if !m.Active() || c.drivers[m.UID] != nil {
 		return nil
 	}
-	c.drivers[m.UID] = newDriver(c, m)
-	return c.drivers[m.UID]
+	d := newDriver(c, m)
+	// Any other driver would have raised the run before it did anything.
+	if at, ours := c.admitted[m.UID]; ours && m.Run == 1 {
+		d.beginRun(m)
+		d.checked = at
+	}
+	delete(c.admitted, m.UID)
+	c.drivers[m.UID] = d
+	return d
+}
+
+// noteAdmitted also forgets the admissions whose write was lost.
+func (c *Controller) noteAdmitted(uid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.admitted, func(_ string, at time.Time) bool { return time.Since(at) > preflightLasts })
+	c.admitted[uid] = time.Now()
 }
 
 func (c *Controller) dismiss(d *driver) {

@@ -136,7 +136,7 @@ func (w *world) changeAndRelease() {
 			}
 			time.Sleep(210 * time.Millisecond)
 		}
-		_, err := p.desk.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Release})
+		_, err := p.service.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Release})
 		return err == nil
 	})
 }
@@ -207,7 +207,7 @@ func TestSettleOpensOnlyACopyThatIsWhole(t *testing.T) {
 			require.True(t, w.await(storyLimit, func() bool { return w.givenUp != "" }), at)
 			time.Sleep(operatorsRest)
 			p := w.listener(w.node("w1").Place)
-			status, err := p.desk.Get(p.ctx, moveName)
+			status, err := p.service.Get(p.ctx, moveName)
 			if err != nil || status.Phase.Committed() {
 				return
 			}
@@ -227,7 +227,7 @@ func TestSettleOpensOnlyACopyThatIsWhole(t *testing.T) {
 }
 
 func (w *world) release(p *process) {
-	_, _ = p.desk.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Release})
+	_, _ = p.service.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Release})
 }
 
 func TestACallToArmThatArrivesLateDoesNotArm(t *testing.T) {

@@ -5,7 +5,7 @@
 // is the authority: the commit, a cancel and a timeout are all compare-and-set
 // writes to it, so exactly one of them wins. Four parts work on the records:
 //
-//	Desk         on any node: takes an operator's request to the right leader
+//	Service      on any node: takes an operator's request to the right leader
 //	Controller   on the origin's leader: one driver for each migration
 //	Destination  on the destination's leader: answers the driver
 //	Node         on every node: drains, ships shards, tidies up
@@ -14,22 +14,23 @@
 // and records it. A new leader raises the migration's run number, after which
 // nodes and the destination refuse the old one, and carries on.
 //
+// The copy is made by copyengine. What differs between kinds of move is their
+// ending: handover.go for another cluster, and nodeswitch.go for another node.
+//
 //	Pending              waits for a slot to copy in.
-//	Preparing            preflight; every origin node learns of the move; the
-//	                     destination bars the name and creates the namespace.
-//	Migrating            rounds: level the destination's catalog, then have each
-//	                     node ship its shards. Writers that outrun the rounds are
-//	                     slowed. Then preflight again, and sync and warm the copy.
+//	Preparing            preflight again, if the move had to wait; every origin
+//	                     node learns of it; the ending makes the place for the copy.
+//	Migrating            the engine's rounds, until one is short. Then preflight
+//	                     again, and the copy is synced to disk and warmed.
 //	Ready                the same, for a held move whose copy is whole. It takes
 //	                     no slot, and is left while a shard is copied again.
 //	Cutover              the record itself is the fence: a node that has applied
 //	                     it holds the namespace's requests, also after a restart.
 //	                     Every node drains; a last round; the commit. On any
 //	                     error, or when the pause budget ends, back to Migrating.
-//	DestinationFinalize  the origin forwards; the destination records that it
-//	                     owns, opens, and syncs. Between nodes the fence still
-//	                     stands while the shards are switched in Raft.
-//	OriginCleanup        if no log has moved since the fence, the origin is purged.
+//	DestinationFinalize  the ending makes the copy serve.
+//	OriginCleanup        if no shard has been written to since the fence, the
+//	                     ending removes the origin's copy.
 //
 // Before the commit, a cancel, a failure or the namespace's deletion sets Undo.
 // That lifts the fence at once; the migration ends when the destination is clean.
@@ -48,7 +49,7 @@
 //   - The destination opens only on the origin's durable commit, and the origin
 //     reopens after it only if an operator has given the destination up.
 //   - The commit follows a round that began after every origin node had drained,
-//     and that left every copy level.
+//     and that left every copy in sync.
 //   - The origin is purged only after the destination has recorded that it owns,
 //     and has synced.
 //   - The destination removes only a namespace that this migration created.

@@ -64,6 +64,8 @@ type driver struct {
 	backoff time.Duration
 	// furthest is the most that the move had copied.
 	furthest int64
+	// checked is when the request passed preflight, if that was on this node.
+	checked time.Time
 	// opened is when this driver saw the destination open.
 	opened time.Time
 
@@ -159,7 +161,7 @@ func (d *driver) step(ctx context.Context, m *migration.Migration) error {
 	case migration.Preparing:
 		return d.prepare(ctx, m)
 	case migration.Migrating, migration.Ready:
-		return d.migrate(ctx, m)
+		return d.migrate(ctx)
 	case migration.Cutover:
 		return d.liftFence(ctx)
 	case migration.DestinationFinalize:

@@ -16,13 +16,14 @@ import (
 const heldRoundEvery = 200 * time.Millisecond
 
 // migrate copies until the rest is small, and then stays in sync or cuts over.
-func (d *driver) migrate(ctx context.Context, m *migration.Migration) error {
+func (d *driver) migrate(ctx context.Context) error {
 	last, err := d.engine.Converge(ctx)
 	if err != nil {
 		return err
 	}
 	next := d.Journal.Changed()
-	if m = d.current(); m == nil {
+	m := d.current()
+	if m == nil {
 		return errRedirected
 	}
 	if m.Hold {

@@ -37,7 +37,7 @@ type Node struct {
 }
 
 // NewNode returns this node's part. The sender and the receiver have been given
-// a Mandate on the same registry.
+// a Authorizer on the same registry.
 func NewNode(cluster *Cluster, registry *ownership.Registry, storage Storage, gate Gate, sender *shardmover.Sender, receiver *shardmover.Receiver) *Node {
 	return &Node{cluster: cluster, registry: registry, storage: storage, gate: gate, sender: sender, receiver: receiver}
 }
@@ -230,7 +230,7 @@ func (n *Node) tidy(ctx context.Context, swept map[string]string) error {
 		})
 	})
 	for _, r := range n.registry.Records() {
-		// Only a node that the controller gave up on can have strays by now.
+		// Only a node that the controller gave up on can have leftover shards by now.
 		m := r.Migration
 		if m == nil || m.Active() || !endingOf(m).missed(m) || swept[r.Namespace] == m.UID {
 			continue

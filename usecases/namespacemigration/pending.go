@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -16,12 +17,13 @@ func (d *driver) takeSlot(ctx context.Context, m *migration.Migration) error {
 	if ahead := d.ahead(m); ahead >= d.Limits.Running {
 		return waitFor(migration.Queued, "%d migrations from %s are copying or ahead in the queue, and DROVER_MAX_MIGRATIONS is %d", ahead, d.Self.Cluster, d.Limits.Running)
 	}
+	d.checked = time.Time{} // Those ahead of it have taken room since.
 	return d.enter(ctx, migration.Preparing)
 }
 
-func (d *driver) ahead(m *migration.Migration) int {
+func (c *Controller) ahead(m *migration.Migration) int {
 	ahead := 0
-	for _, r := range d.Journal.Records.List() {
+	for _, r := range c.Journal.Records.List() {
 		other := r.Migration
 		if !other.Copying() || other.UID == m.UID || other.Hold && other.Phase == migration.Ready {
 			continue

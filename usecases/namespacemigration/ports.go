@@ -53,6 +53,13 @@ type Raft interface {
 	InTouch() bool
 }
 
+// LeaderVerifier is a Raft whose leader can prove its view current without a write.
+type LeaderVerifier interface {
+	// VerifyLeader returns once a quorum has confirmed the context's term, and the
+	// journal shows every write that was acknowledged before the call.
+	VerifyLeader(ctx context.Context) error
+}
+
 // Catalogs is what this cluster's Raft holds of namespaces. Reads are this
 // node's view. Writes are a leader's, and each is safe to repeat.
 type Catalogs interface {
@@ -96,7 +103,7 @@ type Storage interface {
 	MarkUnfinished(namespaces []string) error
 }
 
-// Gate is this node's door for clients.
+// Gate admits clients' requests on this node.
 type Gate interface {
 	// Drain returns once the namespace's requests admitted before the call have ended.
 	Drain(ctx context.Context, namespace string) error

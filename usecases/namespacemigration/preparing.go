@@ -10,10 +10,17 @@ import (
 	"github.com/droverdb/drover/entities/migration"
 )
 
+// preflightLasts is how long after its request a move may start without
+// another preflight. There is always one more before the cutover.
+const preflightLasts = time.Second
+
 // prepare makes sure that every node on both sides knows of the move.
 func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
-	if err := d.checkAgain(ctx, m, false); err != nil {
-		return err
+	fresh := time.Since(d.checked) < preflightLasts
+	if d.checked = (time.Time{}); !fresh {
+		if err := d.checkAgain(ctx, m, false); err != nil {
+			return err
+		}
 	}
 	if err := tellAll(ctx, d.Peers.Cue, d.nodesUp(m), Cue{Ticket: ticketOf(m)}); err != nil {
 		return fmt.Errorf("tell the origin's nodes of the move: %w", err)

@@ -38,7 +38,7 @@ type process struct {
 	ports       *namespacemigration.Cluster
 	registry    *ownership.Registry
 	gate        *gate.Gate
-	desk        *namespacemigration.Desk
+	service     *namespacemigration.Service
 	controller  *namespacemigration.Controller
 	destination *namespacemigration.Destination
 	part        *namespacemigration.Node
@@ -72,14 +72,14 @@ func (w *world) boot(n *node) {
 			Changed: p.journal.Changed,
 		},
 	}
-	mandate := namespacemigration.Mandate{Self: n.Place, Journal: p.ports.Journal}
+	authorizer := namespacemigration.Authorizer{Self: n.Place, Journal: p.ports.Journal}
 	p.gate = gate.New(p.registry, catalogs{p}, gate.Limits{Time: 10 * time.Second, Requests: 100}, unobserved{})
-	p.receiver = shardmover.NewReceiver(storage{p}, mandate)
-	sender := shardmover.NewSender(storage{p}, link{p}, mandate, 0, quiet)
+	p.receiver = shardmover.NewReceiver(storage{p}, authorizer)
+	sender := shardmover.NewSender(storage{p}, link{p}, authorizer, 0, quiet)
 	p.part = namespacemigration.NewNode(p.ports, p.registry, storage{p}, p, sender, p.receiver)
 	p.controller = namespacemigration.NewController(p.ports, unobserved{w})
 	p.destination = namespacemigration.NewDestination(p.ports, func(string) bool { return false }, p.owing)
-	p.desk = namespacemigration.NewDesk(n.Cluster, p.ports.Peers)
+	p.service = namespacemigration.NewService(n.Cluster, p.ports.Peers)
 	if w.plant != nil {
 		w.plant(p)
 	}

@@ -81,6 +81,10 @@ func (r raft) Barrier(ctx context.Context) error {
 	return r.reach(ctx, index)
 }
 
+func (r raft) VerifyLeader(ctx context.Context) error {
+	return r.atomically(ctx, call{port: "Raft.VerifyLeader", kind: reads}, func() error { return r.leads(ctx) })
+}
+
 func (p *process) AwaitApplied(ctx context.Context, index uint64) error {
 	if p.view.Load().index >= index {
 		return nil // The host cannot fail this.

@@ -16,7 +16,7 @@ const lostFor = time.Second
 // settle sends the command to a node, and returns the kind of its refusal.
 func (w *world) settle(at *node, keep migration.Side) (refused fault.Kind) {
 	p := w.listener(at.Place)
-	_, err := p.desk.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Settle, Keep: keep})
+	_, err := p.service.Amend(p.ctx, moveName, migration.Amendment{Action: migration.Settle, Keep: keep})
 	w.locked(func() { w.keptOrigin = w.keptOrigin || err == nil && keep == migration.OriginSide })
 	return fault.KindOf(err)
 }

@@ -160,7 +160,11 @@ func (c *Controller) Standing(ctx context.Context, _ fleet.Place, namespace stri
 		return Standing{}, err
 	}
 	// Doubts are resolved on this answer, so a deposed leader must not give it.
-	if err := c.Raft.Barrier(ctx); err != nil {
+	verify := c.Raft.Barrier
+	if v, ok := c.Raft.(LeaderVerifier); ok {
+		verify = v.VerifyLeader
+	}
+	if err := verify(ctx); err != nil {
 		return Standing{}, err
 	}
 	record, _ := c.Journal.Records.Get(namespace)

@@ -3,6 +3,8 @@ package namespacemigration_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -36,7 +38,7 @@ func TestAMoveTakesOnlyTheNamespaceThatWasMeant(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var from string
-			desk := nm.NewDesk("east", &nm.Peers{
+			service := nm.NewService("east", &nm.Peers{
 				Clusters: []string{"east", "north", "west"},
 				Standing: func(_ context.Context, at fleet.Place, _ string) (nm.Standing, error) {
 					if standing, leads := c.clusters[at.Cluster]; leads {
@@ -50,12 +52,47 @@ func TestAMoveTakesOnlyTheNamespaceThatWasMeant(t *testing.T) {
 				},
 			})
 
-			_, err := desk.Create(t.Context(), migration.Request{Namespace: acme, OriginCluster: c.origin, Destination: fleet.Place{Cluster: "west"}})
+			_, err := service.Create(t.Context(), migration.Request{Namespace: acme, OriginCluster: c.origin, Destination: fleet.Place{Cluster: "west"}})
 
 			assert.Equal(t, c.from, from)
 			if assert.Equal(t, c.refusal, fault.KindOf(err), err); c.words != "" {
 				assert.ErrorContains(t, err, c.words)
 			}
+		})
+	}
+}
+
+func TestASilentClusterWithNoPartInAMoveIsNotWaitedFor(t *testing.T) {
+	for hung, limit := range map[string]time.Duration{"north": time.Second, "west": 10 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			answer := func(ctx context.Context, at fleet.Place) error {
+				if at.Cluster == hung {
+					<-ctx.Done()
+				}
+				return ctx.Err()
+			}
+			service := nm.NewService("east", &nm.Peers{
+				Clusters: []string{"east", "north", "west"},
+				Standing: func(ctx context.Context, at fleet.Place, _ string) (there nm.Standing, _ error) {
+					if at.Cluster == "east" {
+						there.State = catalog.Active
+					}
+					return there, answer(ctx, at)
+				},
+				Migrations: func(ctx context.Context, at fleet.Place, _ nm.Query) ([]nm.Listing, error) {
+					return nil, answer(ctx, at)
+				},
+				Begin: func(context.Context, fleet.Place, migration.Request) (nm.Admission, error) {
+					return nm.Admission{}, nil
+				},
+			})
+			began := time.Now() // The clock is fake.
+
+			_, err := service.Create(t.Context(), migration.Request{Name: "named", Namespace: acme, Destination: fleet.Place{Cluster: "west"}})
+
+			assert.NoError(t, err)
+			assert.Less(t, time.Since(began), limit, hung)
+			assert.Equal(t, hung == "west", time.Since(began) > time.Second, "only the destination is waited for")
 		})
 	}
 }

@@ -10,36 +10,36 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// Mandate tells the shard mover what the journal allows this node to do.
-type Mandate struct {
+// Authorizer tells the shard mover what the journal allows this node to do.
+type Authorizer struct {
 	Self    fleet.Place
 	Journal Journal
 }
 
 // Sending implements shardmover.Mandate.
-func (m Mandate) Sending(namespace, uid string) (shardmover.Terms, bool) {
-	r, _ := m.Journal.Records.Get(namespace)
+func (a Authorizer) Sending(namespace, uid string) (shardmover.Terms, bool) {
+	r, _ := a.Journal.Records.Get(namespace)
 	return termsOf(r.Migration, uid)
 }
 
 // Receiving implements shardmover.Mandate.
-func (m Mandate) Receiving(namespace, uid string) (shardmover.Terms, bool) {
-	r, _ := m.Journal.Records.Get(namespace)
+func (a Authorizer) Receiving(namespace, uid string) (shardmover.Terms, bool) {
+	r, _ := a.Journal.Records.Get(namespace)
 	arriving := r.Migration
 	if in := r.Incoming; r.Role() == custody.RoleIncoming && !in.Discarding {
 		arriving = &in.Migration
 	}
 	terms, ok := termsOf(arriving, uid)
-	return terms, ok && terms.Destination == m.Self
+	return terms, ok && terms.Destination == a.Self
 }
 
 // Replacing disarms a copy before one of its shards is replaced. The origin has
 // done so already, unless it runs an earlier release.
-func (m Mandate) Replacing(ctx context.Context, namespace, uid string) error {
-	if r, _ := m.Journal.Records.Get(namespace); r.Incoming == nil || !r.Incoming.Armed {
+func (a Authorizer) Replacing(ctx context.Context, namespace, uid string) error {
+	if r, _ := a.Journal.Records.Get(namespace); r.Incoming == nil || !r.Incoming.Armed {
 		return nil
 	}
-	_, err := m.Journal.Records.Update(ctx, namespace, func(r *custody.Record) error {
+	_, err := a.Journal.Records.Update(ctx, namespace, func(r *custody.Record) error {
 		if r.Incoming == nil || r.Incoming.Migration.UID != uid {
 			return fault.Conflict.Errorf("migration %.64q has ended on this cluster", uid)
 		}

@@ -1,0 +1,183 @@
+package namespacemigration
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/droverdb/drover/entities/fanout"
+	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
+)
+
+// fleetLimit bounds a question to every cluster.
+const fleetLimit = 8 * time.Second
+
+// Service takes operators' requests on any node, for any cluster. Its errors have
+// a fault.Kind, or are migration.Blockers.
+type Service struct {
+	cluster string
+	peers   *Peers
+}
+
+// NewService returns the service of a node of that cluster.
+func NewService(cluster string, peers *Peers) *Service {
+	return &Service{cluster: cluster, peers: peers}
+}
+
+func (s *Service) leaders() []fleet.Place {
+	places := make([]fleet.Place, len(s.peers.Clusters))
+	for i, cluster := range s.peers.Clusters {
+		places[i] = fleet.Place{Cluster: cluster}
+	}
+	return places
+}
+
+// Create returns the migration once it is durable. The same name and request
+// again return the same migration.
+func (s *Service) Create(ctx context.Context, request migration.Request) (migration.Status, error) {
+	if err := request.Check(); err != nil {
+		return migration.Status{}, err
+	}
+	origin, answered, err := s.originOf(ctx, request)
+	// The name is looked up second, so that a twin of this request that made the
+	// namespace "already moving" is found.
+	if request.Name != "" {
+		if same, findErr := s.find(ctx, request.Name, answered); findErr == nil {
+			return same.Status, sameRequest(&same.Status.Migration, request)
+		}
+	}
+	if err != nil {
+		return migration.Status{}, err
+	}
+	admission, err := s.peers.Begin(ctx, origin, request)
+	if err == nil && len(admission.Blockers) > 0 {
+		err = admission.Blockers
+	}
+	return admission.Status, err
+}
+
+// Plan says what a request would do, with its blockers, and changes nothing.
+func (s *Service) Plan(ctx context.Context, request migration.Request) (migration.Plan, error) {
+	if err := request.Check(); err != nil {
+		return migration.Plan{}, err
+	}
+	origin, _, err := s.originOf(ctx, request)
+	if err != nil {
+		return migration.Plan{}, err
+	}
+	return s.peers.Plan(ctx, origin, request)
+}
+
+// Get returns one migration.
+func (s *Service) Get(ctx context.Context, name string) (migration.Status, error) {
+	found, err := s.find(ctx, name, s.leaders())
+	return found.Status, err
+}
+
+// located is a listing, and the cluster that gave it.
+type located struct {
+	Listing
+	at fleet.Place
+	// next says what becomes of an arriving migration whose origin is not silent.
+	next string
+}
+
+func (s *Service) find(ctx context.Context, name string, leaders []fleet.Place) (located, error) {
+	if fleet.CheckName("name", name) != nil {
+		return located{}, noSuchMigration(name)
+	}
+	found, silent := s.gather(ctx, leaders, Query{Name: name})
+	if len(found) > 0 {
+		return found[0], nil
+	}
+	if len(silent) > 0 {
+		return located{}, fault.Unavailable.Errorf("migration %s is on none of the clusters that answer, and these do not: %s", name, named(silent))
+	}
+	return located{}, noSuchMigration(name)
+}
+
+// List returns every migration that is kept, newest first, and the clusters
+// that did not answer.
+func (s *Service) List(ctx context.Context) (statuses []migration.Status, unreachableClusters []string, err error) {
+	found, silent := s.gather(ctx, s.leaders(), Query{})
+	for _, l := range found {
+		statuses = append(statuses, l.Status)
+	}
+	return statuses, silent, context.Cause(ctx)
+}
+
+// gather asks the leaders. A migration's origin speaks for it if it answers.
+func (s *Service) gather(ctx context.Context, leaders []fleet.Place, query Query) (found []located, silent []string) {
+	asking, cancel := context.WithTimeout(ctx, fleetLimit)
+	defer cancel()
+	ask := func(ctx context.Context, leader fleet.Place) ([]Listing, error) {
+		listings, err := s.peers.Migrations(ctx, leader, query)
+		if query.Name != "" && len(listings) > 0 && listings[0].Status.Origin.Cluster == leader.Cluster {
+			cancel() // No need to wait for a cluster that is down.
+		}
+		return listings, err
+	}
+	best := map[string]located{}
+	for _, r := range fanout.Ask(asking, leaders, 0, ask) {
+		if r.Err != nil {
+			silent = append(silent, r.From.Cluster)
+		}
+		for _, listing := range r.Value {
+			if _, seen := best[listing.Status.UID]; !seen || listing.Status.Origin.Cluster == r.From.Cluster {
+				best[listing.Status.UID] = located{Listing: listing, at: r.From}
+			}
+		}
+	}
+	for _, l := range best {
+		if l.Arriving && !slices.Contains(silent, l.Status.Origin.Cluster) {
+			s.explain(ctx, &l)
+		}
+		found = append(found, l)
+	}
+	slices.SortFunc(found, func(a, b located) int {
+		return cmp.Or(b.Status.CreatedAt().Compare(a.Status.CreatedAt()), cmp.Compare(a.Status.UID, b.Status.UID))
+	})
+	return found, silent
+}
+
+// explain replaces the destination's condition, which is written for an origin
+// that is silent, when the origin is not.
+func (s *Service) explain(ctx context.Context, l *located) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	m := &l.Status.Migration
+	if !slices.Contains(s.peers.Clusters, m.Origin.Cluster) {
+		l.next = fmt.Sprintf("this node's DROVER_PEERS does not list the origin, %s, so this is the destination's view: ask a node that lists it", m.Origin.Cluster)
+	} else {
+		l.next = m.Origin.Cluster + " answers, and no longer lists this move: look again in a moment"
+		both := s.peers.Standing.all(ctx, []fleet.Place{{Cluster: m.Origin.Cluster}, l.at}, 0, m.Namespace)
+		origin, destination := both[0], both[1]
+		if arriving := destination.Value.Record.Arriving(); origin.Err == nil && arriving != nil && arriving.UID == m.UID {
+			l.next = whatFollows(destination.Value.Record, origin.Value)
+		}
+	}
+	l.Status.Conditions = []migration.Condition{{Type: migration.Waiting, Message: l.next}}
+}
+
+// Amend applies an operator's action, and returns the migration after it.
+func (s *Service) Amend(ctx context.Context, name string, amendment migration.Amendment) (migration.Status, error) {
+	if err := amendment.Check(); err != nil {
+		return migration.Status{}, err
+	}
+	found, err := s.find(ctx, name, s.leaders())
+	switch {
+	case err != nil:
+		return migration.Status{}, err
+	case !found.Arriving:
+		return s.peers.Amend(ctx, found.at, Amendment{Name: name, Amendment: amendment})
+	case amendment.Action == migration.Settle:
+		return s.peers.Settle(ctx, found.at, Amendment{Name: name, Amendment: amendment})
+	case found.next != "":
+		return migration.Status{}, fault.Conflict.Errorf("migration %s takes no %s: %s", name, amendment.Action, found.next)
+	}
+	return migration.Status{}, fault.Unavailable.Errorf("migration %s is decided on %s, which does not answer: try again, or use drover settle if it is gone for good", name, found.Status.Origin.Cluster)
+}
