@@ -21,8 +21,8 @@ import (
 const (
 	// holderLimit bounds the wait for the nodes that hold the shards of one drop.
 	holderLimit = time.Second
-	// holderRest is how long a node that did not keep up is not waited for.
-	holderRest = 5 * time.Second
+	// holderSkip is how long a node that did not keep up is not waited for.
+	holderSkip = 5 * time.Second
 	holderPoll = 5 * time.Millisecond
 )
 
@@ -108,7 +108,7 @@ func (r *DeletionRaft) drop(ctx context.Context, request *api.ApplyRequest, shar
 	for _, node := range holders {
 		if !r.awaitHolder(ctx, node, index) {
 			r.mu.Lock()
-			r.resting[node] = time.Now().Add(holderRest)
+			r.resting[node] = time.Now().Add(holderSkip)
 			r.mu.Unlock()
 		}
 	}

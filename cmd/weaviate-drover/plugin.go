@@ -77,6 +77,7 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		p.wireJournal,
 		p.wireDeletion,
 		p.wireAPI,
+		p.wireAdmission,
 		p.wireGate,
 		p.wireMigration,
 		p.wirePlacement,

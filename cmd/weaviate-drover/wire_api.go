@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/droverdb/drover/adapters/handlers/rest"
 	"github.com/droverdb/drover/adapters/release"
@@ -9,8 +10,20 @@ import (
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/usecases/inventory"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/placement"
 )
+
+// sweepWait is how long a request to use a name again waits for the sweeps.
+const sweepWait = 5 * time.Second
+
+func (p *plugin) wireAdmission() error {
+	admission := &ownership.Admission{
+		Cluster: p.settings.Cluster, Registry: p.registry, Deletions: p.deletions, SweepWait: sweepWait,
+		Drains: p.cordons, Candidates: p.host.HomeCandidates,
+	}
+	return p.server.UseAdmission(p.host, admission.Admit)
+}
 
 // wireAPI comes before the gate, so that forwarded requests reach its routes too.
 func (p *plugin) wireAPI() error {
@@ -24,13 +37,12 @@ func (p *plugin) wireAPI() error {
 	p.inventory = inventory.New(p.wire().Inventory(p.cluster.Self, local))
 
 	namespaces := &rest.Namespaces{
-		Access: p.host, Cordons: p.cordons, Candidates: p.host.HomeCandidates, Clusters: p.inventory.Clusters(), Logger: p.logger,
+		Access: p.host, Cordons: p.cordons, Clusters: p.inventory.Clusters(), Logger: p.logger,
 		Relay: func(cluster string) http.RoundTripper {
 			return p.peers.RoundTripper(peer.Any(fleet.Place{Cluster: cluster}))
 		},
 	}
-	p.server.WrapREST(namespaces.KeepOffDrained)
-	p.server.WrapREST(namespaces.AuditDeletes)
+	p.server.WrapREST(namespaces.Middleware)
 
 	p.api = &rest.API{
 		Access: p.host, Inventory: p.inventory, Locator: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},

@@ -13,9 +13,6 @@ import (
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 )
 
-// sweepPatience is how long a request to use a name again waits for the sweeps.
-const sweepPatience = 5 * time.Second
-
 func (p *plugin) wireDeletion() error {
 	backoff := namespacecleanup.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second}
 	observer := metrics.NewDeletion(prometheus.DefaultRegisterer)
@@ -46,9 +43,7 @@ func (p *plugin) wireDeletion() error {
 	})
 
 	p.deletions = namespacecleanup.NewService(sources, store, p.host.DeletionBackups())
-	return p.server.AdmitNamespaces(p.host, func(ctx context.Context, namespace string) error {
-		return p.deletions.Admit(ctx, namespace, sweepPatience)
-	})
+	return nil
 }
 
 func (p *plugin) deletionReason(namespace string) deletion.Reason {

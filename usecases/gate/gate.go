@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/droverdb/drover/entities/custody"
-	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/usecases/ownership"
 )
 
 // Registry is this node's view of its cluster's journal.
@@ -119,8 +119,10 @@ func (g *Gate) decide(request Request) (Decision, error) {
 	for _, namespace := range request.Namespaces {
 		trusted := g.registry.Trusted(namespace)
 		record := g.registry.Get(namespace)
-		if record.Moving() && (request.Rule == NotWhileMoving || request.Rule == Creating) {
-			return Decision{}, fault.Conflict.Errorf("namespace %s is being moved: try again when the migration has ended, or cancel it", namespace)
+		if request.Rule == NotWhileMoving || request.Rule == Creating {
+			if err := ownership.CheckNotMoving(namespace, record); err != nil {
+				return Decision{}, err
+			}
 		}
 		route := request.Rule.apply(record, custody.Route{Verdict: custody.Hold})
 		if trusted {

@@ -1,9 +1,11 @@
 package namespacecleanup
 
 import (
+	"context"
 	"time"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/usecases/ownership"
 )
 
 type (
@@ -25,3 +27,10 @@ func NewLedger(journal Journal, cluster Cluster, retention time.Duration, reason
 
 // Deprecated: Use WithStore.
 func WithLedger(store *Store) Option { return WithStore(store) }
+
+// Deprecated: Use ownership.Admission.
+func (s *Service) Admit(ctx context.Context, namespace string, patience time.Duration) error {
+	admission := ownership.Admission{Deletions: s, SweepWait: patience}
+	_, err := admission.Admit(ctx, ownership.Request{Action: ownership.Create, Namespace: namespace})
+	return err
+}

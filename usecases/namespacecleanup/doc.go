@@ -26,8 +26,8 @@
 // catching up with a leader that has its quorum: the store has a record for the
 // name which this node has not confirmed, and no namespace bears the name.
 //
-// A name is held from its mark until every node has confirmed: see [Service.Admit]
-// and [Service.Owing]. That is why a new owner never meets old files, and why a
+// A name is held from its mark until every node has confirmed: ownership.Admission
+// asks [Service.Owing]. That is why a new owner never meets old files, and why a
 // sweep never meets a new owner's.
 //
 // # The status

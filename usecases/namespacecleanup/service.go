@@ -64,7 +64,7 @@ func (s *Service) Preview(ctx context.Context, namespace string) (deletion.Previ
 	if err := fleet.CheckNamespace(namespace); err != nil {
 		return deletion.Preview{}, err
 	}
-	if err := s.catchUp(ctx); err != nil {
+	if err := s.CatchUp(ctx); err != nil {
 		return deletion.Preview{}, err
 	}
 	entry, ok := s.sources.Namespaces.Lookup(namespace)
@@ -104,41 +104,17 @@ func (s *Service) Owing(namespace string) []string {
 	return slices.Compact(nodes)
 }
 
-// Admit says whether a namespace of this name may be created. It gives nodes
-// that owe a sweep some time, and then answers fault.Conflict and names them.
-// A name that is in ordinary use is left for the host to refuse.
-func (s *Service) Admit(ctx context.Context, namespace string, patience time.Duration) error {
-	if err := s.catchUp(ctx); err != nil {
-		return err
-	}
-	limit := time.NewTimer(patience)
-	defer limit.Stop()
-	for {
-		changed := s.store.journal.Changed()
-		if entry, present := s.sources.Namespaces.Lookup(namespace); present {
-			if entry.Mark != (deletion.Mark{}) {
-				return fault.Conflict.Errorf("namespace %q is being deleted; retry after cleanup completes", namespace)
-			}
-			return nil
-		}
-		owing := s.Owing(namespace)
-		if len(owing) == 0 {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return fault.Unavailable.Errorf("wait for the name %q: %w", namespace, ctx.Err())
-		case <-limit.C:
-			return fault.Conflict.Errorf("the name %q is held until files of the deleted namespace are swept from %s: "+
-				"start each such node or remove it from the cluster, and see GET /v1/drover/deletions/%s",
-				namespace, strings.Join(owing, ", "), namespace)
-		}
-	}
+// Lookup reports whether the host has the name, and whether it is being deleted.
+func (s *Service) Lookup(namespace string) (present, deleting bool) {
+	entry, present := s.sources.Namespaces.Lookup(namespace)
+	return present, entry.Mark != deletion.Mark{}
 }
 
+// Changed returns a channel that is closed at the next change of the records.
+func (s *Service) Changed() <-chan struct{} { return s.store.journal.Changed() }
+
 func (s *Service) statuses(ctx context.Context, wanted func(namespace string) bool) ([]deletion.Status, error) {
-	if err := s.catchUp(ctx); err != nil {
+	if err := s.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	// Marks are read first: one that has vanished by then has its record.
@@ -227,7 +203,8 @@ func (s *Service) backupsOf(ctx context.Context, namespace string) deletion.Back
 	return s.backups.Holding(ctx, namespace)
 }
 
-func (s *Service) catchUp(ctx context.Context) error {
+// CatchUp returns once this node has applied all that was committed before.
+func (s *Service) CatchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
 	defer cancel()
 	if err := s.store.cluster.Barrier(ctx); err != nil {

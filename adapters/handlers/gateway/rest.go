@@ -8,6 +8,7 @@ import (
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/usecases/gate"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
@@ -84,7 +85,7 @@ func (x *exchange) serve() error {
 		return x.forward(decision)
 	case gate.Absent:
 		if x.call.Cluster != "" && x.changes() {
-			return notServedHere(decision, x.call.Cluster)
+			return ownership.NotServed(x.call.Cluster, decision.Missing[0])
 		}
 		return absent(decision, x.endpoint.writes(strings.ToUpper(x.r.Method)) && !x.scope.readOnly)
 	case gate.RejectKey:

@@ -8,9 +8,7 @@ import (
 	"strings"
 
 	"github.com/droverdb/drover/adapters/handlers/internal/params"
-	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
-	"github.com/droverdb/drover/usecases/gate"
 )
 
 // parameterError is a dry_run or a cluster that cannot be honoured.
@@ -107,10 +105,4 @@ func (x *exchange) checkBody() error {
 		return refuseParameter("cluster is not read from the body: put it in the query, as ?cluster=NAME")
 	}
 	return nil
-}
-
-// notServedHere is the error for a change that names a cluster with only a copy.
-func notServedHere(decision gate.Decision, cluster string) error {
-	return fault.Conflict.Errorf("cluster %s does not serve namespace %s, and nothing was changed: what it has is a copy that a move removes by itself; see `drover status %[2]s`",
-		cluster, decision.Missing[0])
 }

@@ -12,12 +12,18 @@ import (
 type Namespaces struct {
 	Access  Access
 	Cordons Cordons
-	// Candidates returns the nodes that may be a home.
+	// Candidates returns the nodes that may be a home. Only KeepOffDrained needs it.
 	Candidates func() []string
 	// Clusters names every cluster, this node's own first.
 	Clusters []string
 	Relay    Relay
 	Logger   logrus.FieldLogger
+}
+
+// Middleware reads bodies, audits deletes, and passes on those for another cluster.
+// Whether a request may go ahead is for ownership.Admission to say.
+func (n *Namespaces) Middleware(next http.Handler) http.Handler {
+	return n.AuditDeletes(n.readBody(next, nil))
 }
 
 // namespaceIn reads a path as the host's router does.

@@ -11,6 +11,7 @@ import (
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/survey"
 	"github.com/droverdb/drover/usecases/inventory"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/placement"
 )
 
@@ -62,12 +63,7 @@ type Doctor interface {
 }
 
 // Cordons keeps new namespaces off drained nodes.
-type Cordons interface {
-	// Cordoned reports whether anything is drained.
-	Cordoned() bool
-	// Home accepts the wanted node, or picks a candidate if none is wanted.
-	Home(wanted string, candidates []string) (string, error)
-}
+type Cordons = ownership.Drains
 
 // Relay carries a client's request, with its credentials, to a node of another cluster.
 type Relay func(cluster string) http.RoundTripper
