@@ -52,12 +52,12 @@ func (s *session) namespaceNames(ctx context.Context) (names []string) {
 }
 
 func (s *session) clusterNames(ctx context.Context) []string {
-	known, _ := s.atlas(ctx)
+	known, _ := s.topology(ctx)
 	return known.clusters()
 }
 
 func (s *session) nodeNames(ctx context.Context) []string {
-	known, _ := s.atlas(ctx)
+	known, _ := s.topology(ctx)
 	return known.nodes()
 }
 

@@ -166,7 +166,7 @@ func (s *session) settleCommand() *cobra.Command {
 				kept, lost = lost, kept
 			}
 			question := fmt.Sprintf("Keep %s on %s, and give up its copy on %s?", m.Namespace, place(kept), place(lost))
-			if overtaken(m) {
+			if movedSince(m) {
 				question = fmt.Sprintf("Migration %s has ended, and %s. Settle it all the same?", m.Name, whereNow(m.Namespace, m.Location))
 			}
 			if err := s.confirm(ctx, yes, question); err != nil {
@@ -176,7 +176,7 @@ func (s *session) settleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if overtaken(m) {
+			if movedSince(m) {
 				s.notes().line("Migration %s has ended as %s, and %s.", m.Name, m.Phase, whereNow(m.Namespace, m.Location))
 			} else {
 				s.notes().line("Migration %s keeps %s on %s.", m.Name, m.Namespace, place(kept))

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// sweepPatience is how long a delete waits for a node that may be down for days.
-	sweepPatience = 15 * time.Second
+	// sweepWait is how long a delete waits for a node that may be down for days.
+	sweepWait = 15 * time.Second
 	// namesShown bounds a list of collections.
 	namesShown = 20
 )
@@ -33,11 +33,10 @@ func (s *session) deleteCommand() *cobra.Command {
 		Args:    needs("NAMESPACE"), ValidArgsFunction: s.offerFirst(s.namespaceNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error { return s.delete(ctx, args[0], f) }),
 	}
-	command.Flags().StringVar(&f.cluster, "cluster", "", "which cluster's namespace, if several have one of this name")
+	s.addClusterFlag(command, &f.cluster, whichNamespace)
 	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "show what would go, and change nothing")
 	addYesFlag(command, &f.yes)
 	addDetachFlag(command, &f.detach)
-	completeFlag(command, "cluster", s.offer(s.clusterNames))
 	return command
 }
 
@@ -77,7 +76,7 @@ func (s *session) followDeletion(ctx context.Context, namespace, cluster string)
 			if d.Step == string(deletion.Sweep) && sweepSeen.IsZero() {
 				sweepSeen = time.Now()
 			}
-			return d.Step == string(deletion.Done) || !sweepSeen.IsZero() && time.Since(sweepSeen) > sweepPatience
+			return d.Step == string(deletion.Done) || !sweepSeen.IsZero() && time.Since(sweepSeen) > sweepWait
 		},
 	})
 	if err != nil {

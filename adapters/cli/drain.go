@@ -80,7 +80,7 @@ func (s *session) checkOneNode(ctx context.Context, subject payload.Place) error
 	if subject.Cluster != "" {
 		return nil
 	}
-	known, err := s.atlas(ctx)
+	known, err := s.topology(ctx)
 	var choices []string
 	for _, cluster := range known {
 		if hasNode(cluster, subject.Node) {

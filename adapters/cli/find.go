@@ -13,9 +13,9 @@ import (
 	"github.com/droverdb/drover/entities/deletion"
 )
 
-// namesakePatience bounds the search for other meanings of a migration's name, so
+// otherMeaningsWait bounds the search for other meanings of a migration's name, so
 // that a cluster which hangs does not delay the cancel of a move to it.
-const namesakePatience = 3 * time.Second
+const otherMeaningsWait = 3 * time.Second
 
 // work is what a name stands for. Exactly one field is set.
 type work struct {
@@ -26,8 +26,8 @@ type work struct {
 
 // search remembers why look-ups gave nothing.
 type search struct {
-	// doubt is an error after which the thing may exist all the same.
-	doubt error
+	// uncertain is an error after which the thing may exist all the same.
+	uncertain error
 	// denied counts the refusals for lack of permission, out of tried.
 	denied, tried int
 	lastDenial    error
@@ -41,16 +41,16 @@ func (q *search) found(err error) bool {
 	case http.StatusForbidden:
 		q.denied, q.lastDenial = q.denied+1, err
 	default:
-		if q.doubt == nil {
-			q.doubt = err
+		if q.uncertain == nil {
+			q.uncertain = err
 		}
 	}
 	return err == nil
 }
 
-// hopeless reports that further look-ups would fail in the same way.
-func (q *search) hopeless() bool {
-	return q.doubt != nil && clients.StatusOf(q.doubt) != http.StatusServiceUnavailable
+// shouldStop reports that further look-ups would fail in the same way.
+func (q *search) shouldStop() bool {
+	return q.uncertain != nil && clients.StatusOf(q.uncertain) != http.StatusServiceUnavailable
 }
 
 // find takes the name of a migration, a drain or a rebalance. Failing that it takes
@@ -62,10 +62,10 @@ func (s *session) find(ctx context.Context, name, cluster string) (work, error) 
 	if m, err := s.client.GetMigration(ctx, name); q.found(err) {
 		named.migration = m
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, namesakePatience)
+		ctx, cancel = context.WithTimeout(ctx, otherMeaningsWait)
 		defer cancel()
-	} else if q.hopeless() {
-		return work{}, q.doubt
+	} else if q.shouldStop() {
+		return work{}, q.uncertain
 	}
 	if o, err := s.client.GetOperation(ctx, name); q.found(err) {
 		named.operation = o
@@ -159,8 +159,8 @@ func (s *session) findLatest(ctx context.Context, q *search, name, cluster strin
 		return work{}, ambiguous(name, choices)
 	case latest != work{}:
 		return latest, nil
-	case q.doubt != nil:
-		return work{}, q.doubt
+	case q.uncertain != nil:
+		return work{}, q.uncertain
 	case q.denied == q.tried:
 		return work{}, q.lastDenial
 	}

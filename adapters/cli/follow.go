@@ -12,10 +12,10 @@ import (
 const (
 	// Polls start quickly, for work that is soon over, and then slow down.
 	firstPoll, slowestPoll = 50 * time.Millisecond, 500 * time.Millisecond
-	// outagePatience is how long following outlasts a server that does not answer.
-	outagePatience = 3 * time.Minute
-	// lagPatience is how long a node may deny work that is known to exist.
-	lagPatience = 10 * time.Second
+	// outageWait is how long following outlasts a server that does not answer.
+	outageWait = 3 * time.Minute
+	// lagWait is how long a node may deny work that is known to exist.
+	lagWait = 10 * time.Second
 )
 
 // followed is work on the servers that can be followed.
@@ -32,7 +32,7 @@ type followed[T any] struct {
 func follow[T any](ctx context.Context, s *session, work followed[T]) (T, error) {
 	bar := s.newProgress()
 	defer bar.erase()
-	// allowed is the patience for the present kind of failure, which began at failingSince.
+	// allowed is how long to retry the present kind of failure, which began at failingSince.
 	var allowed time.Duration
 	var failingSince time.Time
 	for pause := firstPoll; ; pause = min(pause*3/2, slowestPoll) {
@@ -44,10 +44,10 @@ func follow[T any](ctx context.Context, s *session, work followed[T]) (T, error)
 			allowed = 0
 			bar.show(work.frame(state), now)
 		case ctx.Err() != nil:
-		case patience(err) == 0 || patience(err) == allowed && now.Sub(failingSince) > allowed:
+		case retryFor(err) == 0 || retryFor(err) == allowed && now.Sub(failingSince) > allowed:
 			return state, classify(ctx, err).and(work.hints()...)
-		case patience(err) != allowed:
-			if allowed, failingSince = patience(err), now; allowed == outagePatience {
+		case retryFor(err) != allowed:
+			if allowed, failingSince = retryFor(err), now; allowed == outageWait {
 				bar.note("no answer, still trying: " + err.Error())
 			}
 		}
@@ -57,12 +57,12 @@ func follow[T any](ctx context.Context, s *session, work followed[T]) (T, error)
 	}
 }
 
-func patience(err error) time.Duration {
+func retryFor(err error) time.Duration {
 	switch status := clients.StatusOf(err); {
 	case clients.Passing(err) || status == http.StatusInternalServerError:
-		return outagePatience
+		return outageWait
 	case status == http.StatusNotFound || status == http.StatusUnauthorized:
-		return lagPatience
+		return lagWait
 	}
 	return 0
 }

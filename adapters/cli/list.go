@@ -31,11 +31,11 @@ func (s *session) listCommand() *cobra.Command {
 				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printMigrations(p, page.Migrations) })
 			case "namespaces":
 				page, err := s.namespaces(ctx, namespace)
-				silent := page.UnreachableClusters
+				unreachable := page.UnreachableClusters
 				for _, node := range page.UnreachableNodes {
-					silent = concat(silent, []string{place(node)})
+					unreachable = concat(unreachable, []string{place(node)})
 				}
-				return listed(s, page, silent, err, func(p printer) { printNamespaces(p, page.Namespaces) })
+				return listed(s, page, unreachable, err, func(p printer) { printNamespaces(p, page.Namespaces) })
 			case "clusters", "nodes":
 				page, err := s.clusters(ctx)
 				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printClusters(p, page.Clusters) })
@@ -54,11 +54,11 @@ func (s *session) listCommand() *cobra.Command {
 	return command
 }
 
-func listed[P any](s *session, page P, silent []string, err error, table func(printer)) error {
+func listed[P any](s *session, page P, unreachable []string, err error, table func(printer)) error {
 	if err != nil {
 		return err
 	}
-	s.warnOfSilent(silent)
+	s.warnUnreachable(unreachable)
 	return present(s, page, func(p printer, _ P) { table(p) })
 }
 

@@ -33,11 +33,16 @@ func whereNow(namespace string, l *payload.Location) string {
 
 // isAt reports whether a namespace is in a cluster, on a node, or both.
 func isAt(l *payload.Location, p payload.Place) bool {
-	return l.State == statePresent && cmp.Or(p.Cluster, l.Cluster) == l.Cluster && cmp.Or(p.Node, l.Node) == l.Node
+	return l.State == statePresent && within(homeOf(l), p)
 }
 
-// overtaken reports whether an ended migration's namespace may no longer be where it left it.
-func overtaken(m *payload.Migration) bool {
+// within reports whether a node is at a place, of which either part may be left out.
+func within(node, p payload.Place) bool {
+	return cmp.Or(p.Cluster, node.Cluster) == node.Cluster && cmp.Or(p.Node, node.Node) == node.Node
+}
+
+// movedSince reports whether an ended migration's namespace may no longer be where it left it.
+func movedSince(m *payload.Migration) bool {
 	if phaseOf(m) == migration.Completed {
 		return m.Location != nil && !isAt(m.Location, m.Destination)
 	}

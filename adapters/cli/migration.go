@@ -14,8 +14,8 @@ import (
 
 func phaseOf(m *payload.Migration) migration.Phase { return migration.Phase(m.Phase) }
 
-// resting reports whether a migration has ended, or waits for an operator's cutover.
-func resting(m *payload.Migration) bool {
+// endedOrHeld reports whether a migration has ended, or waits for an operator's cutover.
+func endedOrHeld(m *payload.Migration) bool {
 	return phaseOf(m).Ended() || phaseOf(m) == migration.Ready && m.Hold && m.Error == ""
 }
 
@@ -60,9 +60,9 @@ func migrationFrame(m *payload.Migration) frame {
 	return f
 }
 
-// outcome is one sentence on a migration that rests.
+// outcome is one sentence on a migration that has ended or is held.
 func outcome(m *payload.Migration) string {
-	if overtaken(m) {
+	if movedSince(m) {
 		return fmt.Sprintf("%s. The move ended at %s%s.", whereNow(m.Namespace, m.Location), optionalClock(m.EndedAt), when(m.Error != "", ": "+m.Error))
 	}
 	switch phaseOf(m) {
@@ -130,7 +130,7 @@ func printMigrations(p printer, migrations []payload.Migration) {
 		if len(m.Conditions) > 0 {
 			note = m.Conditions[0].Message
 		}
-		if overtaken(&m) {
+		if movedSince(&m) {
 			note = whereNow(m.Namespace, m.Location) + when(note != "", "; "+note)
 		}
 		rows = append(rows, []string{

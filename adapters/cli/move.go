@@ -45,16 +45,22 @@ func (s *session) moveCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.to, "to", "", "the `place` to move to; with --from-file, for rows that name none")
-	flags.StringVar(&f.cluster, "cluster", "", "which cluster's namespace, if several have one of this name")
+	s.addClusterFlag(command, &f.cluster, whichNamespace)
 	flags.StringVar(&f.name, "name", "", "the migration's name, which makes the command safe to repeat; with --from-file, a prefix")
 	flags.StringVar(&f.file, "from-file", "", "a CSV `file` of namespaces and destinations, or - for standard input")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and its blockers, and change nothing")
 	flags.BoolVar(&f.hold, "hold", false, "copy and keep up, but wait for 'drover cutover'")
 	addRateFlag(command, &f.rate)
 	addDetachFlag(command, &f.detach)
-	completeFlag(command, "cluster", s.offer(s.clusterNames))
 	completeFlag(command, "to", s.offer(s.clusterNames, s.nodeNames))
 	return command
+}
+
+const whichNamespace = "which cluster's namespace, if several have one of this name"
+
+func (s *session) addClusterFlag(command *cobra.Command, cluster *string, usage string) {
+	command.Flags().StringVar(cluster, "cluster", "", usage)
+	completeFlag(command, "cluster", s.offer(s.clusterNames))
 }
 
 func addRateFlag(command *cobra.Command, rate *byteRate) {
@@ -82,9 +88,9 @@ func (s *session) move(ctx context.Context, namespace string, f *moveFlags) erro
 	}
 	s.announce(m)
 	if f.detach && !ended(m) {
-		return detach(s, m, s.followedMigration(m.Name, resting))
+		return detach(s, m, s.followedMigration(m.Name, endedOrHeld))
 	}
-	return s.followMigration(ctx, m, destination, resting, migration.Completed)
+	return s.followMigration(ctx, m, destination, endedOrHeld, migration.Completed)
 }
 
 // announce says nothing of a migration that a repeated request has found ended.

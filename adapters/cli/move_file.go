@@ -100,7 +100,7 @@ func (s *session) readMoves(f *moveFlags) ([]movelist.Row, error) {
 
 // checkMoves reports every row that would be refused.
 func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFlags) (requests []payload.MigrationRequest, plans []payload.MigrationPlan, err error) {
-	known, err := s.atlas(ctx)
+	known, err := s.topology(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -154,11 +154,7 @@ func (s *session) alreadyAsked(ctx context.Context, request payload.MigrationReq
 		return nil
 	}
 	m, err := s.client.GetMigration(ctx, request.Name)
-	if err != nil {
-		return nil
-	}
-	asked, going := request.Destination, m.Destination
-	if m.Namespace != request.Namespace || cmp.Or(asked.Cluster, going.Cluster) != going.Cluster || cmp.Or(asked.Node, going.Node) != going.Node {
+	if err != nil || m.Namespace != request.Namespace || !within(m.Destination, request.Destination) {
 		return nil
 	}
 	return m
@@ -186,7 +182,7 @@ func (s *session) followedMigrations(started manyMigrations) followed[manyMigrat
 		},
 		frame: manyFrame,
 		over: func(all manyMigrations) bool {
-			return !slices.ContainsFunc(all.Migrations, func(m payload.Migration) bool { return !resting(&m) })
+			return !slices.ContainsFunc(all.Migrations, func(m payload.Migration) bool { return !endedOrHeld(&m) })
 		},
 	}
 }
@@ -195,7 +191,7 @@ func manyFrame(all manyMigrations) (f frame) {
 	over := 0
 	for _, m := range all.Migrations {
 		f.done, f.total = f.done+m.Progress.BytesDone, f.total+m.Progress.BytesTotal
-		if resting(&m) {
+		if endedOrHeld(&m) {
 			over++
 		}
 		for _, notice := range migrationFrame(&m).notices {

@@ -21,13 +21,12 @@ type operationFlags struct {
 
 func (s *session) addOperationFlags(command *cobra.Command, f *operationFlags, cluster string) {
 	flags := command.Flags()
-	flags.StringVar(&f.cluster, "cluster", "", cluster)
+	s.addClusterFlag(command, &f.cluster, cluster)
 	flags.StringVar(&f.name, "name", "", "the operation's name, which makes the command safe to repeat")
 	flags.Int64Var(&f.concurrency, "concurrency", 2, "moves at once, 1 to 16")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and change nothing")
 	addRateFlag(command, &f.rate)
 	addDetachFlag(command, &f.detach)
-	completeFlag(command, "cluster", s.offer(s.clusterNames))
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if f.concurrency < 1 {
 			return usagef("--concurrency is %d: use 1 to 16", f.concurrency)

@@ -12,11 +12,11 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 )
 
-// atlas is the clusters and nodes that a name can stand for. It is empty for an
+// topology is the clusters and nodes that a name can stand for. It is empty for an
 // operator who may not list them; the server then judges the name.
-type atlas []payload.Cluster
+type topology []payload.Cluster
 
-func (s *session) atlas(ctx context.Context) (atlas, error) {
+func (s *session) topology(ctx context.Context) (topology, error) {
 	page, err := s.clusters(ctx)
 	if clients.StatusOf(err) == http.StatusForbidden {
 		return nil, nil
@@ -26,7 +26,7 @@ func (s *session) atlas(ctx context.Context) (atlas, error) {
 }
 
 // resolve reads CLUSTER, CLUSTER/NODE or NODE. A cluster's name wins over a node's.
-func (a atlas) resolve(text string) (payload.Place, error) {
+func (a topology) resolve(text string) (payload.Place, error) {
 	first, node, both := strings.Cut(text, "/")
 	if first == "" || both && (node == "" || strings.Contains(node, "/")) {
 		return payload.Place{}, fmt.Errorf("%.140q is no place: write CLUSTER, CLUSTER/NODE or NODE", text)
@@ -36,7 +36,7 @@ func (a atlas) resolve(text string) (payload.Place, error) {
 	case len(a) == 0 || i >= 0 && (!both || !a[i].Reachable || hasNode(a[i], node)):
 		return payload.Place{Cluster: first, Node: node}, nil
 	case i >= 0:
-		return payload.Place{}, fmt.Errorf("cluster %s has no node %.140q: its nodes are %s", first, node, strings.Join(atlas{a[i]}.nodes(), ", "))
+		return payload.Place{}, fmt.Errorf("cluster %s has no node %.140q: its nodes are %s", first, node, strings.Join(topology{a[i]}.nodes(), ", "))
 	case both:
 		return payload.Place{}, fleet.CheckCluster(first, a.clusters())
 	case slices.ContainsFunc(a, func(c payload.Cluster) bool { return hasNode(c, first) }):
@@ -45,7 +45,7 @@ func (a atlas) resolve(text string) (payload.Place, error) {
 	return payload.Place{}, fmt.Errorf("there is no cluster or node %.140q: the clusters are %s, and the nodes %s", first, strings.Join(a.clusters(), ", "), strings.Join(a.nodes(), ", "))
 }
 
-func (a atlas) hasOneNode(cluster string) bool {
+func (a topology) hasOneNode(cluster string) bool {
 	return slices.ContainsFunc(a, func(c payload.Cluster) bool { return c.Name == cluster && len(c.Nodes) == 1 })
 }
 
@@ -53,14 +53,14 @@ func hasNode(c payload.Cluster, name string) bool {
 	return slices.ContainsFunc(c.Nodes, func(n payload.Node) bool { return n.Name == name })
 }
 
-func (a atlas) clusters() (names []string) {
+func (a topology) clusters() (names []string) {
 	for _, c := range a {
 		names = append(names, c.Name)
 	}
 	return names
 }
 
-func (a atlas) nodes() (names []string) {
+func (a topology) nodes() (names []string) {
 	for _, c := range a {
 		for _, n := range c.Nodes {
 			names = append(names, c.Name+"/"+n.Name)
@@ -71,7 +71,7 @@ func (a atlas) nodes() (names []string) {
 
 // destination resolves one name against the fleet.
 func (s *session) destination(ctx context.Context, text string) (payload.Place, error) {
-	known, err := s.atlas(ctx)
+	known, err := s.topology(ctx)
 	if err != nil {
 		return payload.Place{}, err
 	}

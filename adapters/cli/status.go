@@ -49,8 +49,7 @@ func (s *session) statusCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "follow it to the end, and exit as the command that started it would")
-	command.Flags().StringVar(&cluster, "cluster", "", "which cluster's namespace, if several have one of this name")
-	completeFlag(command, "cluster", s.offer(s.clusterNames))
+	s.addClusterFlag(command, &cluster, whichNamespace)
 	return command
 }
 
@@ -59,7 +58,7 @@ func (s *session) status(ctx context.Context, name, cluster string, watch bool) 
 	case err != nil:
 		return err
 	case found.migration != nil && watch:
-		return s.followMigration(ctx, found.migration, found.migration.Destination, resting, migration.Completed)
+		return s.followMigration(ctx, found.migration, found.migration.Destination, endedOrHeld, migration.Completed)
 	case found.migration != nil:
 		return present(s, found.migration, printMigration)
 	case found.operation != nil && watch:
@@ -98,7 +97,7 @@ func (s *session) overview(ctx context.Context) error {
 		Deletions:           current(deleted, func(d payload.Deletion) bool { return d.Step == string(deletion.Done) }),
 		UnreachableClusters: union(union(deletions.UnreachableClusters, migrations.UnreachableClusters), operations.UnreachableClusters),
 	}
-	s.warnOfSilent(all.UnreachableClusters)
+	s.warnUnreachable(all.UnreachableClusters)
 	return present(s, all, printOverview)
 }
 
@@ -141,7 +140,7 @@ func printOverview(p printer, all overview) {
 	}
 }
 
-func (s *session) warnOfSilent(names []string) {
+func (s *session) warnUnreachable(names []string) {
 	if len(names) > 0 {
 		s.errs.line("Warning: this is incomplete, because %s did not answer. See: drover doctor", strings.Join(names, ", "))
 	}
