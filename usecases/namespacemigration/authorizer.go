@@ -16,21 +16,21 @@ type Authorizer struct {
 	Journal Journal
 }
 
-// Sending implements shardmover.Mandate.
-func (a Authorizer) Sending(namespace, uid string) (shardmover.Terms, bool) {
+// Sending implements shardmover.Authorizer.
+func (a Authorizer) Sending(namespace, uid string) (shardmover.JobConfig, bool) {
 	r, _ := a.Journal.Records.Get(namespace)
-	return termsOf(r.Migration, uid)
+	return jobConfigOf(r.Migration, uid)
 }
 
-// Receiving implements shardmover.Mandate.
-func (a Authorizer) Receiving(namespace, uid string) (shardmover.Terms, bool) {
+// Receiving implements shardmover.Authorizer.
+func (a Authorizer) Receiving(namespace, uid string) (shardmover.JobConfig, bool) {
 	r, _ := a.Journal.Records.Get(namespace)
 	arriving := r.Migration
 	if in := r.Incoming; r.Role() == custody.RoleIncoming && !in.Discarding {
 		arriving = &in.Migration
 	}
-	terms, ok := termsOf(arriving, uid)
-	return terms, ok && terms.Destination == a.Self
+	config, ok := jobConfigOf(arriving, uid)
+	return config, ok && config.Destination == a.Self
 }
 
 // Replacing disarms a copy before one of its shards is replaced. The origin has
@@ -49,9 +49,9 @@ func (a Authorizer) Replacing(ctx context.Context, namespace, uid string) error 
 	return err
 }
 
-func termsOf(m *migration.Migration, uid string) (shardmover.Terms, bool) {
+func jobConfigOf(m *migration.Migration, uid string) (shardmover.JobConfig, bool) {
 	if !m.Copying() || m.UID != uid {
-		return shardmover.Terms{}, false
+		return shardmover.JobConfig{}, false
 	}
-	return shardmover.Terms{Origin: m.Origin, Destination: m.Destination, Run: m.Run, MaxBytesPerSecond: m.MaxBytesPerSecond}, true
+	return shardmover.JobConfig{Origin: m.Origin, Destination: m.Destination, Run: m.Run, MaxBytesPerSecond: m.MaxBytesPerSecond}, true
 }

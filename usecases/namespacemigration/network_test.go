@@ -141,10 +141,10 @@ func (l link) Replay(ctx context.Context, to fleet.Place, batch shardmover.Batch
 	return toNode(l.process, "Replay", receiverOf, (*shardmover.Receiver).Replay)(ctx, to, batch)
 }
 
-func (l link) Deliver(ctx context.Context, to fleet.Place, delivery shardmover.Delivery, stream func(io.Writer) error) (shard.Survey, error) {
+func (l link) Deliver(ctx context.Context, to fleet.Place, delivery shardmover.Delivery, stream func(io.Writer) error) (shard.Scan, error) {
 	var files bytes.Buffer
 	if err := stream(&files); err != nil {
-		return shard.Survey{}, err
+		return shard.Scan{}, err
 	}
 	l.w.locked(func() {
 		if l.w.streamed += files.Len(); l.w.breakStream {
@@ -152,7 +152,7 @@ func (l link) Deliver(ctx context.Context, to fleet.Place, delivery shardmover.D
 			files.Truncate(files.Len() / 2)
 		}
 	})
-	return toNode(l.process, "Deliver", receiverOf, func(r *shardmover.Receiver, ctx context.Context, from fleet.Place, d shardmover.Delivery) (shard.Survey, error) {
+	return toNode(l.process, "Deliver", receiverOf, func(r *shardmover.Receiver, ctx context.Context, from fleet.Place, d shardmover.Delivery) (shard.Scan, error) {
 		return r.Deliver(ctx, from, d, &files)
 	})(ctx, to, delivery)
 }

@@ -157,7 +157,7 @@ func (n *Node) Strayed(ctx context.Context, from fleet.Place, t Ticket) ([]strin
 	if err := n.await(ctx, from, t, nil); err != nil {
 		return nil, err
 	}
-	return n.sender.Strayed(ctx, t.UID)
+	return n.sender.WritesAfterFence(ctx, t.UID)
 }
 
 // Release removes what a migration that is being undone or cleaned up, or has ended, has here:

@@ -32,9 +32,9 @@ func (o objects) stored(key int) []byte {
 	return binary.BigEndian.AppendUint32(append(make([]byte, storedHeader, 16), byte(key)), o[key])
 }
 
-func (o objects) tally() (tally shard.Tally) {
+func (o objects) tally() (tally shard.Checksum) {
 	for key := range o {
-		tally = tally.Plus(shard.TallyOf(o.stored(key)))
+		tally = tally.Plus(shard.ChecksumOf(o.stored(key)))
 	}
 	return tally
 }
@@ -213,7 +213,7 @@ func (s storage) Capture(ctx context.Context, _ string, id shard.ID, _ bool) (sh
 	return taken, nil
 }
 
-func (i image) Tally() shard.Tally                                { return objects(i.frozen[:len(objects{})]).tally() }
+func (i image) Tally() shard.Checksum                             { return objects(i.frozen[:len(objects{})]).tally() }
 func (i image) DropFiles()                                        {}
 func (i image) HoldWrites() func()                                { return func() {} }
 func (i image) FirstIndexed([]shard.Gap) (shard.Gap, bool, error) { return shard.Gap{}, false, nil }
@@ -335,7 +335,7 @@ func (s storage) Install(ctx context.Context, uid string, m shard.Manifest, spar
 
 type shardCopy struct{ *watch }
 
-func (c shardCopy) Survey(ctx context.Context) (survey shard.Survey, err error) {
+func (c shardCopy) Survey(ctx context.Context) (survey shard.Scan, err error) {
 	err = c.atomically(ctx, call{port: "Copy.Survey", kind: reads}, func() error {
 		survey.Tally = c.folder.objects.tally()
 		return c.lost()
@@ -347,7 +347,7 @@ func (c shardCopy) Mend(context.Context, []shard.Gap) error {
 	return errors.New("no survey has reported a gap")
 }
 
-func (c shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Tally, err error) {
+func (c shardCopy) Apply(ctx context.Context, changes []shard.Change) (difference shard.Checksum, err error) {
 	err = c.atomically(ctx, call{port: "Copy.Apply", kind: writes, instant: true}, func() error {
 		if err := c.lost(); err != nil {
 			return err
