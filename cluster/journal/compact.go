@@ -37,7 +37,7 @@ func (j *Journal) Compact(ctx context.Context, now time.Time) error {
 
 func (j *Journal) tablesErr() error {
 	j.reading.Lock()
-	tables := j.tables
+	tables := *j.tables
 	j.reading.Unlock()
 	for _, table := range tables {
 		if err := table.Err(); err != nil {

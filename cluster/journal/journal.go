@@ -33,7 +33,7 @@ type Log interface {
 	// Remove deletes an entry, and is safe to repeat.
 	Remove(ctx context.Context, entry Entry) error
 	// CatchUp returns once this node has applied what the leader has. On a
-	// settled leader it costs nothing.
+	// leader that is caught up it costs nothing.
 	CatchUp(ctx context.Context) error
 }
 
@@ -42,14 +42,16 @@ type Journal struct {
 	log     Log
 	changed event.Signal
 	view    atomic.Pointer[view]
-	// reading also guards tables.
+	// reading also guards tables, which is a pointer to keep a Journal comparable.
 	reading sync.Mutex
-	tables  []interface{ Err() error }
+	tables  *[]anyTable
 }
+
+type anyTable interface{ Err() error }
 
 // New returns a journal that has read the log as it stands.
 func New(log Log) *Journal {
-	j := &Journal{log: log}
+	j := &Journal{log: log, tables: new([]anyTable)}
 	j.view.Store(&view{})
 	j.Refresh()
 	return j

@@ -41,7 +41,7 @@ func NewTable[T any](j *Journal, kind string) *Table[T] {
 	t := &Table[T]{journal: j, prefix: kind + "/"}
 	j.reading.Lock()
 	defer j.reading.Unlock()
-	j.tables = append(j.tables, t)
+	*j.tables = append(*j.tables, t)
 	return t
 }
 

@@ -15,14 +15,14 @@ import (
 // recheck is the safety net under Raft's observations, which may be dropped.
 const recheck = 250 * time.Millisecond
 
-// Tracker knows whether this node is a settled leader: one that has applied
+// Tracker knows whether this node leads and is caught up: it has applied
 // everything that earlier leaders committed.
 type Tracker struct {
 	changed event.Signal
 
 	mu   sync.Mutex
 	raft *raft.Raft
-	term uint64 // 0 while this node is no settled leader
+	term uint64 // 0 while this node does not lead, or is not caught up
 }
 
 // Run follows a Raft node until the context ends.
@@ -63,7 +63,7 @@ func (t *Tracker) set(r *raft.Raft, term uint64) {
 	}
 }
 
-// Term returns the term that this node leads as a settled leader, or 0.
+// Term returns the term in which this node leads and is caught up, or 0.
 func (t *Tracker) Term() uint64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -88,7 +88,7 @@ func (t *Tracker) Bind(ctx context.Context) (context.Context, error) {
 func Bound(ctx context.Context) bool { return ctx.Value(termKey{}) != nil }
 
 // Check is the one test before a leader's write: the context is live, this node
-// is a settled leader, and the term is the one that the context is tied to.
+// leads and is caught up, and the term is the one that the context is tied to.
 func (t *Tracker) Check(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
