@@ -14,7 +14,7 @@ type shardLink struct {
 	client  *peer.Client
 	offer   call[shardmover.Offer, []shard.Prefix]
 	replay  call[shardmover.Batch, shardmover.Ack]
-	deliver peer.Upload[shardmover.Delivery, shard.Survey]
+	deliver peer.Upload[shardmover.Delivery, shard.Scan]
 }
 
 // Shards has the server answer with the receiver, and returns the link to others.
@@ -23,9 +23,9 @@ func (w Wire) Shards(receiver *shardmover.Receiver) shardmover.Link {
 		client:  w.Client,
 		offer:   declare(w, toNode, "shard.offer", listBytes, receiver.Offer),
 		replay:  declare(w, toNode, "shard.replay", replayBytes, receiver.Replay),
-		deliver: peer.Upload[shardmover.Delivery, shard.Survey]{Name: "shard.deliver", MaxBytes: listBytes},
+		deliver: peer.Upload[shardmover.Delivery, shard.Scan]{Name: "shard.deliver", MaxBytes: listBytes},
 	}
-	l.deliver.Handle(w.Server, func(ctx context.Context, delivery shardmover.Delivery, files io.Reader) (shard.Survey, error) {
+	l.deliver.Handle(w.Server, func(ctx context.Context, delivery shardmover.Delivery, files io.Reader) (shard.Scan, error) {
 		return receiver.Deliver(ctx, peer.Caller(ctx), delivery, files)
 	})
 	return l
@@ -35,7 +35,7 @@ func (l shardLink) Offer(ctx context.Context, to fleet.Place, offer shardmover.O
 	return l.offer(ctx, to, offer)
 }
 
-func (l shardLink) Deliver(ctx context.Context, to fleet.Place, delivery shardmover.Delivery, stream func(io.Writer) error) (shard.Survey, error) {
+func (l shardLink) Deliver(ctx context.Context, to fleet.Place, delivery shardmover.Delivery, stream func(io.Writer) error) (shard.Scan, error) {
 	return l.deliver.Call(ctx, l.client, peer.Node(to), delivery, stream)
 }
 
