@@ -13,7 +13,7 @@ import (
 
 func (handover) assess(ctx context.Context, d *Destination, p Proposal) Assessment {
 	namespace := p.Catalog.Namespace
-	known := slices.Concat(d.nameBlockers(namespace, p.UID), d.sweepBlockers(ctx, namespace), d.Catalogs.Objections(p.Catalog))
+	known := slices.Concat(d.nameBlockers(p), d.sweepBlockers(ctx, namespace), d.Catalogs.Objections(p.Catalog))
 	members := d.Raft.Nodes()
 	if p.Copied {
 		// The others have barred the name already.
@@ -41,7 +41,8 @@ func (v validations) objectionsAsNewCluster(holder validation) (all []objection)
 	return all
 }
 
-func (d *Destination) nameBlockers(namespace, uid string) migration.Blockers {
+func (d *Destination) nameBlockers(p Proposal) migration.Blockers {
+	namespace, uid := p.Catalog.Namespace, p.UID
 	r, _ := d.Journal.Records.Get(namespace)
 	if answer, _ := r.Answer(uid); answer.Accepted || r.CopyOf(uid) {
 		return nil
@@ -57,6 +58,10 @@ func (d *Destination) nameBlockers(namespace, uid string) migration.Blockers {
 		blocker.Message, blocker.Remedy, blocker.Passing = fmt.Sprintf("cluster %s is still deleting a namespace named %s", d.Self.Cluster, namespace), "wait for that to end", true
 	case state == catalog.Absent:
 		return nil
+	case uid == "" && p.Destination.Node != "":
+		// The operator may well mean this one.
+		blocker.Message = fmt.Sprintf("clusters %s and %s each have a namespace named %s, and the one on %s cannot come while the other is there", p.Origin.Cluster, d.Self.Cluster, namespace, p.Origin.Cluster)
+		blocker.Remedy = fmt.Sprintf("if you mean the one on %s, say so with origin_cluster, or drover move --cluster %s; if not, move that one away or choose another cluster", d.Self.Cluster, d.Self.Cluster)
 	}
 	return migration.Blockers{blocker}
 }

@@ -75,7 +75,8 @@ func (s *Service) standings(ctx context.Context, request migration.Request) []st
 }
 
 // chooseOrigin refuses a name that several clusters have, unless the only other
-// one is the destination: preflight then says that the name is taken.
+// one is the destination: preflight then says that the name is taken, and how to
+// move either.
 func (s *Service) chooseOrigin(replies []standingReply, request migration.Request) (fleet.Place, error) {
 	var holders, deleting, arriving []string
 	var silent error

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/custody"
@@ -95,4 +96,22 @@ func TestASilentClusterWithNoPartInAMoveIsNotWaitedFor(t *testing.T) {
 			assert.Equal(t, hung == "west", time.Since(began) > time.Second, "only the destination is waited for")
 		})
 	}
+}
+
+func TestAMoveToANodeBesideATwinOffersBothAndAdvisesNoDeletion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		w := newWorld(ctx, *seed)
+		defer w.running.Wait()
+		defer w.locked(cancel)
+		w.start()
+		w.locked(w.takeName)
+		require.True(t, w.await(storyLimit, func() bool { return w.taken != nil }))
+
+		err := w.moveFrom(w.east, toWest)
+
+		assert.ErrorContains(t, err, "clusters east and west each have a namespace named acme")
+		assert.ErrorContains(t, err, "drover move --cluster west")
+		assert.NotContains(t, err.Error(), "delete")
+	})
 }
