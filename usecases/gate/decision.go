@@ -55,7 +55,7 @@ func (r Request) decision(elsewhere []Detour) (Decision, error) {
 	d := Decision{Elsewhere: elsewhere}
 	barred := slices.IndexFunc(elsewhere, func(e Detour) bool { return e.Route.Verdict != custody.Forward })
 	switch {
-	case len(elsewhere) == 0 || r.Rule == Partial:
+	case r.Rule == Partial:
 	case barred >= 0:
 		d.Action, d.Verdict = Absent, elsewhere[barred].Route.Verdict
 	default:

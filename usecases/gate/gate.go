@@ -124,10 +124,11 @@ func (g *Gate) decide(request Request) (Decision, error) {
 				return Decision{}, err
 			}
 		}
-		route := request.Rule.apply(record, custody.Route{Verdict: custody.Hold})
+		route := custody.Route{Verdict: custody.Hold}
 		if trusted {
-			route = request.Rule.Route(record, g.visit(record, namespace, request.Claims))
+			route = record.Route(g.visit(record, namespace, request.Claims))
 		}
+		route = request.Rule.apply(record, route)
 		switch route.Verdict {
 		case custody.Serve:
 		case custody.Hold:
@@ -135,6 +136,9 @@ func (g *Gate) decide(request Request) (Decision, error) {
 		case custody.Forward, custody.Bar, custody.Gone:
 			elsewhere = append(elsewhere, Detour{Namespace: namespace, Route: route})
 		}
+	}
+	if len(elsewhere) == 0 {
+		return Decision{}, nil
 	}
 	return request.decision(elsewhere)
 }
