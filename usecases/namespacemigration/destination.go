@@ -101,7 +101,7 @@ func (d *Destination) checkArrival(from fleet.Place, m *migration.Migration) err
 	return errors.Join(fleet.CheckName("uid", m.UID), fleet.CheckName("name", m.Name), fleet.CheckName("incarnation", m.Incarnation), fleet.CheckName("node", m.Destination.Node))
 }
 
-// Prepare bars the name on every node, and creates the namespace behind the bar.
+// Prepare reserves the name on every node, and creates the namespace, closed to clients.
 func (d *Destination) Prepare(ctx context.Context, from fleet.Place, m migration.Migration) (None, error) {
 	if err := d.checkArrival(from, &m); err != nil {
 		return None{}, err

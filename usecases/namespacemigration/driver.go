@@ -107,6 +107,7 @@ func (d *driver) drive(ctx context.Context) {
 			continue
 		}
 		if ctx.Err() == nil {
+			d.checked = time.Time{} // Whatever went wrong, it is worth looking again.
 			d.recover(ctx, m, err)
 		}
 	}

@@ -16,7 +16,7 @@ func (handover) assess(ctx context.Context, d *Destination, p Proposal) Assessme
 	known := slices.Concat(d.nameBlockers(p), d.sweepBlockers(ctx, namespace), d.Catalogs.Objections(p.Catalog))
 	members := d.Raft.Nodes()
 	if p.Copied {
-		// The others have barred the name already.
+		// The others have reserved the name already.
 		members = slices.DeleteFunc(members, func(node string) bool { return node != p.Destination.Node })
 	}
 	facts := d.gatherFacts(ctx, nodesOf(d.Self.Cluster, members), namespace)

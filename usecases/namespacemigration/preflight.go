@@ -52,8 +52,8 @@ func (c *Cluster) gatherFacts(ctx context.Context, nodes []fleet.Place, namespac
 }
 
 // preflight finds every blocker of a move at once. m may be a draft, with no
-// UID and no destination node.
-func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copied bool) (migration.Plan, error) {
+// UID and no destination node. probe has the origin's nodes try the way there.
+func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copied, probe bool) (migration.Plan, error) {
 	contents, err := c.Catalogs.Read(m.Namespace)
 	if err != nil {
 		return migration.Plan{}, err
@@ -80,8 +80,7 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 	plan.Blockers = append(plan.Blockers, there.Blockers...)
 	if there.Node != "" {
 		plan.Destination.Node, plan.Room = there.Node, there.Room
-		// At the request, and before the cutover, after which every node forwards.
-		if m.UID == "" || copied {
+		if probe {
 			plan.Blockers = append(plan.Blockers, c.routeBlockers(ctx, endingOf(m), origin, plan.Destination)...)
 		}
 	}

@@ -10,14 +10,18 @@ import (
 	"github.com/droverdb/drover/entities/migration"
 )
 
-// preflightLasts is how long after its request a move may start without
-// another preflight. There is always one more before the cutover.
-const preflightLasts = time.Second
+const (
+	// preflightLasts is how long after its request a move may start without
+	// another preflight. There is always one more before the cutover.
+	preflightLasts = time.Second
+	// probeLasts is how long after its request a move may cut over without another
+	// try of the way to the destination, which every node needs from then on.
+	probeLasts = 5 * time.Second
+)
 
 // prepare makes sure that every node on both sides knows of the move.
 func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
-	fresh := time.Since(d.checked) < preflightLasts
-	if d.checked = (time.Time{}); !fresh {
+	if time.Since(d.checked) > preflightLasts {
 		if err := d.checkAgain(ctx, m, false); err != nil {
 			return err
 		}
@@ -35,7 +39,7 @@ func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
 // checkAgain runs preflight for a migration that has been accepted. It fails
 // the move for a lasting blocker, and waits out a passing one.
 func (d *driver) checkAgain(ctx context.Context, m *migration.Migration, copied bool) error {
-	plan, err := d.preflight(ctx, m, copied)
+	plan, err := d.preflight(ctx, m, copied, copied && time.Since(d.checked) > probeLasts)
 	switch blockers := plan.Blockers; {
 	case err != nil || len(blockers) == 0:
 		return err

@@ -88,9 +88,9 @@ func arrivingStatus(r custody.Record) migration.Status {
 	status := migration.Status{Migration: *r.Arriving()}
 	known := "the destination has opened and serves; the origin had committed"
 	if in := r.Incoming; in != nil {
-		status.Phase, known = migration.Migrating, "the destination is barred, and "+incompleteness(in)
+		status.Phase, known = migration.Migrating, "the destination is closed, and "+incompleteness(in)
 		if in.Armed {
-			known = "the destination is barred; its copy was complete, and may lack the last writes; whether the origin committed is not known"
+			known = "the destination is closed; its copy was complete, and may lack the last writes; whether the origin committed is not known"
 		}
 	}
 	status.Conditions = []migration.Condition{{
@@ -128,7 +128,7 @@ func whatFollows(here custody.Record, origin Standing) string {
 	if origin.State.Live() {
 		has = "a"
 	}
-	text := fmt.Sprintf("%s answers, has no record of this move, and has %s namespace named %s; %s is barred, and ", from, has, m.Namespace, to)
+	text := fmt.Sprintf("%s answers, has no record of this move, and has %s namespace named %s; %s is closed, and ", from, has, m.Namespace, to)
 	if !here.Incoming.Armed {
 		return text + incompleteness(here.Incoming) + "; " + discard
 	}

@@ -40,14 +40,14 @@ type FollowerPorts struct {
 // Follower keeps a node's registry in sync with the journal, and decides when it
 // may be trusted. Mirror, RenewLease and ResolveDoubts are each a worker.
 type Follower struct {
-	ports    FollowerPorts
+	ports    *FollowerPorts
 	registry *Registry
 	copying  sync.Mutex
 }
 
 // NewFollower returns the follower of a registry.
 func NewFollower(ports FollowerPorts, registry *Registry) *Follower {
-	return &Follower{ports: ports, registry: registry}
+	return &Follower{ports: &ports, registry: registry}
 }
 
 // Mirror copies every change of the journal into the registry.
