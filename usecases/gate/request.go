@@ -48,12 +48,6 @@ type Request struct {
 	Bytes func() int64
 }
 
-// Route is what the gate does with a request for one namespace, given a record
-// that it trusts. It leaves out the refusal of NotWhileMoving and Creating requests.
-func (r Rule) Route(record custody.Record, visit custody.Visit) custody.Route {
-	return r.apply(record, record.Route(visit))
-}
-
 // apply changes a record's route as the rule demands.
 func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 	switch {
