@@ -146,7 +146,7 @@ func (c *shardCopy) reindex(ctx context.Context, open db.ShardLike, x indexes, g
 		return err
 	}
 	change := shard.Change{ID: gap.ID, Object: bytes.Clone(stored), Sum: shard.SumObject(stored)}
-	if _, err := describeIndexing(open, c.id.Collection, []*shard.Change{&change}, gap.Index != invertedIndex); err != nil {
+	if _, err := describeIndexing(open, decoderOf(c.id.Collection, c.class()), []*shard.Change{&change}, gap.Index != invertedIndex); err != nil {
 		return err
 	}
 	c.own += 2

@@ -157,7 +157,7 @@ func (i *image) describeAll(ctx context.Context, changes []shard.Change) error {
 			return nil
 		}
 		return i.useWatched(ctx, func(open db.ShardLike) (err error) {
-			missing, err = describeIndexing(open, i.id.Collection, missing, thorough)
+			missing, err = describeIndexing(open, decoderOf(i.id.Collection, i.class()), missing, thorough)
 			return err
 		})
 	}
@@ -174,8 +174,8 @@ func (i *image) describeAll(ctx context.Context, changes []shard.Change) error {
 // describeIndexing fills in how a shard has indexed objects. It returns those that it
 // still stores and did not find in the index of ids. Only a thorough look finds
 // the rare spellings.
-func describeIndexing(open db.ShardLike, class string, changes []*shard.Change, thorough bool) (missing []*shard.Change, err error) {
-	x := indexesOf(open, class)
+func describeIndexing(open db.ShardLike, d decoder, changes []*shard.Change, thorough bool) (missing []*shard.Change, err error) {
+	x := indexesOf(open, d.collection)
 	ids := &spellings{bucket: x.ids}
 	defer ids.close()
 	find := ids.plain
@@ -183,7 +183,7 @@ func describeIndexing(open db.ShardLike, class string, changes []*shard.Change, 
 		find = ids.of
 	}
 	for _, change := range changes {
-		object, err := storobj.FromBinaryDisk(change.Object, class)
+		object, err := d.decode(change.Object)
 		if err != nil {
 			continue // The copy refuses it, and then it travels in files.
 		}

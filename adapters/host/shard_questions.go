@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/vector/common"
-	"github.com/weaviate/weaviate/entities/storobj"
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
@@ -33,6 +32,7 @@ type searchSession struct {
 	indexes
 	searches map[string]search
 	ids      *spellings
+	decoder  decoder
 	// last is the object of the last question, and sum its sum.
 	last subject
 	sum  shard.Sum
@@ -47,7 +47,7 @@ func (w *watch) withSearches(ctx context.Context, work func(context.Context, *se
 		if class == nil {
 			return shardmover.ErrLost
 		}
-		e := &searchSession{indexes: indexesOf(open, w.id.Collection)}
+		e := &searchSession{indexes: indexesOf(open, w.id.Collection), decoder: decoderOf(w.id.Collection, class)}
 		e.searches, e.ids = searchesOf(open, class, e.indexes), &spellings{bucket: e.indexes.ids}
 		defer e.ids.close()
 		answers.Indexes = slices.Sorted(maps.Keys(e.searches))
@@ -65,7 +65,7 @@ func (e *searchSession) load(id uuid.UUID) (bool, error) {
 	if err != nil || len(stored) == 0 {
 		return false, err
 	}
-	object, err := storobj.FromBinaryDisk(stored, e.class)
+	object, err := e.decoder.decode(stored)
 	if err != nil {
 		return false, nil //nolint:nilerr // No search returns it, so none is made from it.
 	}

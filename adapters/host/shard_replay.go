@@ -115,8 +115,9 @@ func (c *shardCopy) put(ctx context.Context, open db.ShardLike, changes []shard.
 		return nil
 	}
 	objects := make([]*storobj.Object, len(changes))
+	decoder := decoderOf(c.id.Collection, c.class())
 	for i, change := range changes {
-		object, err := storobj.FromBinaryDisk(change.Object, c.id.Collection)
+		object, err := decoder.decode(change.Object)
 		if err != nil {
 			return fmt.Errorf("decode object %s: %w", change.ID, err)
 		}

@@ -118,9 +118,12 @@ func (i *image) sampleFrom(changes []shard.Change) {
 		i.closeSampler()
 		i.sampler = i.newSampler()
 	}
+	changed := make(map[uuid.UUID]bool, len(changes))
 	for _, change := range changes {
-		if len(change.Object) > 0 {
+		if changed[change.ID] = true; len(change.Object) > 0 {
 			i.sampler.offer(change.ID, change.Object)
 		}
 	}
+	// The replay indexes these anew, so only the others still show what the files lack.
+	i.sample = slices.DeleteFunc(i.sample, func(id uuid.UUID) bool { return changed[id] })
 }

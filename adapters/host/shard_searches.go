@@ -17,6 +17,7 @@ import (
 	"github.com/weaviate/weaviate/entities/additional"
 	"github.com/weaviate/weaviate/entities/filters"
 	"github.com/weaviate/weaviate/entities/models"
+	"github.com/weaviate/weaviate/entities/modelsext"
 	"github.com/weaviate/weaviate/entities/schema"
 	"github.com/weaviate/weaviate/entities/searchparams"
 	"github.com/weaviate/weaviate/entities/storobj"
@@ -52,13 +53,13 @@ type searcher struct {
 	searches map[string]search
 }
 
+// searchesOf goes by the schema, as the host does when it loads a shard. Until then
+// a shard keeps parts of a dropped index in memory, which its copy never has.
 func searchesOf(open db.ShardLike, class *models.Class, x indexes) map[string]search {
 	s := searcher{open: open, class: class, searches: map[string]search{}}
 	for name, index := range x.vectors {
-		if property, geo := strings.CutPrefix(name, geoPrefix); geo {
-			s.searches[name] = s.geo(property)
-		} else {
-			s.searches[name] = nearest(index, strings.TrimPrefix(name, vectorPrefix))
+		if target, ok := strings.CutPrefix(name, vectorPrefix); ok && !modelsext.IsVectorIndexDropped(class.VectorConfig[target]) {
+			s.searches[name] = nearest(index, target)
 		}
 	}
 	s.filter("id", helpers.BucketFromPropNameLSM(filters.InternalPropID), func(o subject) (filters.Clause, bool) { return s.hasID(o), true })
@@ -73,6 +74,9 @@ func searchesOf(open db.ShardLike, class *models.Class, x indexes) map[string]se
 	for _, property := range class.Properties {
 		s.addValues(property)
 		s.addNullAndLength(property)
+		if name := geoPrefix + property.Name; x.vectors[name] != nil && inverted.HasFilterableIndex(property) {
+			s.searches[name] = s.geo(property.Name)
+		}
 	}
 	return s.searches
 }
@@ -147,6 +151,9 @@ func (s searcher) addValues(property *models.Property) {
 
 // addNullAndLength adds the indexes of a property's null state and length.
 func (s searcher) addNullAndLength(property *models.Property) {
+	if !inverted.HasAnyInvertedIndex(property) {
+		return
+	}
 	name := property.Name
 	s.filter("null/"+name, helpers.BucketFromPropNameNullLSM(name), func(o subject) (filters.Clause, bool) {
 		return s.clause(name, filters.OperatorIsNull, filters.Value{Type: schema.DataTypeBoolean, Value: lengthOf(valueOf(o.Object, name)) == 0}), true

@@ -50,26 +50,24 @@ func (a Answers) Questions() []Question {
 }
 
 // Compare takes an origin's answers and its copy's. It returns how many
-// questions both have answered, and how the copy is worse, or "". What the origin
-// does not find either is never held against the copy.
+// questions both have answered about the same version of an object, and how the
+// copy is worse, or "". What the origin does not find either is never held against
+// the copy.
 func (a Answers) Compare(copied Answers) (compared int64, worse string) {
 	for _, index := range a.Indexes {
 		if !slices.Contains(copied.Indexes, index) {
 			return 0, fmt.Sprintf("it has no index %q", index)
 		}
 	}
-	theirs := make(map[Question]Answer, len(copied.Answers))
-	for _, answer := range copied.Answers {
-		theirs[answer.Question] = answer
-	}
+	theirs := copied.byQuestion()
 	scores := map[string]score{}
 	for _, want := range a.Answers {
 		got, answered := theirs[want.Question]
-		if !answered {
+		if !answered || want.Sum != got.Sum {
 			continue
 		}
 		compared++
-		if !want.Approximate && want.Found && !got.Found && want.Sum == got.Sum {
+		if !want.Approximate && want.Found && !got.Found {
 			return compared, fmt.Sprintf("its index %q does not find object %s, which the origin's finds", want.Index, want.Object)
 		}
 		scores[want.Index] = scores[want.Index].with(want, got)
@@ -83,8 +81,30 @@ func (a Answers) Compare(copied Answers) (compared int64, worse string) {
 	return compared, ""
 }
 
-// score sums up the answers of one index that prove nothing one by one: those
-// of an approximate search, and those about an object that has changed between.
+// Inconclusive reports whether an index of the copy has found nothing, where the
+// copy had other versions of the objects. That index may be empty, or those versions
+// may hold nothing to find.
+func (a Answers) Inconclusive(copied Answers) bool {
+	finds := map[string]bool{}
+	for _, got := range copied.Answers {
+		finds[got.Index] = finds[got.Index] || got.Found || got.Hits > 0
+	}
+	theirs := copied.byQuestion()
+	return slices.ContainsFunc(a.Answers, func(want Answer) bool {
+		got, answered := theirs[want.Question]
+		return answered && want.Sum != got.Sum && !finds[want.Index] && (want.Found || want.Hits > 0)
+	})
+}
+
+func (a Answers) byQuestion() map[Question]Answer {
+	answers := make(map[Question]Answer, len(a.Answers))
+	for _, answer := range a.Answers {
+		answers[answer.Question] = answer
+	}
+	return answers
+}
+
+// score sums up an index's answers, since approximate ones prove nothing one by one.
 type score struct {
 	asked                  int
 	originFound, copyFound int

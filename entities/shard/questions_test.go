@@ -22,7 +22,7 @@ func answersOf(asked, found int, like shard.Answer) shard.Answers {
 }
 
 func TestACopyIsWorseOnlyIfChanceAndWritesCannotExplainIt(t *testing.T) {
-	exact, rewritten := shard.Answer{}, shard.Answer{Sum: shard.Sum{1}}
+	exact := shard.Answer{}
 	near := shard.Answer{Approximate: true, Hits: 10}
 	far := shard.Answer{Approximate: true, Hits: 10, Distance: 1}
 	nothing := shard.Answer{Approximate: true}
@@ -34,8 +34,6 @@ func TestACopyIsWorseOnlyIfChanceAndWritesCannotExplainIt(t *testing.T) {
 		"one exact miss":                  {answersOf(4, 4, exact), answersOf(4, 3, exact), "does not find object"},
 		"a miss on both sides":            {answersOf(4, 0, exact), answersOf(4, 0, exact), ""},
 		"better than the origin":          {answersOf(4, 1, exact), answersOf(4, 4, exact), ""},
-		"a miss of another version":       {answersOf(4, 4, rewritten), answersOf(4, 3, exact), ""},
-		"every miss, of other versions":   {answersOf(4, 4, rewritten), answersOf(4, 0, exact), "finds 0 of 4"},
 		"a missing index":                 {answersOf(0, 0, exact), shard.Answers{}, `no index "index"`},
 		"objects that have yet to arrive": {answersOf(24, 24, near), answersOf(0, 0, near), ""},
 		"a few approximate misses":        {answersOf(24, 24, near), answersOf(24, 20, far), ""},
@@ -75,5 +73,21 @@ func TestTwoEquallyPoorGraphsAreRarelyToldApart(t *testing.T) {
 			}
 		}
 		assert.LessOrEqual(t, alarms, trials/1000, "at a recall of %v", recall)
+	}
+}
+
+func TestAnswersAboutOtherVersionsAreNeitherCountedNorHeldAgainstACopy(t *testing.T) {
+	for _, approximate := range []bool{false, true} {
+		origin := answersOf(24, 24, shard.Answer{Approximate: approximate, Sum: shard.Sum{1}})
+		for _, found := range []int{0, 1, 24} {
+			copied := answersOf(24, found, shard.Answer{Approximate: approximate})
+
+			compared, worse := origin.Compare(copied)
+
+			assert.Zero(t, compared)
+			assert.Empty(t, worse)
+			assert.Equal(t, found == 0, origin.Inconclusive(copied))
+			assert.False(t, copied.Inconclusive(copied))
+		}
 	}
 }

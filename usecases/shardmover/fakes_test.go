@@ -40,10 +40,12 @@ type pair struct {
 	gaps         []shard.Gap
 	reindexFails bool
 	findsNothing bool
-	refuses      bool
-	diskFails    bool
-	reindexed    []shard.Gap
-	isReadOnly   bool
+	// behind makes it answer about an older version of the object.
+	behind     bool
+	refuses    bool
+	diskFails  bool
+	reindexed  []shard.Gap
+	isReadOnly bool
 }
 
 func newPair(t *testing.T) *pair {
@@ -164,7 +166,11 @@ func (c *fakeCopy) Apply(context.Context, []shard.Change) (shard.Checksum, error
 }
 
 func (c *fakeCopy) Answer(context.Context, []shard.Question) (shard.Answers, error) {
-	return oneAnswer(!c.findsNothing), nil
+	answers := oneAnswer(!c.findsNothing)
+	if c.behind {
+		answers.Answers[0].Sum = shard.Sum{1}
+	}
+	return answers, nil
 }
 
 type fakeLink struct{ *pair }

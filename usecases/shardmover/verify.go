@@ -28,6 +28,8 @@ type searchHistory struct {
 	changes, changesThen int64
 	version              uint64
 	blank                bool
+	// inconclusive says that rewritten objects have kept an index from being judged.
+	inconclusive bool
 }
 
 // verify says why a copy that has just arrived is worse than its image, or "".
@@ -125,6 +127,7 @@ func (j *sendJob) compareAnswers(ctx context.Context, order Order, t *transfer, 
 			t.asked = searchHistory{
 				done: true, questions: t.asked.questions + compared, changes: t.asked.changes, changesThen: t.asked.changes,
 				version: t.collection.Version, blank: compared == 0 && t.asked.questions == 0,
+				inconclusive: origin.Inconclusive(*ack.Answers),
 			}
 		})
 	}
@@ -138,18 +141,19 @@ func (j *sendJob) schemaAhead(t *transfer) bool {
 
 // askAgain questions the copies that may have indexes or objects which no
 // question has reached: the schema has changed, or the replay has added much.
-// Under the fence it turns only to a copy that has never been asked.
+// Under the fence it turns only to a copy that has never been asked, or whose
+// answers were inconclusive: there no write can come between the two sides.
 func (j *sendJob) askAgain(ctx context.Context, order Order) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDeliveries)
 	room := askAgainCopies
 	for _, t := range j.transfers {
 		image, ok := t.image.(SearchableImage)
-		if !ok || t.serial == 0 || !t.searchable || t.asked.done && !order.Unfenced || j.schemaAhead(t) {
+		if !ok || t.serial == 0 || !t.searchable || t.asked.done && !t.asked.inconclusive && !order.Unfenced || j.schemaAhead(t) {
 			continue
 		}
 		switch a := t.asked; {
-		case !a.done, a.version != t.collection.Version, a.blank && a.changes > a.changesThen:
+		case !a.done, a.inconclusive, a.version != t.collection.Version, a.blank && a.changes > a.changesThen:
 		case a.changes > askAgainFactor*a.changesThen && room > 0:
 			room--
 		default:
@@ -165,7 +169,7 @@ func (j *sendJob) askAgain(ctx context.Context, order Order) error {
 func (j *sendJob) ask(ctx context.Context, order Order, t *transfer, image SearchableImage) error {
 	var why string
 	ask := image.Ask
-	if t.asked.done && t.asked.changes == t.asked.changesThen {
+	if t.asked.done && !t.asked.inconclusive && t.asked.changes == t.asked.changesThen {
 		ask = image.Indexes
 	}
 	origin, err := ask(ctx)

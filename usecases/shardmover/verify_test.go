@@ -175,3 +175,22 @@ func TestACopyOutlivesADeliveryThatFails(t *testing.T) {
 	assert.True(t, p.round().Level)
 	assert.Equal(t, 1, p.captures)
 }
+
+func TestACopyThatRewritesKeptFromBeingJudgedIsAskedAgainEvenUnderTheFence(t *testing.T) {
+	for _, emptied := range []bool{false, true} {
+		p := newPair(t)
+		p.behind, p.findsNothing = true, true
+		for range 2 * maxMismatches {
+			report := p.round()
+			require.True(t, report.Complete)
+			require.Zero(t, report.Questions)
+			p.write()
+		}
+
+		p.behind, p.findsNothing = false, emptied
+		report := p.ship(p.fenced())
+
+		assert.Equal(t, !emptied, report.Complete)
+		assert.Equal(t, !emptied, report.Questions == 1)
+	}
+}
