@@ -12,6 +12,10 @@ import (
 	"github.com/droverdb/drover/entities/catalog"
 )
 
+// SetOperatorGroups names the OIDC groups that no namespace's users are in, so that
+// a destination need not give them the same access. Call it before any catalog is read.
+func (h *Host) SetOperatorGroups(groups []string) { h.operatorGroups = groups }
+
 // readOIDC returns how this node admits a namespace's OIDC users, or nil if it admits none.
 func (h *Host) readOIDC(table roleTable) *catalog.OIDC {
 	settings := &h.state.ServerConfig.Config
@@ -42,7 +46,8 @@ func (h *Host) readOIDC(table roleTable) *catalog.OIDC {
 }
 
 // checkAccess finds what an OIDC user of the namespace could do on the origin
-// and could not here. Only tokens say who is in a group, so every group counts.
+// and could not here. Only tokens say who is in a group, so every group counts
+// that the origin has sent.
 func (c Catalogs) checkAccess(b *blockers, want catalog.Catalog) {
 	there := want.OIDC
 	if there == nil || there.NamespaceClaim == "" {
@@ -86,13 +91,14 @@ func (c Catalogs) checkAccess(b *blockers, want catalog.Catalog) {
 		users = "group " + groups[0]
 		compare("AUTHENTICATION_OIDC_GROUPS_CLAIM", there.GroupsClaim, here.GroupsClaim)
 	}
+	const orExempt = "; if no namespace's users are in it, add it to DROVER_OPERATOR_GROUPS on the origin"
 	for _, group := range groups {
 		switch {
 		case slices.Contains(c.host.state.ServerConfig.Config.Authorization.Rbac.RootGroups, group):
-			b.add("group_access", "take it out there, or revoke its roles on the origin",
+			b.add("group_access", "take it out there, or revoke its roles on the origin"+orExempt,
 				"the destination has OIDC group %.200q in AUTHORIZATION_RBAC_ROOT_GROUPS, and so refuses a namespace's users who are in it", group)
 		case slices.ContainsFunc(there.Groups[group], func(p catalog.Permission) bool { return !slices.Contains(here.Groups[group], p) }):
-			b.add("group_access", "give it the same roles there, by assignment or in AUTHORIZATION_RBAC_READONLY_GROUPS, or revoke them on the origin",
+			b.add("group_access", "give it the same roles there, by assignment or in AUTHORIZATION_RBAC_READONLY_GROUPS, or revoke them on the origin"+orExempt,
 				"OIDC group %.200q has permissions on the origin that it lacks on the destination, and users of the namespace may be in it", group)
 		}
 	}

@@ -57,7 +57,11 @@ func (c Catalogs) Read(namespace string) (catalog.Catalog, error) {
 	if err != nil {
 		return out, err
 	}
-	out.OIDC = c.host.readOIDC(table)
+	if out.OIDC = c.host.readOIDC(table); out.OIDC != nil {
+		for _, group := range c.host.operatorGroups {
+			delete(out.OIDC.Groups, group)
+		}
+	}
 	return out, table.fill(&out)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/adapters/repos/db/indexcounter"
+	"github.com/weaviate/weaviate/entities/config"
 
 	"github.com/droverdb/drover/adapters/shardfiles"
 	"github.com/droverdb/drover/entities/fleet"
@@ -25,7 +26,7 @@ func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
 	h := s.host
 	facts := namespacemigration.Facts{
 		HostVersion: h.Version(), AsyncIndexing: h.state.ServerConfig.Config.AsyncIndexingEnabled,
-		Holding: fleet.Holding{Namespace: namespace, Node: h.Node()},
+		Holding: fleet.Holding{Namespace: namespace, Node: h.Node()}, NestedFiltering: new(config.NestedFilteringEnabled()),
 	}
 	if limit := h.state.ServerConfig.Config.UsageLimits.MaxObjectsCount; limit != nil && limit.Get() >= 0 {
 		facts.ObjectLimit = new(int64(limit.Get()))
@@ -33,6 +34,9 @@ func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
 	var b blockers
 	for _, class := range h.classesOf(namespace) {
 		facts.Objects += h.countObjects(class)
+		if nested := nestedProperties(h.state.ClusterService.SchemaReader().ReadOnlyClass(class)); len(nested) > 0 {
+			facts.NestedProperty = "property " + nested[0] + " of " + class
+		}
 		if index := h.index(class); index != nil && indexBackup.in(index).Load() != nil {
 			b.addPassing("backup_running", "a backup of %s is under way on node %s", class, h.Node())
 		}

@@ -30,6 +30,8 @@ type Host struct {
 	leadership   leadership.Tracker
 	keys         *keyTable
 	authenticate composer.TokenFunc
+	// operatorGroups are OIDC groups that no namespace's users are in.
+	operatorGroups []string
 }
 
 func newHost(st *state.State, migrator *db.Migrator) *Host {

@@ -30,6 +30,8 @@ type Settings struct {
 	NodeMaxBytesPerSecond int64
 	StallTimeout          time.Duration
 	Retention             time.Duration
+	// OperatorGroups are OIDC groups that no namespace's users are in.
+	OperatorGroups []string
 
 	HoldTimeout     time.Duration
 	HoldMaxRequests int

@@ -145,3 +145,16 @@ func TestTheReferenceListsEverySettingWithItsDefault(t *testing.T) {
 	}
 	assert.ElementsMatch(t, actual, documented)
 }
+
+func TestOperatorGroupsAreABoundedListOfNames(t *testing.T) {
+	const name = "DROVER_OPERATOR_GROUPS"
+	got, err := Load(node(env{name: " on-call, Site Reliability ,,"}).lookup)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"on-call", "Site Reliability"}, got.OperatorGroups)
+
+	for text, limit := range map[string]string{strings.Repeat("g,", 257): "256 names", strings.Repeat("g", 257): "256 bytes"} {
+		_, err := Load(node(env{name: text}).lookup)
+		assert.ErrorContains(t, err, name)
+		assert.ErrorContains(t, err, limit)
+	}
+}

@@ -52,6 +52,7 @@ func table(d *draft) []setting {
 		{name: "DROVER_NODE_MAX_BYTES_PER_SECOND", fallback: "0", parse: size(&d.NodeMaxBytesPerSecond, 0)},
 		{name: "DROVER_STALL_TIMEOUT", fallback: "5m", parse: duration(&d.StallTimeout, time.Second, 30*day)},
 		{name: "DROVER_RETENTION", fallback: "168h", parse: duration(&d.Retention, time.Second, 3650*day)},
+		{name: "DROVER_OPERATOR_GROUPS", parse: names(&d.OperatorGroups, 256, 256)},
 
 		{name: nameHoldTimeout, fallback: "10s", parse: duration(&d.HoldTimeout, time.Millisecond, time.Hour)},
 		{name: "DROVER_HOLD_MAX_REQUESTS", fallback: "10000", parse: count(&d.HoldMaxRequests, 1_000_000)},

@@ -70,6 +70,24 @@ func count(into *int, most int) func(string) error {
 	}
 }
 
+// names splits at commas only, since a name may have spaces in it.
+func names(into *[]string, most, mostBytes int) func(string) error {
+	return func(text string) error {
+		for name := range strings.SplitSeq(text, ",") {
+			switch name = tidy(name); {
+			case name == "":
+			case len(name) > mostBytes:
+				return fmt.Errorf("%.40q is longer than %d bytes: separate the names with commas", name, mostBytes)
+			case len(*into) == most:
+				return fmt.Errorf("it has more than %d names", most)
+			default:
+				*into = append(*into, name)
+			}
+		}
+		return nil
+	}
+}
+
 func size(into *int64, least int64) func(string) error {
 	return func(text string) error {
 		bytes, ok := ParseSize(text)

@@ -27,6 +27,7 @@ func (p *plugin) wireMigration() error {
 	if p.peerServer == nil {
 		return nil
 	}
+	p.host.SetOperatorGroups(p.settings.OperatorGroups)
 	storage, err := p.host.Storage()
 	if err != nil {
 		return err

@@ -97,6 +97,10 @@ func fitBlockers(p Proposal, to nodeFacts) migration.Blockers {
 		if from.AsyncIndexing != to.AsyncIndexing {
 			add("indexing_mode", "give both the same ASYNC_INDEXING", "ASYNC_INDEXING is %t on node %s and %t on node %s", from.AsyncIndexing, node, to.AsyncIndexing, to.node)
 		}
+		if from.NestedProperty != "" && from.NestedFiltering != nil && to.NestedFiltering != nil && *from.NestedFiltering != *to.NestedFiltering {
+			add("nested_filtering", "give both the same WEAVIATE_PREVIEW_NESTED_FILTERING", "%s holds objects, and WEAVIATE_PREVIEW_NESTED_FILTERING is %t on node %s and %t on node %s",
+				from.NestedProperty, *from.NestedFiltering, node, *to.NestedFiltering, to.node)
+		}
 	}
 	if stricter && objects > *to.ObjectLimit {
 		add("object_limit", "raise MAXIMUM_ALLOWED_OBJECTS_COUNT there", "the namespace has %d objects, and MAXIMUM_ALLOWED_OBJECTS_COUNT is %d on node %s", objects, *to.ObjectLimit, to.node)

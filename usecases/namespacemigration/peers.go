@@ -129,6 +129,10 @@ type Facts struct {
 	Objects int64 `json:"objects,omitempty"`
 	// ObjectLimit is how many a namespace may have on this node, if it has a limit.
 	ObjectLimit *int64 `json:"object_limit,omitempty"`
+	// NestedFiltering says whether the node indexes object properties. It is nil if
+	// its Drover does not say. NestedProperty names one, if the namespace has any.
+	NestedFiltering *bool  `json:"nested_filtering,omitempty"`
+	NestedProperty  string `json:"nested_property,omitempty"`
 }
 
 // Proposal asks a cluster whether it could take a namespace.

@@ -30,7 +30,8 @@ var (
 	issuer *harness.Issuer
 
 	// Namespaces start at home. It and west have the Japanese tokenizer, and
-	// neighbour has not. strict refuses much that the others allow.
+	// neighbour has not. Only neighbour filters on nested properties.
+	// strict refuses much that the others allow.
 	home      = harness.Place{Cluster: "east", Node: "east-0"}
 	neighbour = harness.Place{Cluster: "east", Node: "east-1"}
 	west      = harness.Place{Cluster: "west", Node: "west-0"}
@@ -49,7 +50,9 @@ func TestMain(m *testing.M) {
 			"ENABLE_EXPERIMENTAL_ALTER_SCHEMA_DROP_VECTOR_INDEX_ENDPOINT": "true",
 		},
 		Clusters: []harness.ClusterSpec{
-			{Name: home.Cluster, Nodes: 2, NodeEnv: map[int]harness.Env{0: japanese}},
+			{Name: home.Cluster, Nodes: 2, Env: harness.Env{"DROVER_OPERATOR_GROUPS": "on-call"}, NodeEnv: map[int]harness.Env{
+				0: japanese, 1: {"WEAVIATE_PREVIEW_NESTED_FILTERING": "true"},
+			}},
 			{Name: west.Cluster, Nodes: 1, Env: japanese.With(harness.Env{"AUTHORIZATION_RBAC_ROOT_GROUPS": "operators"})},
 			{Name: strict.Cluster, Nodes: 1, Env: harness.Env{
 				"ALLOWED_VECTOR_INDEX_TYPES":    "hnsw",

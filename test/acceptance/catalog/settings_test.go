@@ -183,3 +183,37 @@ func TestOtherOIDCSettingsBlockOnlyANamespaceThatUsesOIDC(t *testing.T) {
 	assert.Contains(t, blockers[0].Message, "alice")
 	assert.Empty(t, c.blockers(west))
 }
+
+func TestAnOperatorGroupOfTheOriginIsNotCompared(t *testing.T) {
+	leaving, arriving := newCustomer(t, home), newCustomer(t, west)
+	t.Run("with a role on the cluster that names it", func(t *testing.T) {
+		grantGroup(t, home, "on-call", "viewer")
+		assert.Empty(t, leaving.blockers(west))
+	})
+
+	grantGroup(t, west, "on-call", "viewer")
+	blockers := arriving.blockers(home)
+	require.Len(t, blockers, 1, "only the origin can exempt a group")
+	assert.Equal(t, "group_access", blockers[0].Code)
+	assert.Contains(t, blockers[0].Remedy, "DROVER_OPERATOR_GROUPS")
+	grantGroup(t, home, "on-call", "viewer")
+	assert.Empty(t, arriving.blockers(home))
+}
+
+func TestNestedFilteringOnOneSideBlocksANamespaceWithObjectProperties(t *testing.T) {
+	t.Parallel()
+	for _, way := range [][2]harness.Place{{neighbour, west}, {west, neighbour}, {neighbour, home}, {home, neighbour}} {
+		c, to := newCustomer(t, way[0]), way[1]
+		c.create("Doc", plain+`, "multiTenancyConfig": {"enabled": true}`)
+		c.do(http.MethodPost, "/v1/schema/Doc/tenants", `[{"name": "asleep", "activityStatus": "INACTIVE"}]`)
+		assert.Empty(t, c.blockers(to))
+
+		c.do(http.MethodPost, "/v1/schema/Doc/properties", `{"name": "address", "dataType": ["object"], "nestedProperties": [{"name": "city", "dataType": ["text"]}]}`)
+
+		blockers := c.blockers(to)
+		require.Len(t, blockers, 1, way)
+		assert.Equal(t, "nested_filtering", blockers[0].Code)
+		assert.Contains(t, blockers[0].Message, "WEAVIATE_PREVIEW_NESTED_FILTERING")
+		assert.Contains(t, blockers[0].Message, "address")
+	}
+}
