@@ -46,7 +46,7 @@ func TestObjectsRewrittenWhileTheirFilesTravelRaiseNoFalseAlarm(t *testing.T) {
 		c.writeAlike(300, `{"text": "-"}`)
 		c.change(http.MethodPost, "/v1/schema/Doc/properties", models.Property{Name: "late", DataType: []string{"text"}})
 		move := c.start(to, harness.MoveRequest{MaxBytesPerSecond: 20_000, Hold: true})
-		c.until(move, "its first bytes", func(m harness.Migration) bool { return m.Progress.BytesDone > 0 })
+		move = c.until(move, "its first bytes", func(m harness.Migration) bool { return m.Progress.BytesDone > 0 })
 
 		c.writeAlike(300, `{"text": "real words", "late": "x"}`)
 		c.must(c.home.Root().Limit(c.ctx, move.Name, 0))
