@@ -13,6 +13,9 @@
 // "Unknown" is never cached, and is said only after a second round in which each
 // node first catches up with its leader. So a key works as soon as it exists.
 //
+// One owner is believed although another cluster is silent, unless the lookup is
+// strict: that one stands for a request that cannot be taken back.
+//
 // Lists of clusters can differ. In that second round each cluster's Responder also
 // asks those that only it lists. An owner that the Locator cannot reach is replaced
 // by the last listed cluster that the namespace left, which forwards. If there is

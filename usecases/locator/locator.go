@@ -30,6 +30,9 @@ const (
 type Subject struct {
 	Key       string
 	Namespace string
+	// Strict takes nothing from the cache, and needs a current answer from every
+	// cluster, so that no other namespace of the name is overlooked.
+	Strict bool
 }
 
 // Locator finds owners. It is safe for concurrent use.
@@ -75,6 +78,9 @@ func New(fleet Fleet, now func() time.Time) *Locator {
 // fault.Unavailable.
 func (l *Locator) Locate(ctx context.Context, subject Subject) (Location, error) {
 	q := query{Subject: subject}
+	if subject.Strict {
+		return l.ask(context.WithoutCancel(ctx), q)
+	}
 	cached, found, due := l.recall(q)
 	if found && !due {
 		return cached, nil
@@ -122,7 +128,7 @@ func (l *Locator) Newest(namespace string, claim custody.Claim) custody.Claim {
 func (l *Locator) lookUp(ctx context.Context, q query) (Location, error) {
 	for joined := 0; ; joined++ {
 		led := false
-		result, err, _ := l.flights.Do(fmt.Sprintf("%q", q), func() (any, error) {
+		result, err, _ := l.flights.Do(fmt.Sprintf("%q %q %q", q.Key, q.Namespace, q.incarnation), func() (any, error) {
 			led = true
 			return l.ask(context.WithoutCancel(ctx), q)
 		})
@@ -144,8 +150,9 @@ func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
 		return Location{}, errUnlisted
 	}
 
-	question := Question{Namespace: q.Namespace, Key: q.Key}
-	first := l.poll(ctx, question)
+	question, strict := Question{Namespace: q.Namespace, Key: q.Key, Fresh: q.Strict}, q.Strict
+	q.Strict = false // What is found serves every lookup.
+	first := l.pollOnly(ctx, l.fleet.Clusters(), question, strict)
 	if q.incarnation != "" {
 		location, found := first.winners()[identity{incarnation: q.incarnation}]
 		if found && l.lists(location.Claim.Owner.Cluster) {
@@ -154,7 +161,10 @@ func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
 		return location, nil
 	}
 	location, err := first.owner()
-	if err != nil && len(first.answers) > 0 {
+	switch {
+	case strict && !first.complete && fault.KindOf(err) != fault.Conflict:
+		return Location{}, first.unanswered(l.fleet.Clusters())
+	case !strict && err != nil && len(first.answers) > 0:
 		question.Fresh, question.Asked = true, strings.Join(l.fleet.Clusters(), ",")
 		location, err = l.poll(ctx, question).ownerAnywhere()
 	}

@@ -233,3 +233,20 @@ func TestFollowSkipsAClusterThatIsGone(t *testing.T) {
 		assert.Equal(t, claim(3, "west"), l.Newest("acme", claim(3, "west")))
 	})
 }
+
+func TestStrictLookupNeedsANewAnswerFromEveryCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		west := &cluster{key: "other", down: true}
+		_, l := newWorld(&cluster{key: "k"}, west, &cluster{})
+		_, err := l.Locate(t.Context(), Subject{Namespace: "acme"})
+		require.NoError(t, err)
+		_, err = l.Locate(t.Context(), Subject{Namespace: "acme", Strict: true})
+		assert.Equal(t, fault.Unavailable, fault.KindOf(err))
+		assert.Equal(t, []string{"west"}, Silent(err))
+
+		west.down = false
+		west.lagging.Store(true)
+		_, err = l.Locate(t.Context(), Subject{Namespace: "acme", Strict: true})
+		assert.Equal(t, []string{"east", "west"}, Owners(err))
+	})
+}

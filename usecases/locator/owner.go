@@ -62,6 +62,24 @@ func Owners(err error) (clusters []string) {
 	return clusters
 }
 
+// silentError is the clusters that a strict lookup has not heard from.
+type silentError []string
+
+func (silentError) Error() string {
+	return "a cluster that may own the namespace does not answer; nothing was applied, so send the request again"
+}
+
+// Silent returns the clusters behind a strict Locate's fault.Unavailable.
+func Silent(err error) (clusters []string) {
+	silent, _ := errors.AsType[silentError](err)
+	return silent
+}
+
+func (r round) unanswered(asked []string) error {
+	silent := slices.DeleteFunc(slices.Clone(asked), func(cluster string) bool { _, heard := r.answers[cluster]; return heard })
+	return &fault.Error{Kind: fault.Unavailable, Err: silentError(silent)}
+}
+
 // owner picks the owner from a round. Its errors name no cluster: a client may read them.
 func (r round) owner() (Location, error) {
 	var living, unheard []Location
@@ -81,5 +99,5 @@ func (r round) owner() (Location, error) {
 	case len(all) == 0 && r.complete:
 		return Location{}, fault.NotFound.Errorf("no cluster knows the namespace")
 	}
-	return Location{}, fault.Unavailable.Errorf("a cluster that may own the namespace does not answer; nothing was applied, so send the request again")
+	return Location{}, r.unanswered(nil)
 }

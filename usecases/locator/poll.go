@@ -34,17 +34,18 @@ type round struct {
 }
 
 func (l *Locator) poll(ctx context.Context, question Question) round {
-	return l.pollOnly(ctx, l.fleet.Clusters(), question)
+	return l.pollOnly(ctx, l.fleet.Clusters(), question, false)
 }
 
-func (l *Locator) pollOnly(ctx context.Context, clusters []string, question Question) round {
+// pollOnly gives a cluster that missed the last round its full time if awaitAll is set.
+func (l *Locator) pollOnly(ctx context.Context, clusters []string, question Question, awaitAll bool) round {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	grace := time.AfterFunc(askTimeout, cancel)
 	defer grace.Stop()
 	awaited := map[string]bool{}
 	for _, cluster := range clusters {
-		if !l.suspects[cluster].Load() {
+		if awaitAll || !l.suspects[cluster].Load() {
 			awaited[cluster] = true
 		}
 	}

@@ -66,7 +66,7 @@ func (r *Responder) Answer(ctx context.Context, question Question) (Answer, erro
 	notAsked := func(cluster string) bool { return !slices.Contains(asked, cluster) }
 	others := slices.DeleteFunc(slices.Clone(r.locator.fleet.Clusters()), func(cluster string) bool { return !notAsked(cluster) })
 	question.Asked = strings.Join(slices.Concat(asked, others), ",")
-	heard := r.locator.pollOnly(ctx, others, question)
+	heard := r.locator.pollOnly(ctx, others, question, false)
 	for _, other := range heard.answers {
 		if owner := cmp.Or(other.Resident, other.Elsewhere); owner != nil {
 			answer.Namespace, answer.Elsewhere = other.Namespace, owner

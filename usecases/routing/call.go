@@ -19,6 +19,8 @@ type Call struct {
 	gate.Request
 	// Sweeping says that the call may touch namespaces that it does not name.
 	Sweeping bool
+	// Destructive says that the call removes something, or takes access away.
+	Destructive bool
 	// Cluster is set if the call names one. It then goes there, and no further.
 	Cluster string
 }

@@ -15,5 +15,6 @@
 // serves it or refuses it.
 //
 // A Proxy asks the locator, and always forwards: to the owner, or to the default
-// cluster. It holds nothing, because the node that gets the request does.
+// cluster. It holds nothing, because the node that gets the request does. An
+// operator's destructive call goes ahead only if every cluster has just answered.
 package routing

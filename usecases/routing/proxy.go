@@ -37,6 +37,8 @@ func (p *Proxy) Route(ctx context.Context, call Call) (gate.Decision, error) {
 	}
 	claims := gate.Claims{}
 	for _, subject := range subjects(call) {
+		// A customer's credential says whose namespace is meant. An operator gives only a name.
+		subject.Strict = call.Destructive && call.Global()
 		switch location, err := p.locator.Locate(ctx, subject); {
 		case err == nil:
 			claims[location.Namespace] = location.Claim
@@ -54,11 +56,15 @@ func (p *Proxy) Route(ctx context.Context, call Call) (gate.Decision, error) {
 	return decision, nil
 }
 
-// withChoices tells an operator, and no customer, which clusters have a name.
+// withChoices tells an operator, and no customer, which clusters have a name, or may have it.
 func withChoices(call Call, subject locator.Subject, err error) error {
 	if owners := locator.Owners(err); call.Global() && len(owners) > 0 {
 		return fault.Conflict.Errorf("clusters %s each have a namespace named %s: add ?cluster=NAME, use one of its API keys, or send the request to its cluster",
 			strings.Join(owners, " and "), subject.Namespace)
+	}
+	if silent := locator.Silent(err); len(silent) > 0 {
+		return fault.Unavailable.Errorf("it is not known which clusters have a namespace named %s, because %s did not answer or has no leader; nothing was applied: add ?cluster=NAME to a REST request, or send the request to its cluster's own address",
+			subject.Namespace, strings.Join(silent, " and "))
 	}
 	return err
 }

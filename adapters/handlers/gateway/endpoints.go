@@ -41,6 +41,8 @@ const (
 	hasDryRun
 	// objects endpoints carry users' objects, and delete none.
 	objects
+	// revokes marks a POST that takes something away.
+	revokes
 	// drovers stands for all of Drover's own routes.
 	drovers
 )
@@ -50,6 +52,11 @@ func (e endpoint) is(t trait) bool { return e.traits&t != 0 }
 func (e endpoint) writes(method string) bool {
 	// To delete what is not there is "not found", as the host has it.
 	return method != http.MethodGet && method != http.MethodHead && !e.is(reads) && e.rule != gate.Lifecycle
+}
+
+// destroys is false for the deletion of one object or reference, which is an ordinary write.
+func (e endpoint) destroys(method string) bool {
+	return e.rule == gate.Lifecycle || e.is(revokes) || strings.EqualFold(method, http.MethodDelete) && !strings.HasPrefix(e.pattern, "/objects/")
 }
 
 // hostEndpoints lists every operation under /v1, fixed segments before variable ones.
@@ -125,9 +132,9 @@ func hostEndpoints() []endpoint {
 		{methods: "GET", pattern: "/users/own-info"},
 		{methods: "GET", pattern: "/users/db"},
 		{methods: "GET POST DELETE", pattern: "/users/db/{user_id}"},
-		{methods: "POST", pattern: "/users/db/{user_id}/rotate-key"},
+		{methods: "POST", pattern: "/users/db/{user_id}/rotate-key", traits: revokes},
 		{methods: "POST", pattern: "/users/db/{user_id}/activate"},
-		{methods: "POST", pattern: "/users/db/{user_id}/deactivate"},
+		{methods: "POST", pattern: "/users/db/{user_id}/deactivate", traits: revokes},
 		{methods: "POST", pattern: "/experimental/export-db-users", rule: gate.Partial, traits: reads | allUsers},
 		{methods: "POST", pattern: "/experimental/import-db-users", body: readUserImport},
 		// A role belongs to the namespace in its name. A global role stays with its
@@ -136,7 +143,7 @@ func hostEndpoints() []endpoint {
 		{methods: "POST", pattern: "/authz/roles", body: readRole},
 		{methods: "GET DELETE", pattern: "/authz/roles/{id}"},
 		{methods: "POST", pattern: "/authz/roles/{id}/add-permissions"},
-		{methods: "POST", pattern: "/authz/roles/{id}/remove-permissions"},
+		{methods: "POST", pattern: "/authz/roles/{id}/remove-permissions", traits: revokes},
 		{methods: "POST", pattern: "/authz/roles/{id}/has-permission", traits: reads},
 		{methods: "GET", pattern: "/authz/roles/{id}/users"},
 		{methods: "GET", pattern: "/authz/roles/{id}/user-assignments"},
@@ -144,11 +151,11 @@ func hostEndpoints() []endpoint {
 		{methods: "GET", pattern: "/authz/users/{id}/roles"},
 		{methods: "GET", pattern: "/authz/users/{id}/roles/{userType}"},
 		{methods: "POST", pattern: "/authz/users/{id}/assign", body: readRoles},
-		{methods: "POST", pattern: "/authz/users/{id}/revoke", body: readRoles},
+		{methods: "POST", pattern: "/authz/users/{id}/revoke", body: readRoles, traits: revokes},
 		{methods: "GET", pattern: "/authz/groups/{groupType}"},
 		{methods: "GET", pattern: "/authz/groups/{id}/roles/{groupType}", traits: opaque},
 		{methods: "POST", pattern: "/authz/groups/{id}/assign", body: readRoles, traits: opaque},
-		{methods: "POST", pattern: "/authz/groups/{id}/revoke", body: readRoles, traits: opaque},
+		{methods: "POST", pattern: "/authz/groups/{id}/revoke", body: readRoles, traits: opaque | revokes},
 
 		{methods: "GET", pattern: "/backups/{backend}"},
 		{methods: "POST", pattern: "/backups/{backend}", rule: gate.Partial, body: readBackup},
@@ -160,7 +167,7 @@ func hostEndpoints() []endpoint {
 
 		{methods: "POST", pattern: "/replication/replicate", rule: gate.NotWhileMoving, body: readCollection},
 		{methods: "DELETE", pattern: "/replication/replicate"},
-		{methods: "POST", pattern: "/replication/replicate/force-delete", rule: gate.NotWhileMoving, body: readCollection, traits: hasDryRun},
+		{methods: "POST", pattern: "/replication/replicate/force-delete", rule: gate.NotWhileMoving, body: readCollection, traits: hasDryRun | revokes},
 		{methods: "GET", pattern: "/replication/replicate/list", query: "collection"},
 		{methods: "GET DELETE", pattern: "/replication/replicate/{id}"},
 		{methods: "POST", pattern: "/replication/replicate/{id}/cancel"},

@@ -87,11 +87,12 @@ func (g *Gateway) Close() {
 	g.links.close()
 }
 
-// route explains a conflict only to a caller whose token is good. Any other is
-// sent where it gets the host's own 401, and learns nothing.
+// route explains a conflict, or names a silent cluster, only to a caller whose token
+// is good. Any other is sent where it gets the host's own 401, and learns nothing.
 func (g *Gateway) route(ctx context.Context, token string, call routing.Call) (gate.Decision, error) {
 	decision, err := g.options.Router.Route(ctx, call)
-	if fault.KindOf(err) != fault.Conflict {
+	atProxy := g.options.Cluster == ""
+	if kind := fault.KindOf(err); kind != fault.Conflict && (kind != fault.Unavailable || !atProxy || !call.Destructive) {
 		return decision, err
 	}
 	switch good, unknown := g.options.Credentials.Confirm(ctx, token); {

@@ -47,6 +47,8 @@ func (g *Gateway) readRPC(ctx context.Context, method string) (context.Context, 
 	return ctx, c
 }
 
+func (c rpc) changes() bool { return strings.HasPrefix(c.method, service+"Batch") }
+
 // names returns the namespaces that a message adds to its call.
 func (c rpc) names(message proto.Message) []string {
 	if !c.mayBeValid || !c.call.Global() {
@@ -83,7 +85,11 @@ func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServer
 		return nil, status.Errorf(codes.Internal, "the request of %s is no protobuf message", info.FullMethod)
 	}
 	ctx, c := g.readRPC(ctx, info.FullMethod)
+	if err := c.checkMetadata(ctx); err != nil {
+		return nil, err
+	}
 	c.call.Namespaces = c.names(message)
+	c.call.Destructive = c.call.Global() && c.method == pb.Weaviate_BatchDelete_FullMethodName
 	c.call.Bytes = func() int64 { return int64(proto.Size(message)) }
 
 	decision, err := g.route(ctx, c.token, c.call)
@@ -98,7 +104,7 @@ func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServer
 	case gate.Forward:
 		return g.forwardUnary(ctx, c, decision, message)
 	case gate.Absent:
-		return nil, refusal(absent(decision, strings.HasPrefix(info.FullMethod, service+"Batch")))
+		return nil, refusal(absent(decision, c.changes()))
 	case gate.RejectKey:
 		ctx = withUnknownKey(ctx)
 	case gate.Serve:

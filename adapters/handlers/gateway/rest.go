@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	pb "github.com/weaviate/weaviate/grpc/generated/protocol/v1"
+
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/ownership"
@@ -94,6 +96,10 @@ func (x *exchange) serve() error {
 		if err := x.checkBody(); err != nil {
 			return err
 		}
+		// MCP streams its answers, and has no parameters at the top of a body.
+		if x.endpoint.is(objects) && x.endpoint.pattern != "/mcp" && len(decision.Missing) == 0 {
+			return x.serveObjects()
+		}
 		if x.endpoint.is(allUsers) && len(decision.Missing) > 0 {
 			return x.exportUsersWithout(decision.Missing)
 		}
@@ -141,6 +147,7 @@ func (x *exchange) read() (err error) {
 }
 
 func (x *exchange) readScope(segments []string) error {
+	x.call.Destructive = x.endpoint.destroys(x.r.Method) || x.r.URL.Path == grpcWebPrefix+pb.Weaviate_BatchDelete_FullMethodName
 	x.scope.addURL(x.r, x.endpoint, segments)
 	if x.endpoint.body != nil {
 		if worthIt, err := x.mayBuffer(); err != nil || !worthIt {

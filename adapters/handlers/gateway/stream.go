@@ -40,6 +40,9 @@ type batchStream struct {
 
 func (g *Gateway) serveBatchStream(client grpc.ServerStream, host func(grpc.ServerStream) error) error {
 	ctx, c := g.readRPC(client.Context(), pb.Weaviate_BatchStream_FullMethodName)
+	if err := c.checkMetadata(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := &batchStream{Gateway: g, rpc: c, client: client, host: host, inbox: make(chan *pb.BatchStreamRequest)}

@@ -1,11 +1,16 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/droverdb/drover/adapters/handlers/internal/params"
 	"github.com/droverdb/drover/entities/fleet"
@@ -17,6 +22,8 @@ type parameterError struct{ error }
 func refuseParameter(reason string) error {
 	return parameterError{errors.New(reason + "; nothing was changed")}
 }
+
+var errOutsideMessage = refuseParameter("a gRPC method takes neither dry_run nor cluster outside its message")
 
 func (x *exchange) changes() bool {
 	method := strings.ToUpper(x.r.Method)
@@ -35,10 +42,33 @@ func (x *exchange) noDryRun() error {
 
 // checkGRPCWeb refuses what a gRPC method would never see.
 func checkGRPCWeb(r *http.Request) error {
-	if found := params.InURL(r); found.DryRun || len(found.Clusters) > 0 {
-		return refuseParameter("a gRPC method takes neither dry_run nor cluster outside its message")
+	if found := params.InURL(r); found.DryRun || len(found.Clusters) > 0 || found.CheckSpelling("") != nil {
+		return errOutsideMessage
 	}
 	return nil
+}
+
+// checkMetadata does the same for a gRPC call that changes something.
+func (c rpc) checkMetadata(ctx context.Context) error {
+	if !c.changes() || !c.mayBeValid {
+		return nil
+	}
+	md, _ := metadata.FromIncomingContext(ctx)
+	if found := params.InHeaders(md); found.DryRun || c.call.Global() && found.CheckSpelling("") != nil {
+		return status.Error(codes.InvalidArgument, errOutsideMessage.Error())
+	}
+	return nil
+}
+
+// checkSpelling passes over a customer's reads and headers: the credential says what is meant.
+func (x *exchange) checkSpelling(inURL params.Found, cluster string) (err error) {
+	if x.call.Global() || x.changes() {
+		err = inURL.CheckSpelling(cluster)
+	}
+	if err == nil && x.call.Global() && x.changes() {
+		err = params.InHeaders(x.r.Header).CheckSpelling(cluster)
+	}
+	return err
 }
 
 // readTarget heeds the parameters dry_run and cluster. It is false if the request
@@ -47,7 +77,7 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 	found := params.InURL(x.r)
 	cluster, err := found.Cluster()
 	listed := slices.Contains(x.options.Clusters, cluster)
-	switch {
+	switch misspelled := x.checkSpelling(found, cluster); {
 	case x.endpoint.is(drovers):
 		// These judge their own parameters, and any cluster answers. One that is named is the likeliest to be up.
 		if x.host == nil && listed {
@@ -56,6 +86,8 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 		return true, nil
 	case found.DryRun && x.changes():
 		return false, x.noDryRun()
+	case misspelled != nil:
+		return false, parameterError{misspelled}
 	case len(found.Clusters) == 0, !x.call.Global() && !x.changes():
 		return true, nil
 	case !x.call.Global():
@@ -84,7 +116,7 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 
 // checkBody refuses a dry_run or a cluster in the body that the host would ignore.
 // It runs where the request is served, because only there can its token be checked.
-// Bodies that carry objects are passed over: they are many, large and the user's own.
+// Bodies that carry objects are many and large, and are left to serveObjects.
 func (x *exchange) checkBody() error {
 	if !x.changes() || x.r.ContentLength == 0 || x.endpoint.is(drovers) || x.endpoint.is(objects) {
 		return nil
@@ -100,9 +132,45 @@ func (x *exchange) checkBody() error {
 	if found.DryRun && (!x.endpoint.is(hasDryRun) || !decode[struct{ DryRun bool }](content).DryRun) {
 		return x.noDryRun()
 	}
-	if len(found.Clusters) > 0 && (x.endpoint.is(bare) || strings.EqualFold(x.r.Method, http.MethodDelete)) &&
-		!slices.Equal(found.Clusters, params.InURL(x.r).Clusters) {
+	if !x.endpoint.is(bare) && !strings.EqualFold(x.r.Method, http.MethodDelete) {
+		return nil
+	}
+	inURL := params.InURL(x.r)
+	cluster, _ := inURL.Cluster() // readTarget has refused a bad one.
+	if len(found.Clusters) > 0 && !slices.Equal(found.Clusters, inURL.Clusters) || found.CheckSpelling(cluster) != nil {
 		return refuseParameter("cluster is not read from the body: put it in the query, as ?cluster=NAME")
 	}
 	return nil
 }
+
+// serveObjects looks for dry_run while the host reads the body, and so keeps none of it.
+func (x *exchange) serveObjects() error {
+	answer := &watchedAnswer{ResponseWriter: x.w, body: params.WatchedBody{ReadCloser: x.r.Body}}
+	x.r.Body = &answer.body
+	x.host.ServeHTTP(answer, x.r)
+	if answer.body.DryRun() {
+		return x.noDryRun()
+	}
+	return nil
+}
+
+// watchedAnswer drops the host's complaint about a body that was cut off for its dry_run.
+type watchedAnswer struct {
+	http.ResponseWriter
+	body params.WatchedBody
+}
+
+func (a *watchedAnswer) WriteHeader(code int) {
+	if !a.body.DryRun() {
+		a.ResponseWriter.WriteHeader(code)
+	}
+}
+
+func (a *watchedAnswer) Write(p []byte) (int, error) {
+	if a.body.DryRun() {
+		return len(p), nil
+	}
+	return a.ResponseWriter.Write(p)
+}
+
+func (a *watchedAnswer) Unwrap() http.ResponseWriter { return a.ResponseWriter }

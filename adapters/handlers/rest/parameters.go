@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"net/http"
 	"path"
@@ -20,7 +21,7 @@ func checkParameters(r *http.Request) error {
 		if err == nil && cluster != r.URL.Query().Get("cluster") {
 			return fault.Invalid.Errorf("the parameter cluster is not well formed: write ?cluster=NAME")
 		}
-		return err
+		return cmp.Or(err, inURL.CheckSpelling(cluster))
 	}
 	content, err := readBody(r.Body)
 	if err != nil {
@@ -31,9 +32,9 @@ func checkParameters(r *http.Request) error {
 	route := strings.TrimPrefix(path.Clean(r.URL.Path), basePath)
 	plans, inBody := slices.Contains([]string{"/migrations", "/drains", "/rebalances"}, route), params.InBody(content)
 	switch {
-	case len(inURL.Clusters) > 0:
-		return fault.Invalid.Errorf("this route does not read cluster from the query, and nothing was changed: a move takes origin_cluster in its body, and a drain or a rebalance takes cluster")
-	case !plans && route != "/drains/undo" && len(inBody.Clusters) > 0:
+	case len(inURL.Clusters) > 0, inURL.CheckSpelling("") != nil, params.InHeaders(r.Header).CheckSpelling("") != nil:
+		return fault.Invalid.Errorf("this route does not read cluster from the query or a header, and nothing was changed: a move takes origin_cluster in its body, and a drain or a rebalance takes cluster")
+	case !plans && route != "/drains/undo" && (len(inBody.Clusters) > 0 || inBody.CheckSpelling("") != nil):
 		return fault.Invalid.Errorf("this route takes no cluster, and nothing was changed: the name in its path says what is meant")
 	case !inURL.DryRun && !inBody.DryRun:
 		return nil

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/test/harness"
@@ -48,4 +50,24 @@ func TestDryRunNeverDoesTheRealThing(t *testing.T) {
 	assert.Contains(t, status, `"hold":true`)
 	assert.NotContains(t, status, string(migration.Undoing))
 	send(t, east().Root(), http.StatusAccepted, "DELETE /v1/namespaces/rehearsal?dry_run=false", "")
+}
+
+func TestDryRunInMetadataOrBesideAnObjectChangesNothing(t *testing.T) {
+	t.Parallel()
+	create(t, east(), "untouched")
+	owner, path := oidcOwner(t, east(), "untouched"), " /v1/objects/Doc/"+harness.ID(0)
+	object := `"class":"Doc","id":"` + harness.ID(0) + `","properties":{"text":"changed"}`
+	for _, at := range []*harness.Client{east().Client(owner), proxy().Root().Client(owner)} {
+		for _, key := range []string{"dry-run", "x-dry-run", "dry_run", "x-drover-dryrun"} {
+			assert.Equal(t, codes.InvalidArgument, status.Code(batchDelete(t, at, "Doc", key, "true")), key)
+		}
+		for line, body := range map[string]string{
+			"PUT" + path: `{` + object + `,"dry_run":true}`, "PATCH" + path: `{"dryRun":true,` + object + `}`,
+			"POST /v1/batch/objects": `{"objects":[{` + object + `}],"dry_run":true}`,
+		} {
+			assert.Contains(t, send(t, at, http.StatusUnprocessableEntity, line, body), "no dry run")
+		}
+	}
+	assert.NotContains(t, send(t, east().Client(owner), http.StatusOK, "GET"+path, ""), "changed")
+	assert.Contains(t, send(t, east().Client(owner), http.StatusOK, "PUT"+path, `{`+object+`,"dry_run":false}`), "changed")
 }

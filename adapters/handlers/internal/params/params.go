@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,14 +27,40 @@ type Found struct {
 	DryRun bool
 	// Clusters has each different value once.
 	Clusters []string
+	// misspelled has up to two parameters, of different values, that look as if they named a cluster.
+	misspelled []parameter
 }
+
+type parameter struct{ name, value string }
+
+// clusterHeader is narrow, because clients and load balancers add headers with
+// the word of their own accord, such as X-Weaviate-Cluster-Url.
+var clusterHeader = regexp.MustCompile(`^(origin|source|from|destination|target|to)?cluster(s|name|id)?$`)
 
 // InURL searches the query, and for dry_run the headers too.
 func InURL(r *http.Request) (found Found) {
 	found.addQuery(r.URL.RawQuery)
-	for name, values := range r.Header {
-		if name = strings.TrimPrefix(name, "X-"); len(values) > 0 && strings.HasPrefix(name, "Dry") {
-			found.add(name, values[0])
+	found.DryRun = found.DryRun || InHeaders(r.Header).DryRun
+	return found
+}
+
+// InHeaders searches HTTP headers or gRPC metadata. No cluster is read from them.
+func InHeaders(headers map[string][]string) (found Found) {
+	for name, values := range headers {
+		// This spares ordinary requests the rest. Only a word's first letter can be a capital.
+		if !strings.Contains(name, "ry") && !strings.Contains(name, "luster") {
+			continue
+		}
+		word := plain(name)
+		for _, prefix := range []string{"x", "drover", "weaviate"} {
+			word = strings.TrimPrefix(word, prefix)
+		}
+		for _, value := range values {
+			if word == "dryrun" {
+				found.add(word, value)
+			} else if clusterHeader.MatchString(word) {
+				found.addMisspelled(name, value)
+			}
 		}
 	}
 	return found
@@ -66,6 +93,17 @@ func (f Found) Cluster() (string, error) {
 		return "", fault.Invalid.Errorf("cluster is empty: name one, or leave the parameter out")
 	}
 	return f.Clusters[0], nil
+}
+
+// CheckSpelling fails if another word than cluster names a cluster, unless that
+// is the one which the request goes to anyway.
+func (f Found) CheckSpelling(cluster string) error {
+	for _, p := range f.misspelled {
+		if cluster == "" || p.value != cluster {
+			return fault.Invalid.Errorf("%.60q is not read here, and nothing was changed: a cluster is named in the query, as ?cluster=NAME", p.name)
+		}
+	}
+	return nil
 }
 
 // addQuery also takes the pairs that url.ParseQuery drops as malformed.
@@ -109,15 +147,26 @@ func (f *Found) addJSON(decoder *json.Decoder, name string, depth int) error {
 }
 
 func (f *Found) add(name, value string) {
-	switch strings.Map(withoutPunctuation, strings.ToLower(name)) {
-	case "dryrun":
+	switch word := plain(name); {
+	case word == "dryrun":
 		f.DryRun = f.DryRun || !slices.Contains([]string{"false", "0", "no", "off"}, strings.ToLower(value))
-	case "cluster":
+	case word == "cluster":
 		if len(f.Clusters) < 2 && !slices.Contains(f.Clusters, value) {
 			f.Clusters = append(f.Clusters, value)
 		}
+	case strings.Contains(word, "cluster"), strings.HasPrefix(word, "clus"),
+		slices.Contains([]string{"origin", "source", "from", "destination", "target", "to"}, word):
+		f.addMisspelled(name, value)
 	}
 }
+
+func (f *Found) addMisspelled(name, value string) {
+	if len(f.misspelled) == 0 || len(f.misspelled) == 1 && f.misspelled[0].value != value {
+		f.misspelled = append(f.misspelled, parameter{name, value})
+	}
+}
+
+func plain(name string) string { return strings.Map(withoutPunctuation, strings.ToLower(name)) }
 
 func withoutPunctuation(r rune) rune {
 	if strings.ContainsRune("_-. []", r) {
