@@ -12,6 +12,8 @@ type Cluster struct {
 	Leader string `json:"leader,omitempty"`
 	// Drained says that the whole cluster takes no new namespace.
 	Drained bool `json:"drained,omitempty"`
+	// TellsIncarnations says that a namespace without an Incarnation has none. Older nodes leave it out.
+	TellsIncarnations bool `json:"tells_incarnations,omitempty"`
 	// Nodes and Namespaces are sorted by name.
 	Nodes      []Node      `json:"nodes"`
 	Namespaces []Namespace `json:"namespaces"`
