@@ -26,7 +26,7 @@ func whereNow(namespace string, l *payload.Location) string {
 	case l.State == statePresent:
 		return fmt.Sprintf("%s is on %s now", namespace, place(homeOf(l)))
 	case l.State == stateDeleted:
-		return namespace + " has been deleted"
+		return namespace + " has been deleted" + when(l.Cluster != "", ", and another namespace of that name is on "+l.Cluster)
 	}
 	return "it is not known where " + namespace + " is now"
 }

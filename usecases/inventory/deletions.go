@@ -20,9 +20,7 @@ type Found[T any] struct {
 
 // Deletions lists the deletions of every cluster that answers, and names the others.
 func (i *Inventory) Deletions(ctx context.Context) (found []Found[deletion.Status], unreachable []string) {
-	replies := fanout.Ask(ctx, i.Clusters(), askLimit, func(ctx context.Context, cluster string) ([]deletion.Status, error) {
-		return i.fleet.At(fleet.Place{Cluster: cluster}).List(ctx)
-	})
+	replies := fanout.Ask(ctx, i.Clusters(), askLimit, i.deletionsOf)
 	for _, reply := range replies {
 		if reply.Err != nil {
 			unreachable = append(unreachable, reply.From)
@@ -32,6 +30,10 @@ func (i *Inventory) Deletions(ctx context.Context) (found []Found[deletion.Statu
 		}
 	}
 	return found, unreachable
+}
+
+func (i *Inventory) deletionsOf(ctx context.Context, cluster string) ([]deletion.Status, error) {
+	return i.fleet.At(fleet.Place{Cluster: cluster}).List(ctx)
 }
 
 // Deletion returns the deletion of a namespace. With no cluster named, a

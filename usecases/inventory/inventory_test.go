@@ -3,6 +3,7 @@ package inventory_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -260,4 +261,41 @@ func TestANamespaceIsLocatedWhereItIsAndNotWhereItWasLeft(t *testing.T) {
 	all["north"].records["acme"] = custody.Record{Tenure: &custody.Tenure{Incarnation: "i"}}
 	all["west"].namespaces = []string{"acme"}
 	require.Equal(t, fleet.Place{Cluster: "north", Node: "north1"}, locate().Home, "west's is another of the same name")
+}
+
+// olderNodes do not tell incarnations.
+type olderNodes struct{ nodes }
+
+type olderNode struct{ inventory.Node }
+
+func (o olderNodes) At(place fleet.Place) inventory.Node { return olderNode{o.nodes.At(place)} }
+
+func (o olderNode) Census(ctx context.Context) (survey.Cluster, error) {
+	census, err := o.Node.Census(ctx)
+	census.TellsIncarnations = false
+	return census, err
+}
+
+func TestAnotherNamespaceOfTheNameDoesNotStandForADeletedOne(t *testing.T) {
+	all, began := newFleet(), time.Now()
+	all["west"].namespaces = []string{"acme"}
+	locate := func(f inventory.Fleet, cluster, incarnation string) inventory.Location {
+		return inventory.New(f).Locate(t.Context(), []inventory.LastSeen{{Namespace: "acme", Cluster: cluster, Incarnation: incarnation, Since: began}})[0]
+	}
+	deletedAt := func(at time.Time) deletion.Status {
+		return deletion.Status{Namespace: "acme", Reason: deletion.Deleted, Receipt: &deletion.Receipt{StartedAt: at}}
+	}
+	reused, present := inventory.Location{Deleted: true, ReusedOn: "west"}, inventory.Location{Home: fleet.Place{Cluster: "west", Node: "west1"}}
+	require.Equal(t, reused, locate(all, "west", "i"))
+	require.Equal(t, reused, locate(all, "east", "i"))
+	require.Equal(t, reused, locate(all, "east", ""), "west's has never changed cluster")
+	require.Equal(t, present, locate(olderNodes{all}, "west", "i"))
+
+	all["west"].deletions["acme"] = deletedAt(began.Add(-time.Minute))
+	require.Equal(t, present, locate(all, "west", ""))
+	all["west"].deletions["acme"] = deletedAt(began.Add(time.Minute))
+	require.Equal(t, reused, locate(all, "west", ""))
+
+	all["north"].down = true
+	require.Zero(t, locate(all, "west", "i"), "north may have it")
 }

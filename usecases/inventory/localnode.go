@@ -55,7 +55,7 @@ func (n *LocalNode) CatchUp(ctx context.Context) error {
 // Census implements Node.
 func (n *LocalNode) Census(ctx context.Context) (survey.Cluster, error) {
 	_ = n.CatchUp(ctx) // See catchUpLimit.
-	census := survey.Cluster{Leader: n.Host.Leader(), Drained: n.Cordons.ClusterDrained()}
+	census := survey.Cluster{Leader: n.Host.Leader(), Drained: n.Cordons.ClusterDrained(), TellsIncarnations: true}
 	storage := n.Host.StorageNodes()
 	for _, node := range n.Host.Nodes() {
 		census.Nodes = append(census.Nodes, survey.Node{Name: node, Storage: slices.Contains(storage, node), Drained: n.Cordons.Drained(node)})

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -30,7 +31,7 @@ func (a *API) migrationsNow(ctx context.Context, statuses ...migration.Status) [
 }
 
 func lastSeen(m *migration.Migration) inventory.LastSeen {
-	seen := inventory.LastSeen{Namespace: m.Namespace, Cluster: m.Origin.Cluster}
+	seen := inventory.LastSeen{Namespace: m.Namespace, Cluster: m.Origin.Cluster, Since: m.CreatedAt()}
 	if m.Phase == migration.Completed {
 		seen.Cluster = m.Destination.Cluster
 	}
@@ -66,7 +67,7 @@ func (a *API) locate(ctx context.Context, wanted []inventory.LastSeen, into []**
 		} else if location.Home != (fleet.Place{}) {
 			state = "present"
 		}
-		*into[i] = &payload.Location{State: state, Cluster: location.Home.Cluster, Node: location.Home.Node}
+		*into[i] = &payload.Location{State: state, Cluster: cmp.Or(location.Home.Cluster, location.ReusedOn), Node: location.Home.Node}
 	}
 }
 
@@ -104,6 +105,8 @@ func (a *API) tooLate(ctx context.Context, name string, action migration.Action,
 	now := a.Locator.Locate(ctx, []inventory.LastSeen{lastSeen(&s.Migration)})[0]
 	where := fmt.Sprintf("%s is on %s now", s.Namespace, now.Home)
 	switch {
+	case now.ReusedOn != "":
+		where = s.Namespace + " has been deleted, and another namespace of that name is on " + now.ReusedOn
 	case now.Deleted:
 		where = s.Namespace + " has been deleted"
 	case now.Home == fleet.Place{}:

@@ -85,3 +85,26 @@ func TestHeldListIsHeldWholeOrRefusedWhole(t *testing.T) {
 }
 
 var readyRows = regexp.MustCompile(`(?m)^wave-row-\d .* Ready `)
+
+func TestOldMoveDoesNotClaimANewNamespaceOfItsName(t *testing.T) {
+	t.Parallel()
+	const command, reused = "move reborn --to west --name h1", "reborn has been deleted, and another namespace of that name is on west"
+	create(t, east(), "reborn")
+	drover(t, 0, command)
+	drover(t, 0, "delete reborn --yes")
+	create(t, west(), "reborn")
+	for line, code := range map[string]int{command: 3, "status h1": 0, "cancel h1": 3} {
+		all := drover(t, code, line)
+		assert.Contains(t, all, reused, line)
+		assert.NotRegexp(t, `reborn is on west|Completed:`, all, line)
+	}
+
+	// A namespace that never changed cluster has no incarnation.
+	create(t, east(), "stayer")
+	held := move(t, "stayer", west(), true)
+	drover(t, 0, "cancel "+held.Name)
+	assert.Contains(t, drover(t, 0, "status "+held.Name), "stayer is on east/east-0 now")
+	drover(t, 0, "delete stayer --yes")
+	create(t, east(), "stayer")
+	assert.Contains(t, drover(t, 0, "status "+held.Name), "stayer has been deleted, and another namespace of that name is on east")
+}
