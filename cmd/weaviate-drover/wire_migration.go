@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/droverdb/drover/adapters/metrics"
-	"github.com/droverdb/drover/cluster/calls"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
@@ -32,7 +31,7 @@ func (p *plugin) wireMigration() error {
 	if err != nil {
 		return err
 	}
-	wire := calls.Wire{Server: p.peerServer, Client: p.peers}
+	wire := p.wire()
 	authorizer := namespacemigration.Authorizer{Self: p.cluster.Self, Journal: p.cluster.Journal}
 	receiver := shardmover.NewReceiver(storage, authorizer)
 	sender := shardmover.NewSender(storage, wire.Shards(receiver), authorizer, p.settings.NodeMaxBytesPerSecond, p.logger)

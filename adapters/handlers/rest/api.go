@@ -3,6 +3,7 @@
 package rest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -58,7 +59,9 @@ func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
 			}
 			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 			if err := checkParameters(r); err != nil {
-				a.refuse(err).WriteResponse(w, nil)
+				// As in the router, a caller without a valid key hears only of that.
+				_, denied := api.BearerAuth(r.Header.Get("Authorization"))
+				a.refuse(cmp.Or(denied, err)).WriteResponse(w, nil)
 			} else if err := fault.Contain(func() error { router.ServeHTTP(w, r); return nil }); err != nil {
 				a.refuse(err).WriteResponse(w, nil)
 			}

@@ -232,6 +232,14 @@ func TestABadRequestNamesItsCauseAndReachesNothing(t *testing.T) {
 	require.Empty(t, s.service.got)
 }
 
+func TestAWrongKeyIsNamedBeforeABadBody(t *testing.T) {
+	s := newServer(t)
+	for _, body := range []string{strings.Repeat(" ", 1<<17) + moveAcme, `{"dryrun":true}`} {
+		status, answer := s.send("wrong", "POST", migrations, body)
+		require.Equal(t, http.StatusUnauthorized, status, answer)
+	}
+}
+
 func TestFaultsBecomeStatuses(t *testing.T) {
 	s := newServer(t)
 	for kind, want := range map[fault.Kind]int{fault.Invalid: 422, fault.NotFound: 404, fault.Conflict: 409, fault.NotLeader: 503, fault.Unavailable: 503, "": 500} {
