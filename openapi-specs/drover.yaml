@@ -285,7 +285,7 @@ definitions:
     type: object
     properties:
       state: {type: string, description: "present, deleted, or unknown if a cluster does not answer."}
-      cluster: {type: string}
+      cluster: {type: string, description: "If the state is deleted, a cluster that has another namespace of that name."}
       node: {type: string, description: Its home node.}
   Progress:
     type: object

@@ -162,9 +162,9 @@ type Holding struct {
 // Location is the spec's definition of that name.
 // Where a namespace is at the time of the answer. Null while the work on it runs.
 type Location struct {
-	State   string `json:"state"` // present, deleted, or unknown if a cluster does not answer.
-	Cluster string `json:"cluster"`
-	Node    string `json:"node"` // Its home node.
+	State   string `json:"state"`   // present, deleted, or unknown if a cluster does not answer.
+	Cluster string `json:"cluster"` // If the state is deleted, a cluster that has another namespace of that name.
+	Node    string `json:"node"`    // Its home node.
 }
 
 // Message is the spec's definition of that name.
