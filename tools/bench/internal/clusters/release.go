@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -8,16 +9,15 @@ import (
 	"github.com/droverdb/drover/test/harness"
 )
 
-// openReleased starts a second pair of clusters, which run the release and hold
-// the same data set.
-func (s *stage) openReleased(ctx context.Context) (*stage, error) {
+// openReleased starts a second pair of clusters, which run the release. Both pairs
+// get the same files, since no two imports leave the same segments. The release
+// imports them, because Weaviate does not promise to open a later version's.
+func (s *stage) openReleased(ctx context.Context, set setName) (*stage, error) {
 	o := s.options
 	if o.release == "" {
 		return nil, errors.New("name its weaviate-drover with -release")
 	}
-	if o.profile = false; o.cache != "" {
-		o.cache = filepath.Join(o.cache, "release") // Weaviate does not promise to open a later version's files.
-	}
+	o.profile, o.cache = false, filepath.Join(cmp.Or(o.cache, s.fleet.Dir), "release")
 	server, err := filepath.Abs(o.release)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,12 @@ func (s *stage) openReleased(ctx context.Context) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := released.present(ctx, s.set.name, wiring{}); err != nil {
+	defer func(own string) { s.cache, s.outgrown = own, true }(s.cache)
+	s.cache, s.outgrown = o.cache, true
+	if err = released.present(ctx, set, wiring{}); err == nil {
+		err = s.present(ctx, set, wiring{})
+	}
+	if err != nil {
 		return nil, errors.Join(err, released.fleet.Close())
 	}
 	return released, nil

@@ -125,18 +125,19 @@ func (s *stage) runTrial(ctx context.Context, t trial) (samples []sample, err er
 	case t.method == cursorScript || t.method == moverMemory:
 		count = cmp.Or(s.longRepeats, s.repeats)
 	}
-	if err := s.present(ctx, t.set, wiring{relayed: t.method == farMove, lean: t.method == moverMemory}); err != nil {
-		return nil, fmt.Errorf("setting up: %w", err)
-	}
-	// The script takes long, so its writer leaves the data set much larger.
-	s.outgrown = t.method == cursorScript
 	if t.method == besideRelease {
-		released, err := s.openReleased(ctx)
+		released, err := s.openReleased(ctx, t.set)
 		if err != nil {
 			return nil, fmt.Errorf("setting up the release: %w", err)
 		}
 		defer func() { _ = released.fleet.Close() }() // Its samples have been taken.
 		take = func(ctx context.Context) (sample, error) { return s.moveBeside(ctx, released) }
+	} else {
+		if err := s.present(ctx, t.set, wiring{relayed: t.method == farMove, lean: t.method == moverMemory}); err != nil {
+			return nil, fmt.Errorf("setting up: %w", err)
+		}
+		// The script takes long, so its writer leaves the data set much larger.
+		s.outgrown = t.method == cursorScript
 	}
 	if s.profile {
 		stop := s.startProfiles(ctx, t)
