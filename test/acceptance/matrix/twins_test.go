@@ -48,7 +48,8 @@ func startSite(t *testing.T, g group, clusters ...harness.ClusterSpec) *site {
 			env["ENABLE_TOKENIZER_"+strings.ToUpper(tokenizer)] = "true"
 		}
 	}
-	s.Fleet = harness.StartFor(t, harness.Spec{Clusters: clusters, Env: env, Prepare: func(f *harness.Fleet) (_ harness.Env, err error) {
+	// The gse tokenizers read their dictionaries from the module cache, which a container lacks.
+	s.Fleet = harness.StartFor(t, harness.Spec{Driver: harness.Processes, Clusters: clusters, Env: env, Prepare: func(f *harness.Fleet) (_ harness.Env, err error) {
 		if s.issuer, err = f.StartIssuer(t.Context()); err != nil {
 			return nil, err
 		}

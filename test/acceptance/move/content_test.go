@@ -158,7 +158,7 @@ func TestEveryKindOfVectorIsKeptAndNothingIsVectorizedAgain(t *testing.T) {
 		c.put(harness.Object{Collection: "Legacy", ID: harness.ID(first + 50), Vector: append([]float32{1e-45, -1e18, 1.0000001}, vectors[first][3:]...)})
 		c.put(harness.Object{Collection: "Legacy", ID: harness.ID(first + 51)}, harness.Object{Collection: "Named", ID: harness.ID(first + 51)})
 		for n := first; n < first+8; n++ {
-			single, multi := json.RawMessage(c.encode(vectors[n])), json.RawMessage(c.encode(workload.Seeded(uint64(2+n), 2+n%3, dimensions)))
+			single, multi := json.RawMessage(c.encode(vectors[n])), json.RawMessage(c.encode(unitLength(workload.Seeded(uint64(2+n), 2+n%3, dimensions))))
 			named := map[string]json.RawMessage{"graph": single, "list": single, "tokens": multi, "muvera": multi}
 			if n%4 == 3 {
 				named = map[string]json.RawMessage{"list": single}

@@ -1,0 +1,67 @@
+package move_test
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/weaviate/weaviate/entities/models"
+	protocol "github.com/weaviate/weaviate/grpc/generated/protocol/v1"
+
+	"github.com/droverdb/drover/test/harness"
+	"github.com/droverdb/drover/test/workload"
+)
+
+// unitLength gives rows a length of exactly 1, at which Weaviate gives a multi-vector
+// the same cosine distance before and after it loads the shard. The four highest
+// values of each become 0.5, and the others 0.
+func unitLength(rows workload.Dataset) workload.Dataset {
+	for _, row := range rows {
+		fourth := slices.Sorted(slices.Values(row))[len(row)-4]
+		for i, value := range row {
+			if row[i] = 0; value >= fourth {
+				row[i] = 0.5
+			}
+		}
+	}
+	return rows
+}
+
+// If this fails, Weaviate has changed, and unitLength is no longer needed.
+func TestWeaviateAloneChangesAMultiVectorsDistanceAtARestart(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	stock := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{{Name: "stock", Nodes: 1, PluginOff: true}}}).Cluster("stock")
+	key, err := stock.CreateNamespace(ctx, "acme", "")
+	require.NoError(t, err)
+	owner := stock.Client(key)
+	require.NoError(t, owner.CreateCollection(ctx, parse[*models.Class](t, `{"class": "Doc", "vectorConfig": {
+		"tokens": {"vectorizer": {"none": {}}, "vectorIndexType": "hnsw", "vectorIndexConfig": {"multivector": {"enabled": true}}}}}`)))
+	for n, rows := range []string{"[[0, 1], [0, -1]]", "[[4, 0], [0, 4]]"} {
+		_, err = owner.CreateObject(ctx, harness.Object{Collection: "Doc", ID: harness.ID(n), Vectors: map[string]json.RawMessage{"tokens": json.RawMessage(rows)}})
+		require.NoError(t, err)
+	}
+	request := near("Doc", "", []float32{1, 0})
+	request.NearVector.Targets = &protocol.Targets{TargetVectors: []string{"tokens"}}
+	query := request.GetNearVector().GetVectors()[0]
+	query.Type, query.VectorBytes = protocol.Vectors_VECTOR_TYPE_MULTI_FP32, append(binary.LittleEndian.AppendUint16(nil, 2), query.GetVectorBytes()...)
+	nearest := func() (distance float32) {
+		require.NoError(t, harness.Await(ctx, "the search", func() error {
+			found, err := owner.Search(ctx, request)
+			if err == nil {
+				require.NotEmpty(t, found)
+				distance = found[0].GetMetadata().GetDistance()
+			}
+			return err
+		}))
+		return distance
+	}
+
+	assert.InDelta(t, -4, nearest(), 1e-6)
+	require.NoError(t, stock.Nodes[0].Stop(ctx))
+	require.NoError(t, stock.Nodes[0].Start(ctx))
+	assert.InDelta(t, -1, nearest(), 1e-6)
+}
