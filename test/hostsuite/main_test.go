@@ -5,10 +5,13 @@ package namespace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"testing"
+	"time"
 
 	// The suite imports these. Naming them keeps their modules in go.mod.
 	_ "github.com/mark3labs/mcp-go/client"
@@ -25,6 +28,43 @@ type compose struct{ *harness.Cluster }
 
 func (c compose) GetWeaviate() server          { return c.GetWeaviateNode(1) }
 func (c compose) GetWeaviateNode(n int) server { return server{c.Nodes[n-1]} }
+
+// StopNode kills the node if it is given a timeout, which the suite sets to 0.
+func (c compose) StopNode(ctx context.Context, index int, timeout *time.Duration) error {
+	if timeout != nil {
+		return c.Nodes[index].Kill(ctx)
+	}
+	return c.Nodes[index].Stop(ctx)
+}
+
+func (c compose) StartNode(ctx context.Context, index int) error { return c.Nodes[index].Start(ctx) }
+
+func (c compose) EnsureRunning(ctx context.Context, index int) error {
+	if c.Nodes[index].Running() {
+		return nil
+	}
+	return c.StartNode(ctx, index)
+}
+
+func (c compose) DumpWeaviateLogs(_ context.Context, to io.Writer, _ int) {
+	for _, node := range c.Nodes {
+		fmt.Fprint(to, node.Logs())
+	}
+}
+
+// The test that pauses the object store is skipped, since there is none.
+func (compose) PauseMinIO(context.Context) error   { return errors.ErrUnsupported }
+func (compose) UnpauseMinIO(context.Context) error { return errors.ErrUnsupported }
+
+// dataDirEntries lists a node's data folder. Nodes count from 1.
+func dataDirEntries(_ context.Context, node int) ([]string, error) { //nolint:unused // The suite calls it.
+	entries, err := os.ReadDir(sharedCompose.Nodes[node-1].DataDir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
 
 type server struct{ *harness.Node }
 

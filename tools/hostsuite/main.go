@@ -1,8 +1,8 @@
 // Command hostsuite runs Weaviate's own namespace tests against a cluster with
 // the plugin on. Its arguments go to `go test`.
 //
-// The tests are compiled where they lie in the module cache: an overlay makes
-// them appear in test/hostsuite, beside a TestMain that starts our cluster.
+// The tests are read from the module cache: an overlay makes them appear in
+// test/hostsuite, beside a TestMain that starts our cluster.
 package main
 
 import (
@@ -24,11 +24,14 @@ import (
 
 const (
 	target = "./test/hostsuite"
-	// setupFile starts the host's containers, and also declares what its tests share.
-	setupFile = "setup_test.go"
+	// dockerPackage starts the host's containers. The tests take only node names from it.
+	dockerPackage = "github.com/weaviate/weaviate/test/docker"
 	// needObjectStore matches the tests that need S3 for backups or offloading.
-	needObjectStore = "CustomRoleCannotReachOperatorDomains|RBACSurfaces|TenantPinsToHomeNode"
+	needObjectStore = "CustomRoleCannotReachOperatorDomains|RBACSurfaces|TenantPinsToHomeNode|SuspendDuringOffloadAbort"
 )
+
+// replaced are the suite's declarations that work on containers. test/hostsuite has its own.
+var replaced = []string{"TestMain", "sharedCompose", "dataDirEntries"}
 
 func main() {
 	if err := run(context.Background(), os.Args[1:]); err != nil {
@@ -68,16 +71,15 @@ func writeOverlay(suite, scratch string) (string, error) {
 	var overlay struct{ Replace map[string]string }
 	overlay.Replace = map[string]string{}
 	for _, entry := range entries {
-		overlay.Replace[filepath.Join(target, entry.Name())] = filepath.Join(suite, entry.Name())
-	}
-
-	setup, err := withoutContainers(filepath.Join(suite, setupFile))
-	if err != nil {
-		return "", err
-	}
-	overlay.Replace[filepath.Join(target, setupFile)] = filepath.Join(scratch, setupFile)
-	if err := os.WriteFile(filepath.Join(scratch, setupFile), setup, 0o600); err != nil {
-		return "", err
+		source, err := withoutContainers(filepath.Join(suite, entry.Name()))
+		if err != nil {
+			return "", err
+		}
+		copied := filepath.Join(scratch, entry.Name())
+		overlay.Replace[filepath.Join(target, entry.Name())] = copied
+		if err := os.WriteFile(copied, source, 0o600); err != nil {
+			return "", err
+		}
 	}
 
 	encoded, err := json.Marshal(overlay)
@@ -88,29 +90,40 @@ func writeOverlay(suite, scratch string) (string, error) {
 	return file, os.WriteFile(file, encoded, 0o600)
 }
 
-// withoutContainers returns the file less the two declarations that
-// test/hostsuite replaces, and less the imports that only they needed.
+// withoutContainers returns the file less the declarations that test/hostsuite
+// replaces, and less the imports that only they needed.
 func withoutContainers(file string) ([]byte, error) {
 	positions := token.NewFileSet()
 	parsed, err := parser.ParseFile(positions, file, nil, parser.SkipObjectResolution)
 	if err != nil {
 		return nil, err
 	}
-	parsed.Decls = slices.DeleteFunc(parsed.Decls, func(decl ast.Decl) bool {
-		return declares(decl) == "TestMain" || declares(decl) == "sharedCompose"
-	})
+	parsed.Decls = slices.DeleteFunc(parsed.Decls, func(decl ast.Decl) bool { return slices.Contains(replaced, declares(decl)) })
 
 	used := map[string]bool{}
 	for node := range ast.Preorder(parsed) {
-		if name, ok := node.(*ast.Ident); ok {
-			used[name.Name] = true
+		if selector, ok := node.(*ast.SelectorExpr); ok {
+			if name, ok := selector.X.(*ast.Ident); ok {
+				used[name.Name] = true
+			}
 		}
 	}
 	for _, decl := range parsed.Decls {
 		if group, ok := decl.(*ast.GenDecl); ok {
 			group.Specs = slices.DeleteFunc(group.Specs, func(spec ast.Spec) bool {
 				imported, ok := spec.(*ast.ImportSpec)
-				return ok && !used[path.Base(strings.Trim(imported.Path.Value, `"`))]
+				if !ok {
+					return false
+				}
+				from := strings.Trim(imported.Path.Value, `"`)
+				if from == dockerPackage {
+					imported.Path.Value = `"github.com/droverdb/drover/test/hostsuite/internal/docker"`
+				}
+				if imported.Name != nil {
+					return !used[imported.Name.Name]
+				}
+				// A versioned path does not end in its package's name.
+				return !used[path.Base(from)] && !strings.HasPrefix(path.Base(from), "v1")
 			})
 		}
 	}
