@@ -73,6 +73,10 @@ func (c Catalogs) aliases(namespace string) map[string]string {
 
 func (c Catalogs) collection(name string) (out catalog.Collection, found bool, err error) {
 	schema := c.host.state.ClusterService.SchemaReader()
+	// ClassInfo waits 150 ms for a collection that is missing, and this does not.
+	if !c.host.hasClass(name) {
+		return catalog.Collection{Name: name}, false, nil
+	}
 	// The definition's version is read first and the shards' last: a node may
 	// then only be told to wait for more than it needs.
 	out = catalog.Collection{Name: name, Version: schema.ClassInfo(name).ClassVersion}
@@ -157,4 +161,12 @@ func modulesOf(definition json.RawMessage) ([]string, error) {
 	}
 	slices.Sort(modules)
 	return slices.DeleteFunc(slices.Compact(modules), func(module string) bool { return module == "" || module == "none" }), nil
+}
+
+func (h *Host) hasClass(name string) (found bool) {
+	_ = h.state.ClusterService.SchemaReader().Read(name, false, func(*models.Class, *sharding.State) error {
+		found = true
+		return nil
+	}) // An error means that it was not found.
+	return found
 }
