@@ -42,7 +42,7 @@ func StartFor(t *testing.T, spec Spec) *Fleet {
 	return fleet
 }
 
-// Slow leaves a test out of `make test`, which must fit in a CI run.
+// Slow leaves a test out of `make test`. `make test-all` and CI run it.
 func Slow(t *testing.T) {
 	t.Helper()
 	if testing.Short() {

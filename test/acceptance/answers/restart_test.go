@@ -15,6 +15,7 @@ import (
 )
 
 func TestACopyThatLosesItsFilesWhileHeldIsMadeAgain(t *testing.T) {
+	harness.Slow(t)
 	var customers []*customer
 	folders := map[string]string{"Vector": "main.hnsw.commitlog.d", "Keyword": "lsm/property_text_searchable", "Filter": "lsm/property_number", "Asleep": "lsm/property_text"}
 	for _, r := range routes(east, west) {
@@ -67,6 +68,7 @@ func (c *customer) reindex(method, path string) {
 // One round lasts as long as the large collection crawls, so no round sees the
 // schema without the index.
 func TestAnIndexThatIsDroppedAndBuiltAgainDuringAMoveArrivesWhole(t *testing.T) {
+	harness.Slow(t)
 	var customers []*customer
 	for _, r := range routes(east, west) {
 		c := newCustomer(t, r.from)
@@ -233,6 +235,7 @@ func TestAnInactiveHFreshTenantArrivesAsItsFiles(t *testing.T) {
 }
 
 func TestSmallHFreshIndexesAndSuspendedNamespacesMoveAroundARestart(t *testing.T) {
+	harness.Slow(t)
 	var fresh, suspended []*customer
 	state := func(c *customer, verb string) {
 		c.must(c.home.Root().Do(c.ctx, http.MethodPost, "/v1/namespaces/"+c.name+"/"+verb, nil, nil))
