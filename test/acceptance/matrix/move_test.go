@@ -144,6 +144,7 @@ func moveTo(node *harness.Node) func(context.Context, *twins) error {
 }
 
 func TestEachCaseAnswersAsItsTwinAfterAMoveARestartAndAMoveBack(t *testing.T) {
+	harness.Slow(t)
 	// Two fleets keep two cores busy, and a node with dictionaries takes over a gigabyte.
 	places := make(chan struct{}, 2)
 	for _, g := range chosen(t) {

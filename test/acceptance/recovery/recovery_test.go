@@ -125,6 +125,7 @@ func (p *pair) awaitNoFiles(at *harness.Cluster) {
 }
 
 func TestADestinationThatReturnsAfterTheRetentionDiscardsItsCopy(t *testing.T) {
+	harness.Slow(t)
 	p := startPair(t, 1, 20, harness.Env{"DROVER_RETENTION": "1s"})
 	p.hold()
 	require.NoError(t, p.west.Nodes[0].Kill(t.Context()))
@@ -139,6 +140,7 @@ func TestADestinationThatReturnsAfterTheRetentionDiscardsItsCopy(t *testing.T) {
 }
 
 func TestADestinationThatMissedTheEndConfirmsByItself(t *testing.T) {
+	harness.Slow(t)
 	p := startPair(t, 1, 20, harness.Env{"DROVER_RETENTION": "1s", "DROVER_PAUSE_BUDGET": "1m", "DROVER_HOLD_TIMEOUT": "2m"})
 	ctx, there, back := t.Context(), p.Link("east", "west"), p.Link("west", "east")
 	p.hold()
@@ -164,6 +166,7 @@ func TestADestinationThatMissedTheEndConfirmsByItself(t *testing.T) {
 }
 
 func TestACopyThatIsBeingMadeAgainIsNotCalledComplete(t *testing.T) {
+	harness.Slow(t)
 	p := startPair(t, 1, 500, nil)
 	ctx, owner := t.Context(), p.east.Client(p.key)
 	p.hold()
@@ -198,6 +201,7 @@ func TestACopyThatIsBeingMadeAgainIsNotCalledComplete(t *testing.T) {
 }
 
 func TestHeldMovesLeaveTheSlotsForCopyingToADrain(t *testing.T) {
+	harness.Slow(t)
 	const held = 6
 	p := startPair(t, 2, 5, harness.Env{"DROVER_MAX_HELD_MIGRATIONS": fmt.Sprint(held)})
 	ctx, root, drained := t.Context(), p.east.Root(), p.east.Nodes[1]
