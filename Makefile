@@ -94,8 +94,9 @@ demo: build
 
 LINT = $(if $(filter $(LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,bin/golangci-lint-$(LINT_VERSION)/golangci-lint)
 
+# The linter's cache holds paths, so one that another checkout wrote gives wrong findings.
 lint: $(filter bin/%,$(LINT))
-	$(LINT) run --allow-serial-runners
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/_lint' $(LINT) run --allow-serial-runners
 
 bin/golangci-lint-$(LINT_VERSION)/golangci-lint:
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)

@@ -19,7 +19,12 @@ const (
 	Server      Binary = "github.com/droverdb/drover/cmd/weaviate-drover"
 	CommandLine Binary = "github.com/droverdb/drover/cmd/drover"
 	Stock       Binary = "github.com/weaviate/weaviate/cmd/weaviate-server"
+	// ReleasedServer and ReleasedCommandLine are built from the commit of the last release.
+	ReleasedServer      Binary = releasePrefix + "weaviate-drover"
+	ReleasedCommandLine Binary = releasePrefix + "drover"
 )
+
+const releasePrefix = "release/"
 
 // Path returns the program's file, and builds it unless DROVER_TEST_BIN has it.
 // The go command links it again only if its source has changed.
@@ -28,7 +33,12 @@ func (b Binary) Path(ctx context.Context) (string, error) {
 		return string(b), nil
 	}
 	name := path.Base(string(b))
-	if dir := os.Getenv("DROVER_TEST_BIN"); dir != "" {
+	released := strings.HasPrefix(string(b), releasePrefix)
+	dir := os.Getenv("DROVER_TEST_BIN")
+	if released {
+		dir = os.Getenv("DROVER_TEST_RELEASE_BIN")
+	}
+	if dir != "" {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return filepath.Abs(filepath.Join(dir, name))
 		}
@@ -36,6 +46,13 @@ func (b Binary) Path(ctx context.Context) (string, error) {
 	module, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}"))
 	if err != nil {
 		return "", fmt.Errorf("finding the module to build %s from (or set DROVER_TEST_BIN): %w", name, err)
+	}
+	if released {
+		const target = "bin/_release/bin"
+		if _, err := output(exec.CommandContext(ctx, "make", "-C", module, target)); err != nil {
+			return "", fmt.Errorf("building the release (or set DROVER_TEST_RELEASE_BIN): %w", err)
+		}
+		return filepath.Join(module, target, name), nil
 	}
 	file := filepath.Join(module, "bin", "test", name)
 	build := exec.CommandContext(ctx, "go", "build", "-o", file, string(b))

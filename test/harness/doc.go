@@ -18,7 +18,8 @@
 // processes on loopback. Either way they end with the program that started
 // them, even if it is killed. The environment can change the defaults:
 //
-//	DROVER_TEST_DRIVER  "docker" or "process"
-//	DROVER_TEST_BIN     a folder of built programs; what it lacks is built into bin/test
-//	DROVER_TEST_KEEP    if set, data folders and logs are left behind
+//	DROVER_TEST_DRIVER       "docker" or "process"
+//	DROVER_TEST_BIN          a folder of built programs; what it lacks is built into bin/test
+//	DROVER_TEST_RELEASE_BIN  the same for the last release, which is built into bin/_release
+//	DROVER_TEST_KEEP         if set, data folders and logs are left behind
 package harness

@@ -172,7 +172,12 @@ func (f *Fleet) file(ctx context.Context, binary Binary) (string, error) {
 
 // Command prepares a run of the drover command line with the client's address and key.
 func (f *Fleet) Command(ctx context.Context, as *Client, args ...string) (*exec.Cmd, error) {
-	file, err := f.file(ctx, CommandLine)
+	return f.CommandOf(ctx, CommandLine, as, args...)
+}
+
+// CommandOf is Command for another build of the command line, such as ReleasedCommandLine.
+func (f *Fleet) CommandOf(ctx context.Context, binary Binary, as *Client, args ...string) (*exec.Cmd, error) {
+	file, err := f.file(ctx, binary)
 	if err != nil {
 		return nil, err
 	}

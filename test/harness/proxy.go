@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -10,19 +11,20 @@ import (
 // Proxy is one `drover proxy`.
 type Proxy struct {
 	*service
-	// Env is laid over the harness's settings at the next start.
-	Env Env
+	// Binary and Env take effect at the next start. Env is laid over the harness's settings.
+	Binary Binary
+	Env    Env
 }
 
 func newProxy(ctx context.Context, f *Fleet, index int) (*Proxy, error) {
 	s, err := newService(ctx, f, "", fmt.Sprintf("proxy-%d", index))
-	return &Proxy{service: s, Env: f.spec.ProxyEnv.With()}, err
+	return &Proxy{service: s, Binary: cmp.Or(f.spec.ProxyBinary, CommandLine), Env: f.spec.ProxyEnv.With()}, err
 }
 
 // Start runs the proxy and waits until both of its ports are open.
 func (p *Proxy) Start(ctx context.Context) error {
 	env := Env{"DROVER_PEERS": p.fleet.Peers(), "DROVER_PEER_SECRET": p.fleet.Secret}.With(p.Env)
-	if err := p.launch(ctx, CommandLine, env, "proxy", "--listen", p.seat.address(restPort), "--grpc-listen", p.GRPCAddr); err != nil {
+	if err := p.launch(ctx, p.Binary, env, "proxy", "--listen", p.seat.address(restPort), "--grpc-listen", p.GRPCAddr); err != nil {
 		return err
 	}
 	return p.awaitReady(ctx, func() error {

@@ -46,6 +46,8 @@ type Spec struct {
 	// Proxies is the number of `drover proxy` processes, which get ProxyEnv.
 	Proxies  int
 	ProxyEnv Env
+	// ProxyBinary is the program that they run; the default is CommandLine.
+	ProxyBinary Binary
 	// Links sends peer traffic between clusters through relays: see Fleet.Link.
 	Links bool
 	// Driver is chosen by DROVER_TEST_DRIVER, or by what is at hand, if empty.
