@@ -20,9 +20,10 @@ TOPICS ?= ...
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-# test leaves out the slowest acceptance tests.
+# test leaves out the slowest acceptance tests, and those that run the release.
 test: SHORT := -short
-test test-all: unit acceptance
+test: unit acceptance
+test-all: bin/_release/bin unit acceptance
 
 # The race detector needs a C compiler, and compiles everything that a package
 # imports again. For the host's server that takes minutes, so packages that link

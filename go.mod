@@ -28,6 +28,7 @@ require (
 	github.com/weaviate/weaviate v1.39.3
 	github.com/weaviate/weaviate-go-client/v5 v5.5.0
 	github.com/zeebo/xxh3 v1.1.0
+	golang.org/x/mod v0.38.0
 	golang.org/x/sync v0.22.0
 	golang.org/x/sys v0.47.0
 	golang.org/x/term v0.45.0
@@ -252,7 +253,6 @@ require (
 	go.yaml.in/yaml/v3 v3.0.4 // indirect
 	golang.org/x/crypto v0.56.0 // indirect
 	golang.org/x/image v0.25.0 // indirect
-	golang.org/x/mod v0.38.0 // indirect
 	golang.org/x/net v0.58.0 // indirect
 	golang.org/x/oauth2 v0.36.0 // indirect
 	gonum.org/v1/gonum v0.17.0 // indirect

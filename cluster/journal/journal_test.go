@@ -136,13 +136,13 @@ func TestAStaleWriteIsVoidAlsoAfterCompactionAndWhereverTheNextOneStops(t *testi
 
 func TestAnEntryOfAnotherFormatIsNamedAndStopsEveryWrite(t *testing.T) {
 	for _, payload := range []string{
-		`{"format":2,"key":"list/k","seq":1,"value":[1]}`,
-		`{"format":2,"key":"list/k","seq":1,"value":"of another shape","added":true}`,
+		`{"format":3,"key":"list/k","seq":1,"value":[1]}`,
+		`{"format":3,"key":"list/k","seq":1,"value":"of another shape","added":true}`,
 	} {
 		r := &raft{}
 		require.NoError(t, r.create("list/k/1", []byte(payload)))
 		n := r.node()
-		const want = `journal entry "list/k/1" has format 2, and this version of Drover reads format 1: run the version that wrote it`
+		const want = `journal entry "list/k/1" has format 3, and this version of Drover reads formats 1 and 2: run the version that wrote it`
 		assert.ErrorContains(t, n.table.Err(), want)
 		assert.ErrorContains(t, n.add(t.Context(), 1), want)
 		assert.Empty(t, n.table.List())
@@ -153,7 +153,7 @@ func TestAnEntryOfAnotherFormatIsNamedAndStopsEveryWrite(t *testing.T) {
 func TestANodeThatCannotReadAllOfTheJournalRemovesNothing(t *testing.T) {
 	for name, later := range map[string][]string{
 		"a link of a later format between two of this one": {
-			`{"format":2,"key":"list/k","seq":3,"prev":2,"value":[1,2,3]}`,
+			`{"format":3,"key":"list/k","seq":3,"prev":2,"value":[1,2,3]}`,
 			`{"format":1,"key":"list/k","seq":4,"prev":3,"value":[1,2,3,4]}`,
 		},
 		"a damaged link":           {`{"format":`},
@@ -187,7 +187,8 @@ func FuzzAnEntry(f *testing.F) {
 		`{"format":1,"key":"list/other","seq":2,"prev":1,"value":[9]}`,
 		`{"format":1,"key":"list/k","seq":-2}`,
 		`{"format":1,"key":"list/k","seq":2,"at":"yesterday"}`,
-		`{"format":2,"key":"list/k","seq":2,"prev":1,"value":[9]}`,
+		`{"format":3,"key":"list/k","seq":2,"prev":1,"value":[9]}`,
+		`{"format":2,"needs":"later","key":"list/k","seq":2,"prev":1,"value":[9]}`,
 		`{"format":1,"key":"list/k","se`, `{}`, `null`, `[]`, ``, "\xff\x00", strings.Repeat("[", 20_000),
 	} {
 		f.Add([]byte(payload))
@@ -209,7 +210,7 @@ func FuzzAnEntry(f *testing.F) {
 			Value             json.RawMessage
 		}
 		require.NoError(t, json.Unmarshal(payload, &spelled))
-		require.Equal(t, "1 list/k 2", fmt.Sprint(spelled.Format, " ", spelled.Key, " ", spelled.Seq))
+		require.Regexp(t, "^[12] list/k 2$", fmt.Sprint(spelled.Format, " ", spelled.Key, " ", spelled.Seq))
 		var want []int
 		if spelled.Prev != 1 {
 			want = []int{1}

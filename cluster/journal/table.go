@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/features"
 )
 
 // writeLimit bounds one Update or Delete. Without a quorum, the host would
@@ -23,6 +25,10 @@ const writeLimit = 10 * time.Second
 type Table[T any] struct {
 	journal *Journal
 	prefix  string
+	// needs is the feature that a node must have to serve beside these records,
+	// and everywhere reports whether all nodes have it. Most tables need none.
+	needs      features.Feature
+	everywhere func(features.Feature) bool
 
 	mu      sync.Mutex
 	view    *view
@@ -42,6 +48,15 @@ func NewTable[T any](j *Journal, kind string) *Table[T] {
 	j.reading.Lock()
 	defer j.reading.Unlock()
 	*j.tables = append(*j.tables, t)
+	return t
+}
+
+// NewFeatureTable returns the table of a kind that no node may ignore. Nothing is
+// written to it until everywhere says that every node has the feature. An older
+// node that joins after that cannot read its entries, and so serves nothing.
+func NewFeatureTable[T any](j *Journal, kind string, needs features.Feature, everywhere func(features.Feature) bool) *Table[T] {
+	t := NewTable[T](j, kind)
+	t.needs, t.everywhere = needs, everywhere
 	return t
 }
 
@@ -112,10 +127,11 @@ func valueOf[T any](l *link) (value T, err error) {
 // Update changes a record by compare-and-set, from any node. change gets a
 // private copy, the zero T if there is none, and runs again whenever another
 // writer won. If it changes nothing, nothing is written. After an error that is
-// not change's own, the write may or may not have happened.
+// not change's own, the write may or may not have happened. Fields that T lacks
+// are kept: see unknown.go.
 func (t *Table[T]) Update(ctx context.Context, key string, change func(*T) error) (T, error) {
 	var result T
-	err := t.journal.write(ctx, t.prefix+key, func(last *link) (json.RawMessage, bool, error) {
+	err := t.journal.write(ctx, t.prefix+key, t.needs, func(last *link) (json.RawMessage, bool, error) {
 		var err error
 		if result, err = valueOf[T](last); err != nil {
 			return nil, false, err
@@ -128,21 +144,31 @@ func (t *Table[T]) Update(ctx context.Context, key string, change func(*T) error
 			return nil, false, err
 		}
 		after, err := json.Marshal(result)
-		return after, !bytes.Equal(before, after), err
+		if err != nil || bytes.Equal(before, after) {
+			return nil, false, err
+		}
+		if last.Value == nil && t.needs != "" && !t.everywhere(t.needs) {
+			return nil, false, fault.Conflict.Errorf("%s waits until every node of the cluster runs this version of Drover: see `drover doctor`", t.needs.Description())
+		}
+		if last.Value != nil && !bytes.Equal(before, last.Value) {
+			after = keepUnknown(reflect.TypeFor[T](), last.Value, after)
+		}
+		return after, true, nil
 	})
 	return result, err
 }
 
-// Delete removes a record if it exists and when says so, by compare-and-set.
+// Delete removes a record if it exists and when says so, by compare-and-set. It
+// leaves one with a field at its top that T lacks, since when has not seen all of it.
 func (t *Table[T]) Delete(ctx context.Context, key string, when func(T) bool) error {
-	return t.journal.write(ctx, t.prefix+key, func(last *link) (json.RawMessage, bool, error) {
+	return t.journal.write(ctx, t.prefix+key, t.needs, func(last *link) (json.RawMessage, bool, error) {
 		value, err := valueOf[T](last)
-		return nil, err == nil && last.Value != nil && when(value), err
+		return nil, err == nil && last.Value != nil && when(value) && !hasUnknown(reflect.TypeFor[T](), last.Value), err
 	})
 }
 
 // write appends the link that next derives from the last one, until it wins.
-func (j *Journal) write(ctx context.Context, key string, next func(last *link) (value json.RawMessage, write bool, err error)) error {
+func (j *Journal) write(ctx context.Context, key string, needs features.Feature, next func(last *link) (value json.RawMessage, write bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, writeLimit)
 	defer cancel()
 	if err := j.catchUp(ctx); err != nil {
@@ -157,7 +183,7 @@ func (j *Journal) write(ctx context.Context, key string, next func(last *link) (
 		if len(value) > maxRecordBytes {
 			return fault.Invalid.Errorf("journal record %q would take %d bytes, and the limit is %d", key, len(value), maxRecordBytes)
 		}
-		ours := envelope{Format: formatVersion, Key: key, Seq: last.Seq + 1, Prev: last.Index, Nonce: rand.Text(), At: time.Now().UTC(), Value: value}
+		ours := envelope{Format: formatFor(needs), Needs: needs, Key: key, Seq: last.Seq + 1, Prev: last.Index, Nonce: rand.Text(), At: time.Now().UTC(), Value: value}
 		payload, err := json.Marshal(ours)
 		if err != nil {
 			return err

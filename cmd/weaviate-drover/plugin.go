@@ -18,6 +18,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
@@ -44,6 +45,7 @@ type plugin struct {
 
 	journal  *journal.Journal
 	records  *journal.Table[custody.Record]
+	features *features.Checker
 	raft     journalledRaft
 	cluster  *namespacemigration.Cluster
 	registry *ownership.Registry

@@ -9,6 +9,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/ownership"
 )
@@ -35,6 +36,10 @@ func (p *plugin) wireJournal() error {
 		},
 	}
 
+	p.features = &features.Checker{Self: p.cluster.Self, Members: p.host.Nodes, Reports: journal.NewTable[features.Report](p.journal, "node")}
+	p.wire().Features(p.features)
+
+	p.run("features", p.features.Publish)
 	p.run("raft", func(ctx context.Context) error {
 		p.host.FollowRaft(ctx)
 		return nil

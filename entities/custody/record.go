@@ -18,7 +18,7 @@ const remembered = 16
 // rises with every change of cluster: the highest epoch is the truth. A
 // namespace that has never changed cluster has epoch 0.
 type Claim struct {
-	Incarnation string `json:"incarnation,omitempty"`
+	Incarnation string `json:"incarnation,omitempty" journal:"id"`
 	Epoch       uint64 `json:"epoch,omitempty"`
 	// Owner.Node is only the best node to ask. Any node of the cluster serves.
 	Owner fleet.Place `json:"owner"`
@@ -51,7 +51,7 @@ type Record struct {
 
 // Tenure is a cluster's hold on one incarnation.
 type Tenure struct {
-	Incarnation string `json:"incarnation"`
+	Incarnation string `json:"incarnation" journal:"id"`
 	Epoch       uint64 `json:"epoch"`
 	// Unconfirmed is the migration that brought it, until the origin has
 	// promised never to reopen.
@@ -78,7 +78,7 @@ type Incoming struct {
 
 // Answer is how an incoming migration ended here.
 type Answer struct {
-	UID      string    `json:"uid"`
+	UID      string    `json:"uid" journal:"id"`
 	Accepted bool      `json:"accepted"`
 	At       time.Time `json:"at"`
 	// Origin is the cluster that may still ask. The answer is kept until it is done.

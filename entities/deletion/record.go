@@ -21,7 +21,7 @@ type Mark struct {
 type Record struct {
 	Mark
 	// ID rises in the order in which records are written, and is never reused.
-	ID       uint64   `json:"id"`
+	ID       uint64   `json:"id" journal:"id"`
 	Reason   Reason   `json:"reason"`
 	Contents Contents `json:"had,omitzero"`
 	// Nodes says how many of its page's nodes must sweep.

@@ -56,7 +56,7 @@ func checkRate(bytesPerSecond int64) error {
 // Migration is the journalled state of one move. It holds no secret.
 type Migration struct {
 	// UID is never used twice. Name is the operator's handle.
-	UID       string `json:"uid"`
+	UID       string `json:"uid" journal:"uid"`
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	// Request is kept as it came, to recognise it when it is sent again.
@@ -97,7 +97,7 @@ type Migration struct {
 
 // Step is the time at which a phase was last entered.
 type Step struct {
-	Phase Phase     `json:"phase"`
+	Phase Phase     `json:"phase" journal:"id"`
 	At    time.Time `json:"at"`
 }
 

@@ -35,10 +35,12 @@ func (n Node) Open() bool { return n.Storage && !n.Drained && n.Error == "" }
 
 // Stock is what a node says of itself: its versions, free room and shard sizes.
 type Stock struct {
-	Version     string          `json:"version,omitempty"`
-	HostVersion string          `json:"host_version,omitempty"`
-	Room        fleet.Room      `json:"room"`
-	Holdings    []fleet.Holding `json:"holdings,omitempty"`
+	Version     string `json:"version,omitempty"`
+	HostVersion string `json:"host_version,omitempty"`
+	// Features names what its Drover can do. One that is too old to say has none.
+	Features []string        `json:"features,omitempty"`
+	Room     fleet.Room      `json:"room"`
+	Holdings []fleet.Holding `json:"holdings,omitempty"`
 	// Proxies are those that have asked the node lately.
 	Proxies []Proxy `json:"proxies,omitempty"`
 }

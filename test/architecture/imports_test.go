@@ -52,8 +52,9 @@ func breaches(p pkg) []string {
 		return func(path string) bool { return strings.HasPrefix(path, ours) && !within(path, ours, folders...) }
 	}
 	forbid(in("entities"), p.Imports, "entities import only entities", oursOutside("entities"))
-	forbid(in("usecases"), p.Imports, "use cases import only entities and use cases", oursOutside("entities", "usecases"))
-	forbid(in("adapters", "cluster"), p.Imports, "adapters import only inward", oursOutside("entities", "usecases", "adapters", "cluster", "openapi-specs"))
+	forbid(in("usecases"), p.Imports, "use cases import only entities and use cases", oursOutside("entities", "usecases", "internal"))
+	forbid(in("internal"), p.Imports, "internal packages import only entities and each other", oursOutside("entities", "internal"))
+	forbid(in("adapters", "cluster"), p.Imports, "adapters import only inward", oursOutside("entities", "usecases", "internal", "adapters", "cluster", "openapi-specs"))
 	forbid(in("cmd"), p.Imports, "programs do not ship test code", func(path string) bool { return within(path, ours, "test", "tools") })
 	forbid(!in("adapters/host", "cmd/weaviate-drover"), p.Deps, "only adapters/host and weaviate-drover link the server", isServer)
 	forbid(!in("adapters/host"), p.Imports, "unsafe, which linkname needs too, stays in adapters/host", func(path string) bool { return path == "unsafe" })
@@ -91,6 +92,7 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 	for rule, p := range map[string]pkg{
 		"entities import only":  {ImportPath: ours + "entities/fleet", Imports: []string{ours + "usecases/gate"}},
 		"use cases import only": {ImportPath: ours + "usecases/gate", Imports: []string{ours + "cluster/peer"}},
+		"internal packages":     {ImportPath: ours + "internal/features", Imports: []string{ours + "usecases/gate"}},
 		"adapters import only":  {ImportPath: ours + "adapters/cli", Imports: []string{ours + "test/harness"}},
 		"do not ship test code": {ImportPath: ours + "cmd/drover", Imports: []string{ours + "test/harness"}},
 		"link the server":       {ImportPath: ours + "cmd/drover", Deps: []string{host + "adapters/repos/db"}},

@@ -165,27 +165,6 @@ func nameClashes(clusters []survey.Cluster, links []linkFrom) (problems []survey
 	return problems
 }
 
-func checkVersions(clusters []survey.Cluster) survey.Check {
-	running := map[string][]fleet.Place{}
-	for _, cluster := range clusters {
-		for _, node := range cluster.Nodes {
-			if node.Error == "" {
-				build := fmt.Sprintf("Drover %s with Weaviate %s", node.Version, node.HostVersion)
-				running[build] = append(running[build], fleet.Place{Cluster: cluster.Name, Node: node.Name})
-			}
-		}
-	}
-	builds := slices.Sorted(maps.Keys(running))
-	check := survey.Check{Name: "versions", Summary: strings.Join(builds, "; ")}
-	if len(builds) > 1 {
-		for i, build := range builds {
-			builds[i] = build + " on " + join(running[build])
-		}
-		check.Problems = []survey.Problem{{Message: "nodes differ: " + strings.Join(builds, "; "), Remedy: "finish the upgrade before you move a namespace"}}
-	}
-	return check
-}
-
 func (d *Doctor) checkWork(ctx context.Context) survey.Check {
 	check := survey.Check{Name: "stuck work", Summary: "deletions"}
 	report := func(name, format string, args ...any) {

@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/internal/features"
 )
 
 // catchUpLimit is how long a census waits to be current. Without a quorum it
@@ -93,6 +94,9 @@ func (n *LocalNode) Census(ctx context.Context) (survey.Cluster, error) {
 // Stock implements Node.
 func (n *LocalNode) Stock(context.Context) (stats survey.Stock, err error) {
 	stats.Version, stats.HostVersion = n.Version, n.Host.Version()
+	for _, feature := range features.All() {
+		stats.Features = append(stats.Features, string(feature))
+	}
 	if n.Proxies != nil {
 		stats.Proxies = n.Proxies()
 	}
