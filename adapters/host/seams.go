@@ -82,6 +82,8 @@ const (
 	raftStore    field[cluster.Raft, *cluster.Store] = "store"
 	storeRaft    field[cluster.Store, *raft.Raft]    = "raft"
 	storeApplied field[cluster.Store, atomic.Uint64] = "lastAppliedIndex"
+	// Standing for election.
+	storeTransport field[cluster.Store, *raft.NetworkTransport] = "raftTransport"
 	// Reading the journal on this node, without asking the leader.
 	storeTasks field[cluster.Store, *distributedtask.Manager] = "distributedTasksManager"
 
@@ -104,7 +106,7 @@ const (
 
 func checkSeams() error {
 	return errors.Join(
-		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTasks.check(),
+		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTransport.check(), storeTasks.check(),
 		storeSchema.check(), schemaIndexer.check(), indexVectorLock.check(), indexVectorConfig.check(), indexVectorConfigs.check(),
 		checkShardSeams(),
 		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),
