@@ -337,6 +337,7 @@ definitions:
       held_limit: {type: integer, description: How many held moves the origin's cluster allows. 0 if it does not say.}
       held_free: {type: integer, description: How many more it admits now.}
       blockers: {type: array, items: {$ref: "#/definitions/Blocker"}}
+      warnings: {type: array, items: {type: string}, description: "What does not block the move and should be known, such as that there is no way back."}
   MigrationPage:
     type: object
     properties:

@@ -141,6 +141,13 @@ func printMigrations(p printer, migrations []payload.Migration) {
 	p.table(rows...)
 }
 
+// printWarnings names the namespace, if one is given.
+func printWarnings(p printer, namespace string, warnings []string) {
+	for _, warning := range warnings {
+		p.line("Warning%s: %s.", when(namespace != "", " for "+namespace), warning)
+	}
+}
+
 func printPlan(p printer, plan *payload.MigrationPlan) {
 	p.fields(
 		[2]string{"Namespace", plan.Namespace},
@@ -150,6 +157,7 @@ func printPlan(p printer, plan *payload.MigrationPlan) {
 		[2]string{"Free there", size(plan.FreeDiskBytes) + " of disk, " + size(plan.FreeMemoryBytes) + " of memory"},
 		[2]string{"Estimate", seconds(plan.EstimatedSeconds)},
 	)
+	printWarnings(p, "", plan.Warnings)
 	if len(plan.Blockers) == 0 {
 		p.line("No blockers. Nothing was changed.")
 	}

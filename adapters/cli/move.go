@@ -72,7 +72,11 @@ func addDetachFlag(command *cobra.Command, detach *bool) {
 }
 
 func (s *session) move(ctx context.Context, namespace string, f *moveFlags) error {
-	destination, err := s.destination(ctx, f.to)
+	known, err := s.topology(ctx)
+	if err != nil {
+		return err
+	}
+	destination, err := known.destination(f.to)
 	if err != nil {
 		return err
 	}
@@ -81,12 +85,16 @@ func (s *session) move(ctx context.Context, namespace string, f *moveFlags) erro
 		return err
 	}
 	if plan != nil {
+		known.addWarnings(plan)
 		if err := present(s, plan, printPlan); err != nil || len(plan.Blockers) == 0 {
 			return err
 		}
 		return exitf(exitRefused, "the move is blocked:").and(blockerLines(plan.Blockers)...)
 	}
 	s.announce(m)
+	if !ended(m) && m.Progress.ShardsTotal > 0 {
+		printWarnings(s.notes(), "", known.versionWarnings(m.Origin, m.Destination))
+	}
 	if f.detach && !ended(m) {
 		return detach(s, m, s.followedMigration(m.Name, endedOrHeld))
 	}

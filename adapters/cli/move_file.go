@@ -38,6 +38,9 @@ func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
 	if f.dryRun {
 		return present(s, manyPlans{plans}, printPlans)
 	}
+	for _, plan := range plans {
+		printWarnings(s.notes(), plan.Namespace, plan.Warnings)
+	}
 	var started manyMigrations
 	for i, request := range requests {
 		_, m, err := s.client.CreateMigration(ctx, request)
@@ -133,6 +136,7 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		} else if err != nil {
 			return nil, nil, err
 		}
+		known.addWarnings(plan)
 		plans = append(plans, *plan)
 		sum.add(plan, destination.Node != "" || known.hasOneNode(plan.Destination.Cluster))
 		for _, b := range plan.Blockers {
@@ -208,5 +212,8 @@ func printPlans(p printer, all manyPlans) {
 		rows = append(rows, []string{plan.Namespace, place(plan.Origin), place(plan.Destination), number(plan.Shards), size(plan.Bytes), seconds(plan.EstimatedSeconds)})
 	}
 	p.table(rows...)
+	for _, plan := range all.Plans {
+		printWarnings(p, plan.Namespace, plan.Warnings)
+	}
 	p.line("No blockers. Nothing was changed.")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/adapters/clients"
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/internal/hostversion"
 )
 
 // topology is the clusters and nodes that a name can stand for. It is empty for an
@@ -75,9 +76,39 @@ func (s *session) destination(ctx context.Context, text string) (payload.Place, 
 	if err != nil {
 		return payload.Place{}, err
 	}
-	resolved, err := known.resolve(text)
+	return known.destination(text)
+}
+
+func (a topology) destination(text string) (payload.Place, error) {
+	resolved, err := a.resolve(text)
 	if err != nil {
 		return resolved, exitf(exitRefused, "%v", err)
 	}
 	return resolved, nil
+}
+
+// versionWarnings says if a move between two nodes has no way back.
+func (a topology) versionWarnings(from, to payload.Place) []string {
+	if warning := hostversion.Warning(a.weaviateOn(from), a.weaviateOn(to)); warning != "" {
+		return []string{warning}
+	}
+	return nil
+}
+
+func (a topology) weaviateOn(node payload.Place) string {
+	for _, c := range a {
+		for _, n := range c.Nodes {
+			if c.Name == node.Cluster && n.Name == node.Node {
+				return n.WeaviateVersion
+			}
+		}
+	}
+	return ""
+}
+
+// addWarnings completes the plan of a node whose release gives none.
+func (a topology) addWarnings(plan *payload.MigrationPlan) {
+	if plan.Warnings == nil && plan.Shards > 0 {
+		plan.Warnings = append([]string{}, a.versionWarnings(plan.Origin, plan.Destination)...)
+	}
 }

@@ -97,7 +97,7 @@ func (c Catalogs) collection(name string) (out catalog.Collection, found bool, e
 
 func describe(out *catalog.Collection, class *models.Class, state *sharding.State) (err error) {
 	out.Expiring = class.ObjectTTLConfig != nil && class.ObjectTTLConfig.Enabled
-	if out.Definition, err = json.Marshal(withExpiry(*class, false)); err != nil {
+	if out.Definition, err = definitionOf(*withExpiry(*class, false)); err != nil {
 		return err
 	}
 	if out.Layout, err = layoutOf(class); err != nil {

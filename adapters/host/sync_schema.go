@@ -62,7 +62,7 @@ func (c Catalogs) syncCollection(ctx context.Context, namespace string, want cat
 	if err != nil {
 		return err
 	}
-	if exists && sameSharding(have, want) && want.Layout.Extends(have.Layout) {
+	if exists && sameSharding(have, want) && !bytes.Equal(have.Definition, want.Definition) && c.keepsFiles(have, want) {
 		if have, err = c.updateInPlace(ctx, have, want); err != nil {
 			return err
 		}
@@ -110,9 +110,6 @@ func firstDifference(want, have []byte) string {
 
 // updateInPlace tries to sync a definition without dropping its collection, and returns what it is then.
 func (c Catalogs) updateInPlace(ctx context.Context, have, want catalog.Collection) (catalog.Collection, error) {
-	if bytes.Equal(have.Definition, want.Definition) {
-		return have, nil
-	}
 	var present, class models.Class
 	if err := errors.Join(json.Unmarshal(have.Definition, &present), json.Unmarshal(want.Definition, &class)); err != nil {
 		return have, err

@@ -65,7 +65,8 @@ func (s State) Live() bool { return s == Active || s == Suspended }
 // Collection is one class of the host's schema.
 type Collection struct {
 	Name string `json:"name"`
-	// Definition is the host's JSON for the class, with TTL switched off.
+	// Definition is the host's JSON for the class, with TTL switched off, and without
+	// the defaults that only a newer host writes. So equal bytes mean equal collections.
 	Definition json.RawMessage `json:"definition"`
 	// Expiring says that TTL is on.
 	Expiring bool `json:"expiring,omitempty"`

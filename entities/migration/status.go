@@ -95,6 +95,8 @@ type Plan struct {
 	Room             fleet.Room  `json:"room"`
 	EstimatedSeconds float64     `json:"estimated_seconds"`
 	Blockers         Blockers    `json:"blockers,omitempty"`
+	// Warnings say what an operator should know, and block nothing.
+	Warnings []string `json:"warnings,omitempty"`
 	// HeldLimit is how many held moves the origin cluster admits, or 0 if it did
 	// not say. HeldFree is how many more it admits now.
 	HeldLimit int `json:"held_limit,omitempty"`

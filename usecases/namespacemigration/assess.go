@@ -52,7 +52,7 @@ func (d *Destination) choose(ctx context.Context, p Proposal, facts []nodeFacts,
 			blockers = migration.Blockers{{Code: destinationUnreachable, Passing: true, Message: err.Error(), Remedy: "run drover doctor"}}
 		}
 		if blockers = append(fitBlockers(p, f), blockers...); i == 0 || len(blockers) == 0 {
-			best = Assessment{Node: f.node, Room: f.Room, Now: time.Now().Add(f.ahead), Blockers: slices.Concat(known, blockers)}
+			best = Assessment{Node: f.node, Room: f.Room, Now: time.Now().Add(f.ahead), Blockers: slices.Concat(known, blockers), HostVersion: f.HostVersion}
 		}
 		if len(blockers) == 0 {
 			break
@@ -91,9 +91,7 @@ func fitBlockers(p Proposal, to nodeFacts) migration.Blockers {
 		disk, memory = disk+from.Holding.Bytes, memory+from.MemoryBytes
 		objects += from.Objects
 		stricter = stricter || to.ObjectLimit != nil && (from.ObjectLimit == nil || *from.ObjectLimit > *to.ObjectLimit)
-		if from.HostVersion != to.HostVersion {
-			add("version_mismatch", "run the same version on both", "node %s runs Weaviate %s and node %s runs %s", node, from.HostVersion, to.node, to.HostVersion)
-		}
+		blockers = append(blockers, versionBlockers(nodeVersion{node, from.HostVersion}, nodeVersion{to.node, to.HostVersion})...)
 		if from.AsyncIndexing != to.AsyncIndexing {
 			add("indexing_mode", "give both the same ASYNC_INDEXING", "ASYNC_INDEXING is %t on node %s and %t on node %s", from.AsyncIndexing, node, to.AsyncIndexing, to.node)
 		}

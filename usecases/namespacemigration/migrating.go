@@ -75,6 +75,17 @@ func (s source) Catalog() (catalog.Catalog, error) {
 	return c, nil
 }
 
+// Ship waits, if the node has refused because it was upgraded before the destination.
 func (s source) Ship(ctx context.Context, node string, order shardmover.Order) (shardmover.Report, error) {
-	return s.Peers.Ship(ctx, fleet.Place{Cluster: s.Self.Cluster, Node: node}, order)
+	origin := fleet.Place{Cluster: s.Self.Cluster, Node: node}
+	report, err := s.Peers.Ship(ctx, origin, order)
+	if fault.KindOf(err) != fault.Conflict {
+		return report, err
+	}
+	if from, to, ok := s.Peers.versionsOf(ctx, s.m.Namespace, origin, s.m.Destination); ok {
+		if blockers := versionBlockers(from, to); len(blockers) > 0 {
+			return report, waitFor(migration.Waiting, "%s", blockers)
+		}
+	}
+	return report, err
 }

@@ -34,12 +34,16 @@ type Node struct {
 	sender   *shardmover.Sender
 	receiver *shardmover.Receiver
 	marking  sync.Mutex
+	allowed  allowedDestinations
 }
 
 // NewNode returns this node's part. The sender and the receiver have been given
 // a Authorizer on the same registry.
 func NewNode(cluster *Cluster, registry *ownership.Registry, storage Storage, gate Gate, sender *shardmover.Sender, receiver *shardmover.Receiver) *Node {
-	return &Node{cluster: cluster, registry: registry, storage: storage, gate: gate, sender: sender, receiver: receiver}
+	return &Node{
+		cluster: cluster, registry: registry, storage: storage, gate: gate, sender: sender, receiver: receiver,
+		allowed: allowedDestinations{places: map[fleet.Place]bool{}},
+	}
 }
 
 // await returns once the record shows the ticket's migration and reached says so.
@@ -104,7 +108,15 @@ func (n *Node) Reach(ctx context.Context, _ fleet.Place, index uint64) (None, er
 
 // Ship runs one round for this node's shards.
 func (n *Node) Ship(ctx context.Context, from fleet.Place, order shardmover.Order) (shardmover.Report, error) {
-	if err := n.await(ctx, from, Ticket{Namespace: order.Namespace, UID: order.UID, Run: order.Run}, nil); err != nil {
+	var to fleet.Place
+	err := n.await(ctx, from, Ticket{Namespace: order.Namespace, UID: order.UID, Run: order.Run}, func(_ custody.Record, m *migration.Migration) bool {
+		to = m.Destination
+		return true
+	})
+	if err == nil {
+		err = n.checkDestination(ctx, order.Namespace, to)
+	}
+	if err != nil {
 		return shardmover.Report{}, err
 	}
 	return n.sender.Ship(ctx, order)

@@ -155,6 +155,8 @@ type Assessment struct {
 	// Now is the node's clock when the answer left.
 	Now      time.Time          `json:"now,omitzero"`
 	Blockers migration.Blockers `json:"blockers,omitempty"`
+	// HostVersion is the node's. A leader that allows only equal versions leaves it out.
+	HostVersion string `json:"host_version,omitempty"`
 }
 
 // CatalogSync gives the destination the origin's catalog.

@@ -37,13 +37,14 @@ func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
 }
 
 // checkAgain runs preflight for a migration that has been accepted. It fails
-// the move for a lasting blocker, and waits out a passing one.
+// the move for a lasting blocker, and waits out a passing one. Versions that
+// suited at the request differ now because an upgrade is under way, which passes too.
 func (d *driver) checkAgain(ctx context.Context, m *migration.Migration, copied bool) error {
 	plan, err := d.preflight(ctx, m, copied, copied && time.Since(d.checked) > probeLasts)
 	switch blockers := plan.Blockers; {
 	case err != nil || len(blockers) == 0:
 		return err
-	case slices.ContainsFunc(blockers, func(b migration.Blocker) bool { return !b.Passing }):
+	case slices.ContainsFunc(blockers, func(b migration.Blocker) bool { return !b.Passing && b.Code != versionMismatch }):
 		return fault.Permanent.Errorf("%w", blockers)
 	case slices.ContainsFunc(blockers, func(b migration.Blocker) bool { return b.Code == destinationUnreachable }):
 		return blockers // A destination that stays away fails the move in the end.

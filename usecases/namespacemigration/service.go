@@ -11,6 +11,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/hostversion"
 )
 
 // fleetLimit bounds a question to every cluster.
@@ -55,6 +56,7 @@ func (s *Service) Create(ctx context.Context, request migration.Request) (migrat
 	}
 	admission, err := s.peers.Begin(ctx, origin, request)
 	if err == nil && len(admission.Blockers) > 0 {
+		explainVersions(admission.Blockers)
 		err = admission.Blockers
 	}
 	return admission.Status, err
@@ -69,7 +71,15 @@ func (s *Service) Plan(ctx context.Context, request migration.Request) (migratio
 	if err != nil {
 		return migration.Plan{}, err
 	}
-	return s.peers.Plan(ctx, origin, request)
+	plan, err := s.peers.Plan(ctx, origin, request)
+	explainVersions(plan.Blockers)
+	// A leader that does not give its limit runs a release that warns of nothing.
+	if err == nil && plan.HeldLimit == 0 && plan.Shards > 0 && plan.Destination.Node != "" {
+		if from, to, ok := s.peers.versionsOf(ctx, plan.Namespace, plan.Origin, plan.Destination); ok && hostversion.IsUpgrade(from.version, to.version) {
+			plan.Warnings = append(plan.Warnings, hostversion.Warning(from.version, to.version))
+		}
+	}
+	return plan, err
 }
 
 // Get returns one migration.

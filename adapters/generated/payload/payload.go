@@ -215,6 +215,7 @@ type MigrationPlan struct {
 	HeldLimit        int64     `json:"held_limit"` // How many held moves the origin's cluster allows. 0 if it does not say.
 	HeldFree         int64     `json:"held_free"`  // How many more it admits now.
 	Blockers         []Blocker `json:"blockers"`
+	Warnings         []string  `json:"warnings"` // What does not block the move and should be known, such as that there is no way back.
 }
 
 // MigrationRequest is the spec's definition of that name.

@@ -51,7 +51,7 @@ func planPayload(p migration.Plan) payload.MigrationPlan {
 	return payload.MigrationPlan{
 		Namespace: p.Namespace, Origin: payload.Place(p.Origin), Destination: payload.Place(p.Destination), Shards: p.Shards, Bytes: p.Bytes,
 		FreeDiskBytes: p.Room.FreeDiskBytes, FreeMemoryBytes: p.Room.FreeMemoryBytes, EstimatedSeconds: p.EstimatedSeconds,
-		HeldLimit: int64(p.HeldLimit), HeldFree: int64(p.HeldFree), Blockers: each(p.Blockers, blockerPayload),
+		HeldLimit: int64(p.HeldLimit), HeldFree: int64(p.HeldFree), Blockers: each(p.Blockers, blockerPayload), Warnings: list(p.Warnings),
 	}
 }
 
