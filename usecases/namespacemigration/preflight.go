@@ -77,8 +77,8 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 	plan.EstimatedSeconds = estimate(plan, m.MaxBytesPerSecond)
 
 	there := c.assessment(ctx, proposal)
-	explainVersions(there.Blockers)
 	plan.Blockers = append(plan.Blockers, there.Blockers...)
+	correctRemedies(plan.Blockers)
 	plan.Warnings = versionWarnings(proposal.Sources, there.HostVersion)
 	if there.Node != "" {
 		plan.Destination.Node, plan.Room = there.Node, there.Room

@@ -56,7 +56,7 @@ func (s *Service) Create(ctx context.Context, request migration.Request) (migrat
 	}
 	admission, err := s.peers.Begin(ctx, origin, request)
 	if err == nil && len(admission.Blockers) > 0 {
-		explainVersions(admission.Blockers)
+		correctRemedies(admission.Blockers)
 		err = admission.Blockers
 	}
 	return admission.Status, err
@@ -72,7 +72,7 @@ func (s *Service) Plan(ctx context.Context, request migration.Request) (migratio
 		return migration.Plan{}, err
 	}
 	plan, err := s.peers.Plan(ctx, origin, request)
-	explainVersions(plan.Blockers)
+	correctRemedies(plan.Blockers)
 	// A leader that does not give its limit runs a release that warns of nothing.
 	if err == nil && plan.HeldLimit == 0 && plan.Shards > 0 && plan.Destination.Node != "" {
 		if from, to, ok := s.peers.versionsOf(ctx, plan.Namespace, plan.Origin, plan.Destination); ok && hostversion.IsUpgrade(from.version, to.version) {

@@ -104,6 +104,7 @@ func (s storage) Version(name string) uint64 {
 func (s storage) Facts(namespace string) (facts namespacemigration.Facts, err error) {
 	err = s.atomically(s.ctx, call{port: "Storage.Facts", kind: reads}, func() error {
 		facts.Now, facts.Room.FreeDiskBytes = time.Now(), 1<<30
+		facts.HostVersion = s.hostVersion
 		facts.Holding = fleet.Holding{Namespace: namespace, Node: s.Node, Shards: len(s.folders)}
 		return nil
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/droverdb/drover/entities/fault"
@@ -38,22 +39,27 @@ func versionBlockers(from, to nodeVersion) migration.Blockers {
 	return migration.Blockers{blocker}
 }
 
-// explainVersions corrects the remedy of a leader that allows only equal versions.
-func explainVersions(blockers migration.Blockers) {
+// correctRemedies replaces those of a released node that would mislead in an upgrade.
+func correctRemedies(blockers migration.Blockers) {
 	for i, b := range blockers {
-		var from, to nodeVersion
-		if b.Code != versionMismatch || b.Remedy != equalVersionsRemedy {
-			continue
-		}
-		if _, err := fmt.Sscanf(b.Message, versionsFormat, &from.node, &from.version, &to.node, &to.version); err != nil {
-			continue
-		}
-		if lasting := versionBlockers(from, to); len(lasting) > 0 {
-			blockers[i].Remedy = lasting[0].Remedy
-		} else {
-			blockers[i].Remedy = fmt.Sprintf("the leader of node %s's cluster runs an earlier Drover, which refuses this move: upgrade the leader, or use drover drain inside that cluster, for which an upgraded node takes the lead", to.node)
+		switch {
+		case b.Code == versionMismatch && b.Remedy == equalVersionsRemedy:
+			blockers[i].Remedy = remedyUnderReleasedLeader(b)
+		case b.Code == "unknown_file" && strings.Contains(b.Message, `"lsm/vectors_compressed"`):
+			blockers[i].Remedy = "if it is a symbolic link, remove it from each shard that has it, and move again: it holds no data, and Weaviate makes it again when it loads the shard"
 		}
 	}
+}
+
+func remedyUnderReleasedLeader(b migration.Blocker) string {
+	var from, to nodeVersion
+	if _, err := fmt.Sscanf(b.Message, versionsFormat, &from.node, &from.version, &to.node, &to.version); err != nil {
+		return b.Remedy
+	}
+	if lasting := versionBlockers(from, to); len(lasting) > 0 {
+		return lasting[0].Remedy
+	}
+	return fmt.Sprintf("the leader of node %s's cluster runs an earlier Drover, which refuses this move: upgrade the leader, or use drover drain inside that cluster, for which an upgraded node takes the lead", to.node)
 }
 
 // versionWarnings has one warning for each older version that the shards leave.

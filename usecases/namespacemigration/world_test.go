@@ -87,6 +87,8 @@ type node struct {
 
 	// process is nil while the node is down.
 	process *process
+	// hostVersion is the Weaviate that it runs.
+	hostVersion string
 	// cutOff keeps Raft from the node. Its peer listener still works.
 	cutOff     bool
 	folders    map[shard.ID]*folder
