@@ -3,6 +3,7 @@ package product_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,5 +72,6 @@ func openFixture(t *testing.T, archive string) {
 	current, err := fixture.FileName(ctx, root)
 	require.NoError(t, err)
 	assert.FileExists(t, filepath.Join("testdata", current), "a new format needs an archive of its own: run make fixture")
-	assert.Contains(t, read(t, "docs/adopting.md"), current)
+	version := strings.TrimSuffix(strings.TrimPrefix(current, "format-"), ".tar.gz")
+	assert.Regexp(t, `\| The journal: .* \| `+version+` \|`, read(t, "docs/formats.md"))
 }
