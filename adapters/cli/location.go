@@ -8,10 +8,11 @@ import (
 	"github.com/droverdb/drover/entities/migration"
 )
 
-// The states of a location, apart from unknown.
+// The states of a location.
 const (
 	statePresent = "present"
 	stateDeleted = "deleted"
+	stateUnknown = "unknown"
 )
 
 func homeOf(l *payload.Location) payload.Place {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/droverdb/drover/adapters/clients"
 	"github.com/droverdb/drover/adapters/generated/payload"
 )
 
@@ -57,8 +58,12 @@ func (s *session) operations(ctx context.Context) (payload.OperationPage, error)
 }
 
 func (s *session) deletions(ctx context.Context) (payload.DeletionPage, error) {
+	return allDeletions(ctx, s.client.ListDeletions)
+}
+
+func allDeletions(ctx context.Context, list func(context.Context, string, int64) (*payload.DeletionPage, error)) (payload.DeletionPage, error) {
 	return gather(func(cursor string) (*payload.DeletionPage, error) {
-		return s.client.ListDeletions(ctx, cursor, pageSize)
+		return list(ctx, cursor, pageSize)
 	}, func(all, page *payload.DeletionPage) string {
 		all.Deletions, all.UnreachableClusters = concat(all.Deletions, page.Deletions), union(all.UnreachableClusters, page.UnreachableClusters)
 		return page.NextCursor
@@ -66,8 +71,12 @@ func (s *session) deletions(ctx context.Context) (payload.DeletionPage, error) {
 }
 
 func (s *session) namespaces(ctx context.Context, namespace string) (payload.NamespacePage, error) {
+	return allNamespaces(ctx, s.client.Client, namespace)
+}
+
+func allNamespaces(ctx context.Context, c *clients.Client, namespace string) (payload.NamespacePage, error) {
 	return gather(func(cursor string) (*payload.NamespacePage, error) {
-		return s.client.ListNamespaces(ctx, cursor, pageSize, namespace)
+		return c.ListNamespaces(ctx, cursor, pageSize, namespace)
 	}, func(all, page *payload.NamespacePage) string {
 		all.Namespaces, all.UnreachableClusters = concat(all.Namespaces, page.Namespaces), union(all.UnreachableClusters, page.UnreachableClusters)
 		all.UnreachableNodes = union(all.UnreachableNodes, page.UnreachableNodes)
@@ -76,8 +85,12 @@ func (s *session) namespaces(ctx context.Context, namespace string) (payload.Nam
 }
 
 func (s *session) clusters(ctx context.Context) (payload.ClusterPage, error) {
+	return allClusters(ctx, s.client.Client)
+}
+
+func allClusters(ctx context.Context, c *clients.Client) (payload.ClusterPage, error) {
 	return gather(func(cursor string) (*payload.ClusterPage, error) {
-		return s.client.ListClusters(ctx, cursor, pageSize)
+		return c.ListClusters(ctx, cursor, pageSize)
 	}, func(all, page *payload.ClusterPage) string {
 		all.Clusters, all.UnreachableClusters = concat(all.Clusters, page.Clusters), union(all.UnreachableClusters, page.UnreachableClusters)
 		return page.NextCursor

@@ -24,7 +24,7 @@ type session struct {
 	url, key, format string
 	// begun says that the arguments were understood.
 	begun  bool
-	client *clients.Client
+	client client
 	// out takes results, and errs warnings and errors.
 	out, errs printer
 }
@@ -40,7 +40,7 @@ func (s *session) address() string {
 
 func (s *session) connect() (err error) {
 	key := strings.TrimSpace(cmp.Or(s.key, s.env.Getenv("WEAVIATE_API_KEY")))
-	if s.client, err = clients.New(cmp.Or(s.address(), defaultURL), key); err != nil {
+	if s.client.Client, err = clients.New(cmp.Or(s.address(), defaultURL), key); err != nil {
 		return usagef("%w", err)
 	}
 	return nil
