@@ -38,6 +38,8 @@ type Answer struct {
 	// Incomplete says that a cluster which was not Asked may know the key, and
 	// could not be asked from here either.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// HeedsCluster says that the node never passes on a request that names its cluster.
+	HeedsCluster bool `json:"heeds_cluster,omitempty"`
 }
 
 // Registry is this node's view of its cluster's journal.
@@ -85,7 +87,7 @@ func (n *LocalNode) Answer(ctx context.Context, question Question) (Answer, erro
 			return Answer{}, fault.Unavailable.Errorf("catch up with the leader of cluster %s: %w", n.cluster, err)
 		}
 	}
-	answer := Answer{Namespace: question.Namespace, NamespaceClaim: n.host.NamespaceClaim()}
+	answer := Answer{Namespace: question.Namespace, NamespaceClaim: n.host.NamespaceClaim(), HeedsCluster: true}
 	var known bool
 	if question.Key != "" {
 		if answer.Namespace, known = n.host.NamespaceOfKey(question.Key); !known {

@@ -58,7 +58,7 @@ func NewNode(ports NodePorts) *Node { return &Node{ports: ports} }
 func (n *Node) Route(ctx context.Context, call Call) (gate.Decision, error) {
 	if call.Cluster != "" {
 		if call.Cluster != n.ports.Cluster {
-			return forwardTo(call.Cluster), nil
+			return forwardToNamed(ctx, n.ports.Locator, call)
 		}
 		call.Request = pinned(call.Request)
 	}

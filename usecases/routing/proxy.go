@@ -30,7 +30,7 @@ func (p *Proxy) Route(ctx context.Context, call Call) (gate.Decision, error) {
 		p.Forget(call) // Who has the name is about to change, or may have changed.
 	}
 	if call.Cluster != "" {
-		return forwardTo(call.Cluster), nil
+		return forwardToNamed(ctx, p.locator, call)
 	}
 	if len(call.Namespaces) > maxNames {
 		return gate.Decision{}, fault.Conflict.Errorf("the request names %d namespaces, and the proxy takes %d at most: split it, or send it to their cluster", len(call.Namespaces), maxNames)

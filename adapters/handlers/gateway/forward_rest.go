@@ -25,8 +25,12 @@ const (
 
 // forward sends the request to its owner, and copies the answer back.
 func (x *exchange) forward(decision gate.Decision) error {
+	watched, err := x.checkBeforeForwarding()
+	if err != nil {
+		return err
+	}
 	ctx := x.r.Context()
-	err := x.send(ctx, decision)
+	err = x.send(ctx, decision)
 	if errors.Is(err, errUnreachable) {
 		if next, ok := x.options.Router.Reroute(ctx, x.call, decision); ok {
 			err = x.send(ctx, next)
@@ -35,6 +39,8 @@ func (x *exchange) forward(decision gate.Decision) error {
 	switch {
 	case err == nil:
 		x.options.Observer.Forwarded(protocolREST, resultAnswered)
+	case watched != nil && watched.DryRun():
+		return x.noDryRun()
 	case errors.Is(err, errUnreachable):
 		x.options.Observer.Forwarded(protocolREST, resultUnreachable)
 		return x.unreachable(decision.To)

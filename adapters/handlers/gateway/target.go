@@ -115,7 +115,6 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 }
 
 // checkBody refuses a dry_run or a cluster in the body that the host would ignore.
-// It runs where the request is served, because only there can its token be checked.
 // Bodies that carry objects are many and large, and are left to serveObjects.
 func (x *exchange) checkBody() error {
 	if !x.changes() || x.r.ContentLength == 0 || x.endpoint.is(drovers) || x.endpoint.is(objects) {
@@ -128,6 +127,10 @@ func (x *exchange) checkBody() error {
 	if err != nil {
 		return err
 	}
+	return x.checkContent(content)
+}
+
+func (x *exchange) checkContent(content body) error {
 	found := params.InBody(content.bytes)
 	if found.DryRun && (!x.endpoint.is(hasDryRun) || !decode[struct{ DryRun bool }](content).DryRun) {
 		return x.noDryRun()

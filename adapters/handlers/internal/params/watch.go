@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync/atomic"
 )
 
 var errDryRun = errors.New("this route has no dry run")
@@ -12,7 +13,9 @@ var errDryRun = errors.New("this route has no dry run")
 // If it finds one, reading fails before the object's end, so the object cannot be decoded.
 type WatchedBody struct {
 	io.ReadCloser
-	dryRun, done    bool
+	// dryRun is atomic because a transport reads on a goroutine of its own.
+	dryRun          atomic.Bool
+	done            bool
 	quoted, escaped bool
 	depth           int
 	// member has the first length bytes of the present top-level key and its value.
@@ -21,15 +24,15 @@ type WatchedBody struct {
 }
 
 // DryRun reports whether reading has been stopped for one.
-func (b *WatchedBody) DryRun() bool { return b.dryRun }
+func (b *WatchedBody) DryRun() bool { return b.dryRun.Load() }
 
 func (b *WatchedBody) Read(p []byte) (int, error) {
-	if b.dryRun {
+	if b.DryRun() {
 		return 0, errDryRun
 	}
 	n, err := b.ReadCloser.Read(p)
 	for i := 0; i < n && !b.done; i++ {
-		if b.take(p[i]); b.dryRun {
+		if b.take(p[i]); b.DryRun() {
 			return i, errDryRun
 		}
 	}
@@ -48,7 +51,8 @@ func (b *WatchedBody) take(c byte) {
 		b.depth, b.done = 1, c != '{'
 		return
 	case b.depth == 1 && (c == ',' || c == '}'):
-		b.dryRun, b.done, b.length = asksForDryRun(b.member[:b.length]), c == '}', 0
+		b.dryRun.Store(asksForDryRun(b.member[:b.length]))
+		b.done, b.length = c == '}', 0
 		return
 	case c == '"':
 		b.quoted = true
