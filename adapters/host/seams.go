@@ -42,6 +42,21 @@ func addToEveryGRPCServer(options ...grpc.ServerOption) error {
 	return nil
 }
 
+// addGlobalDialOptions holds a func(...grpc.DialOption).
+//
+//go:linkname addGlobalDialOptions google.golang.org/grpc/internal.AddGlobalDialOptions
+var addGlobalDialOptions any
+
+// addToEveryGRPCClient applies to the connections made after the call.
+func addToEveryGRPCClient(options ...grpc.DialOption) error {
+	add, ok := addGlobalDialOptions.(func(...grpc.DialOption))
+	if !ok {
+		return errors.New("grpc-go no longer has internal.AddGlobalDialOptions")
+	}
+	add(options...)
+	return nil
+}
+
 // stateOf takes the host's state out of a configured API. One of its handlers
 // is a method value, whose closure holds the code pointer and then the
 // receiver, whose first field is the state.

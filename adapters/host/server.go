@@ -7,13 +7,17 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-openapi/loads"
 	flags "github.com/jessevdk/go-flags"
 	"github.com/weaviate/weaviate/adapters/handlers/rest"
 	"github.com/weaviate/weaviate/adapters/handlers/rest/operations"
+	"github.com/weaviate/weaviate/cluster"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
+
+	"github.com/droverdb/drover/adapters/host/internal/leaderquery"
 )
 
 // clientService prefixes the gRPC methods that clients call. The interceptors
@@ -38,6 +42,7 @@ type Server struct {
 	stream  grpc.StreamServerInterceptor
 	serving chan struct{}
 	cleanup hostCleanup
+	cluster atomic.Pointer[cluster.Service]
 }
 
 // NewServer parses the host's command line, with --drover added.
@@ -77,7 +82,8 @@ func (s *Server) StartStock() { s.server.ConfigureAPI() }
 // Start starts the host and reaches into it. Its gRPC port opens at once, so
 // calls wait there until Serve.
 func (s *Server) Start() (*Host, error) {
-	err := errors.Join(checkSeams(), addToEveryGRPCServer(grpc.ChainUnaryInterceptor(s.interceptUnary), grpc.ChainStreamInterceptor(s.interceptStream)))
+	err := errors.Join(checkSeams(), addToEveryGRPCServer(grpc.ChainUnaryInterceptor(s.interceptUnary), grpc.ChainStreamInterceptor(s.interceptStream)),
+		addToEveryGRPCClient(grpc.WithChainUnaryInterceptor(leaderquery.Interceptor(s.startedCluster))))
 	if err != nil {
 		return nil, unsupported(err)
 	}
@@ -99,11 +105,20 @@ func (s *Server) Start() (*Host, error) {
 	if err != nil {
 		return nil, unsupported(err)
 	}
+	s.cluster.Store(st.ClusterService)
 	h := newHost(st, migrator)
 	if err := h.wrapIndexer(); err != nil {
 		return nil, unsupported(err)
 	}
 	return h, nil
+}
+
+// startedCluster is nil until the host has started.
+func (s *Server) startedCluster() leaderquery.Cluster {
+	if c := s.cluster.Load(); c != nil {
+		return c.Raft
+	}
+	return nil
 }
 
 func unsupported(err error) error {
