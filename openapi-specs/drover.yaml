@@ -144,6 +144,16 @@ paths:
       responses:
         200: {description: What takes namespaces again., schema: {$ref: "#/definitions/Place"}}
         default: {$ref: "#/responses/refusal"}
+  /drains/return:
+    post:
+      operationId: returnDrain
+      summary: Undo the drain of a node or a cluster, and move back what it moved.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/ReturnRequest"}}
+      responses:
+        200: {description: The plan of a dry run., schema: {$ref: "#/definitions/OperationPlan"}}
+        202: {description: The return., schema: {$ref: "#/definitions/Operation"}}
+        default: {$ref: "#/responses/refusal"}
   /rebalances:
     post:
       operationId: createRebalance
@@ -420,6 +430,15 @@ definitions:
       dry_run: {type: boolean}
       concurrency: {type: integer, description: "Moves at once, 1 to 16. 0 means 2."}
       max_bytes_per_second: {type: integer, description: The limit of each move.}
+  ReturnRequest:
+    type: object
+    properties:
+      cluster: {type: string, description: "Without it, the cluster that has the node."}
+      node: {type: string, description: "Without it, every drain that closes the cluster or one of its nodes is undone."}
+      name: {type: string, description: Makes the request safe to send again. Generated if empty.}
+      dry_run: {type: boolean}
+      concurrency: {type: integer, description: "Moves at once, 1 to 16. 0 means 2."}
+      max_bytes_per_second: {type: integer, description: The limit of each move.}
   RebalanceRequest:
     type: object
     properties:
@@ -430,12 +449,12 @@ definitions:
       concurrency: {type: integer, description: "Moves at once, 1 to 16. 0 means 2."}
       max_bytes_per_second: {type: integer, description: The limit of each move.}
   Operation:
-    description: A drain or a rebalance.
+    description: A drain, a return or a rebalance.
     type: object
     x-nullable: false
     properties:
       name: {type: string}
-      kind: {type: string, description: Either drain or rebalance.}
+      kind: {type: string, description: "One of drain, return and rebalance."}
       subject: {$ref: "#/definitions/Place"}
       destination: {$ref: "#/definitions/Place"}
       phase: {type: string, description: "Running, Cancelling, Completed, Cancelled or Failed."}
@@ -451,6 +470,8 @@ definitions:
       created_at: {type: string, format: date-time}
       ended_at: {type: string, format: date-time, x-nullable: true}
       subject_now: {$ref: "#/definitions/SubjectState"}
+      left_behind: {type: array, items: {$ref: "#/definitions/Stuck"}, description: The first 25 namespaces that a return does not move back.}
+      left_behind_total: {type: integer}
   SubjectState:
     description: A drained node or cluster at the time of the answer. Null unless a drain has ended and its cluster answers.
     type: object
@@ -479,6 +500,7 @@ definitions:
       moves: {type: array, items: {$ref: "#/definitions/Move"}}
       stuck: {type: array, items: {$ref: "#/definitions/Stuck"}}
       nodes: {type: array, items: {$ref: "#/definitions/NodeLoad"}}
+      left_behind: {type: array, items: {$ref: "#/definitions/Stuck"}, description: The namespaces that a return would not move back.}
   NodeLoad:
     type: object
     x-nullable: false

@@ -129,7 +129,7 @@ func TestRatesTakeUnitsAndRefuseWhatIsAmbiguous(t *testing.T) {
 func TestWrongArgumentsChangeNothing(t *testing.T) {
 	for _, line := range []string{
 		"mvoe", "move", "move acme", "move a b --to west", "move acme --from-file x", "move --from-file /no/such/file", "move acme --to west -o yaml",
-		"delete", "drain", "drain --undo e1 --dry-run", "drain west/w1 --cluster east", "drain e1 --concurrency 0", "rebalance --tolerance NaN",
+		"delete", "drain", "drain --undo e1 --dry-run", "drain --return e1", "drain --undo --return e1 --to e2", "drain west/w1 --cluster east", "drain e1 --concurrency 0", "rebalance --tolerance NaN",
 		"rate m1", "rate m1 soon", "settle m1", "settle m1 --keep both", "list things", "status --watch", "doctor --url ftp://x", "doctor --nope",
 	} {
 		term := aMove()

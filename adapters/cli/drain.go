@@ -2,33 +2,48 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/droverdb/drover/adapters/clients"
 	"github.com/droverdb/drover/adapters/generated/payload"
+	"github.com/droverdb/drover/adapters/release"
 )
 
 func (s *session) drainCommand() *cobra.Command {
 	var f operationFlags
 	var to string
-	var undo bool
+	var undo, back bool
 	command := &cobra.Command{
 		Use: "drain [NODE]", Short: "Move every namespace off a node or a cluster",
 		Long: "Moves every namespace off a node, or with --cluster and --to off a whole cluster.\n" +
-			"New namespaces are kept off it from then on, until --undo. NODE may be CLUSTER/NODE.",
+			"New namespaces are kept off it from then on, until --undo. NODE may be CLUSTER/NODE.\n" +
+			"With --undo --return, what the drain moved is moved back.",
 		Example: `  drover drain east-2 --dry-run
   drover drain east-2
   drover drain --cluster east --to west
-  drover drain --undo east-2`,
+  drover drain --undo east-2
+  drover drain --undo --return east-2`,
 		Args: optional("NODE"), ValidArgsFunction: s.offerFirst(s.nodeNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			subject, err := drainSubject(f.cluster, args)
 			if err != nil {
 				return err
 			}
+			switch {
+			case back && !undo:
+				return usagef("--return needs --undo")
+			case undo && !back && (f.dryRun || f.name != ""):
+				return usagef("--undo takes --dry-run and --name only with --return")
+			}
 			if err := s.checkOneNode(ctx, subject); err != nil {
 				return err
+			}
+			if back {
+				return s.returnDrain(ctx, subject, f)
 			}
 			if undo {
 				return s.undoDrain(ctx, subject)
@@ -49,9 +64,8 @@ func (s *session) drainCommand() *cobra.Command {
 	s.addOperationFlags(command, &f, "the cluster to drain, or the one that has NODE")
 	command.Flags().StringVar(&to, "to", "", "the `place` to move to (default: the other nodes of the cluster)")
 	command.Flags().BoolVar(&undo, "undo", false, "stop the drain, and let the node or cluster take namespaces again")
-	for _, flag := range []string{"to", "dry-run", "name"} {
-		command.MarkFlagsMutuallyExclusive("undo", flag)
-	}
+	command.Flags().BoolVar(&back, "return", false, "with --undo, move back what the drain moved")
+	command.MarkFlagsMutuallyExclusive("undo", "to")
 	completeFlag(command, "to", s.offer(s.clusterNames, s.nodeNames))
 	return command
 }
@@ -91,6 +105,32 @@ func (s *session) checkOneNode(ctx context.Context, subject payload.Place) error
 		return ambiguous(subject.Node, choices)
 	}
 	return err
+}
+
+func (s *session) returnDrain(ctx context.Context, subject payload.Place, f operationFlags) error {
+	plan, o, err := s.client.ReturnDrain(ctx, payload.ReturnRequest{
+		Cluster: subject.Cluster, Node: subject.Node, Name: f.name, DryRun: f.dryRun, Concurrency: f.concurrency, MaxBytesPerSecond: int64(f.rate),
+	})
+	if clients.StatusOf(err) == http.StatusNotFound {
+		return s.noReturnRoute(ctx)
+	} else if err != nil {
+		return err
+	}
+	return s.startedOperation(ctx, plan, o, f.detach)
+}
+
+// noReturnRoute explains the 404 of a node that runs an earlier release, and names such nodes if it can.
+func (s *session) noReturnRoute(ctx context.Context) error {
+	refusal := exitf(exitRefused, "the node that answered runs an earlier Drover, which cannot move namespaces back; nothing was changed")
+	known, _ := s.topology(ctx)
+	for _, cluster := range known {
+		for _, node := range cluster.Nodes {
+			if node.WeaviateVersion != "" && node.WeaviateVersion != release.HostVersion {
+				refusal = refusal.and(fmt.Sprintf("  - %s/%s runs Weaviate %s", cluster.Name, node.Name, node.WeaviateVersion))
+			}
+		}
+	}
+	return refusal.and("Upgrade every node of the cluster, and ask one of them. --undo without --return works now.")
 }
 
 func (s *session) undoDrain(ctx context.Context, subject payload.Place) error {

@@ -44,7 +44,7 @@ func (s *session) startedOperation(ctx context.Context, plan *payload.OperationP
 		return exitf(exitRefused, "%s cannot be moved:", count(len(plan.Stuck), "namespace")).and(stuckLines(plan.Stuck)...)
 	}
 	if o.EndedAt == nil {
-		s.notes().line("Started the %s of %s as %s.", o.Kind, place(o.Subject), o.Name)
+		s.notes().line("Started the %s as %s.", kindAndSubject(o), o.Name)
 		if detached {
 			return detach(s, o, followed[work]{name: o.Name, cancellable: true})
 		}
@@ -97,13 +97,34 @@ func (s *session) followOperation(ctx context.Context, o *payload.Operation, wan
 		s.notes().line("The %s %s had ended at %s, so nothing was changed.", o.Kind, o.Name, optionalClock(o.EndedAt))
 	}
 	return present(s, o, func(p printer, o *payload.Operation) {
-		p.marked(green, o.Phase+":", "the %s of %s %s.", o.Kind, place(o.Subject), moved)
+		p.marked(green, o.Phase+":", "the %s %s.", kindAndSubject(o), moved)
+		printLeftBehind(p, o.LeftBehind, o.LeftBehindTotal)
 		if now != nil && !now.Drained {
 			p.line("%s.", subjectNow(o))
 		} else if o.Kind == string(placement.Drain) {
 			p.line("It takes no new namespace until: drover drain --undo %s%s", when(o.Subject.Node == "", "--cluster "), place(o.Subject))
 		}
 	})
+}
+
+func kindAndSubject(o *payload.Operation) string {
+	if o.Kind == string(placement.Return) {
+		return "return to " + place(o.Subject)
+	}
+	return o.Kind + " of " + place(o.Subject)
+}
+
+func printLeftBehind(p printer, first []payload.Stuck, total int64) {
+	if total == 0 {
+		return
+	}
+	p.line("Left behind: %s.", count(total, "namespace"))
+	for _, line := range stuckLines(first) {
+		p.line("%s", line)
+	}
+	if total > int64(len(first)) {
+		p.line("The same command with --dry-run names them all.")
+	}
 }
 
 // subjectNow is a clause on what an ended drain emptied. It is empty if the server did not say.
@@ -165,13 +186,14 @@ func printOperationPlan(p printer, plan *payload.OperationPlan) {
 	}
 	p.table(nodes...)
 	p.line("")
+	printLeftBehind(p, plan.LeftBehind, int64(len(plan.LeftBehind)))
 	p.line("The plan has %s (%s). Nothing was changed.", count(len(plan.Moves), "move"), size(total))
 }
 
 func printOperation(p printer, o *payload.Operation) {
 	fields := [][2]string{
 		{"Operation", o.Name},
-		{"Kind", o.Kind + " of " + place(o.Subject)},
+		{"Kind", kindAndSubject(o)},
 		{"To", place(o.Destination)},
 		{"Phase", o.Phase},
 		{"Now", subjectNow(o)},
@@ -189,6 +211,7 @@ func printOperation(p printer, o *payload.Operation) {
 		fields = append(fields, [2]string{"Stuck", stuck.Namespace + ": " + stuck.Reason})
 	}
 	p.fields(fields...)
+	printLeftBehind(p, o.LeftBehind, o.LeftBehindTotal)
 }
 
 func printOperations(p printer, operations []payload.Operation) {

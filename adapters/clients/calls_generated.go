@@ -209,6 +209,17 @@ func (c *Client) PreviewDeletion(ctx context.Context, namespace string, cluster 
 	return got200, err
 }
 
+// ReturnDrain calls POST /v1/drover/drains/return.
+// Undo the drain of a node or a cluster, and move back what it moved.
+func (c *Client) ReturnDrain(ctx context.Context, body payload.ReturnRequest) (got200 *payload.OperationPlan, got202 *payload.Operation, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/drains/return",
+		body:    body,
+		answers: answers{200: &got200, 202: &got202},
+	})
+	return got200, got202, err
+}
+
 // SettleMigration calls POST /v1/drover/migrations/{name}/settle.
 // Keep one side of a migration whose other side is gone for good.
 func (c *Client) SettleMigration(ctx context.Context, name string, body payload.SettleRequest) (got202 *payload.Migration, err error) {

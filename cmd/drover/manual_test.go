@@ -57,7 +57,7 @@ func TestTheManualIsWhatTheHelpSays(t *testing.T) {
 }
 
 func TestEveryCommandInTheseGuidesParses(t *testing.T) {
-	for _, file := range []string{manual, "../../docs/drain.md"} {
+	for _, file := range []string{manual, "../../docs/drain.md", "../../docs/upgrade.md"} {
 		page, err := os.ReadFile(file)
 		require.NoError(t, err)
 		examples := 0

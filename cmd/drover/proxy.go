@@ -102,6 +102,7 @@ func (f proxyFlags) run(command *cobra.Command) error {
 	peers := peer.NewClient(peerConfig)
 	defer peers.Close()
 	config.Fleet, config.DefaultCluster = calls.Wire{Client: peers}.Fleet(), cmp.Or(f.defaultCluster, peers.Clusters()[0])
+	config.Drains = calls.Wire{Client: peers}.Fleet()
 	if !slices.Contains(peers.Clusters(), config.DefaultCluster) {
 		return fault.Invalid.Errorf("--default-cluster: DROVER_PEERS has no cluster %.140q: it has %s", f.defaultCluster, strings.Join(peers.Clusters(), ", "))
 	}

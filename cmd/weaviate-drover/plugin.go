@@ -56,6 +56,7 @@ type plugin struct {
 	api       *rest.API
 	inventory *inventory.Inventory
 	cordons   *placement.LocalCluster
+	returns   *placement.Returns
 	// migrations is nil on a node with no peer listener.
 	migrations rest.Migrations
 }
@@ -79,6 +80,7 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		p.wireJournal,
 		p.wireDeletion,
 		p.wireAPI,
+		p.wireReturns,
 		p.wireAdmission,
 		p.wireGate,
 		p.wireMigration,

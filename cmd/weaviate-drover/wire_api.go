@@ -62,13 +62,15 @@ func (p *plugin) wirePlacement() error {
 		return nil
 	}
 	operations := placement.NewService(p.inventory, p.wire().Placement(p.settings.Cluster, p.cordons))
+	operations.AllowReturns(p.returnClients())
 	p.api.Migrations, p.api.Operations = p.migrations, operations
 	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}
 
 	runner := &placement.Runner{
 		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.migrations, Custody: p.registry,
-		Changed: p.journal.Changed, Retention: p.settings.Retention, Logger: p.logger,
+		Changed: p.journal.Changed, Retention: p.settings.Retention, Logger: p.logger, Returns: p.returns,
 	}
 	p.lead("placement", runner.Run)
+	p.run("takeover", p.takeover().Run)
 	return nil
 }

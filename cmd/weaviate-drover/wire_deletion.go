@@ -27,7 +27,7 @@ func (p *plugin) wireDeletion() error {
 		sources.Namespaces, sources.Schema, sources.Users, p.host.DeletionRaft(), sources.RBAC, p.host.IsLeader, p.logger,
 		namespacecleanup.WithObserver(observer),
 		namespacecleanup.WithStore(store),
-		namespacecleanup.WithBeforeRemoval(p.cluster.EndTenure),
+		namespacecleanup.WithBeforeRemoval(p.beforeRemoval),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithWorkers(p.settings.DeletionWorkers),
 	)
@@ -44,6 +44,15 @@ func (p *plugin) wireDeletion() error {
 
 	p.deletions = namespacecleanup.NewService(sources, store, p.host.DeletionBackups())
 	return nil
+}
+
+// beforeRemoval has the journal forget which namespace a name meant. Ending the
+// tenure comes first, because it brings this node's view up to date.
+func (p *plugin) beforeRemoval(ctx context.Context, namespace string) error {
+	if err := p.cluster.EndTenure(ctx, namespace); err != nil {
+		return err
+	}
+	return p.returns.NoteRemoval(ctx, namespace)
 }
 
 func (p *plugin) deletionReason(namespace string) deletion.Reason {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
 )
 
 const (
@@ -99,6 +100,19 @@ func (l *Locator) Forget(subject Subject) {
 	defer l.mu.Unlock()
 	if q := (query{Subject: subject}); !l.cache[q].indirect {
 		delete(l.cache, q)
+	}
+}
+
+// Recheck has the next request look again for whatever is cached as being on a
+// node, or on any node of a cluster. If that look fails, the cache still serves.
+func (l *Locator) Recheck(place fleet.Place) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for q, e := range l.cache {
+		if owner := e.location.Claim.Owner; owner == place || place.Node == "" && owner.Cluster == place.Cluster {
+			e.due = time.Time{}
+			l.cache[q] = e
+		}
 	}
 }
 

@@ -18,6 +18,14 @@
 // A namespace whose move fails is tried three times, and is then stuck: the
 // others go on, and the operation ends as Failed and names it.
 //
-// The planner is a pure function of a layout. Its plans never fill a disk, and a
-// rebalance never makes the fullest node fuller.
+// The planner is a pure function of a layout. Its plans never fill a disk or lead
+// to an older Weaviate, and a rebalance never makes the fullest node fuller.
+//
+// A return is the operation that undoes a drain and its moves. The State says
+// which drains a node has had since its cordon was set, and their tags are in
+// their migrations' names. Migrations expire, so the leader copies what a return
+// needs into a Departures record for each namespace, which a deletion marks.
+//
+// In a cluster that is being upgraded, Takeover gives an operation a leader that
+// can move namespaces between versions.
 package placement

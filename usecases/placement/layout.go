@@ -6,6 +6,7 @@ import (
 
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/internal/hostversion"
 )
 
 // layout is what the planner knows. Nodes are referred to by index.
@@ -18,6 +19,7 @@ type layout struct {
 type nodeUsage struct {
 	place       fleet.Place
 	bytes, free int64
+	hostVersion string
 	// homes counts namespaces, so that empty ones spread out too.
 	homes int
 	// open says that it may take namespaces.
@@ -72,19 +74,14 @@ func newLayout(clusters ...survey.Cluster) layout {
 	for _, cluster := range clusters {
 		for _, node := range cluster.Nodes {
 			_, bytes := survey.Total(node.Holdings)
-			l.nodes = append(l.nodes, nodeUsage{place: fleet.Place{Cluster: cluster.Name, Node: node.Name}, bytes: bytes, free: node.Room.FreeDiskBytes, open: node.Open()})
+			l.nodes = append(l.nodes, nodeUsage{place: fleet.Place{Cluster: cluster.Name, Node: node.Name}, bytes: bytes, free: node.Room.FreeDiskBytes, hostVersion: node.HostVersion, open: node.Open()})
 		}
 	}
 	for c, cluster := range clusters {
 		for _, namespace := range cluster.Namespaces {
-			d := load{name: namespace.Name, home: l.index(fleet.Place{Cluster: cluster.Name, Node: namespace.Home})}
-			d.pinned = namespace.Migration != "" || namespace.Shadow || namespace.Deleting()
+			d := l.loadOf(cluster.Name, namespace)
 			if d.home >= 0 {
 				l.nodes[d.home].homes++
-			}
-			for _, holding := range namespace.Holdings {
-				d.parts = append(d.parts, part{node: l.index(fleet.Place{Cluster: cluster.Name, Node: holding.Node}), bytes: holding.Size()})
-				d.overhead += holding.Slack
 			}
 			if c == 0 {
 				l.loads = append(l.loads, d)
@@ -92,6 +89,16 @@ func newLayout(clusters ...survey.Cluster) layout {
 		}
 	}
 	return l
+}
+
+func (l *layout) loadOf(cluster string, namespace survey.Namespace) load {
+	d := load{name: namespace.Name, home: l.index(fleet.Place{Cluster: cluster, Node: namespace.Home})}
+	d.pinned = namespace.Migration != "" || namespace.Shadow || namespace.Deleting()
+	for _, holding := range namespace.Holdings {
+		d.parts = append(d.parts, part{node: l.index(fleet.Place{Cluster: cluster, Node: holding.Node}), bytes: holding.Size()})
+		d.overhead += holding.Slack
+	}
+	return d
 }
 
 func (l *layout) index(place fleet.Place) int {
@@ -108,7 +115,22 @@ func (l *layout) clone() layout {
 }
 
 func (l *layout) fits(d load, node int) bool {
-	return d.needs(node) <= l.nodes[node].free
+	return d.needs(node) <= l.nodes[node].free && l.unreadable(d, node) < 0
+}
+
+// unreadable returns a node from whose Weaviate the namespace may not move to
+// that of another, or -1. Its home counts, since a shard can appear there at any time.
+func (l *layout) unreadable(d load, to int) int {
+	refused := func(from int) bool {
+		return from >= 0 && !hostversion.Allowed(l.nodes[from].hostVersion, l.nodes[to].hostVersion)
+	}
+	if i := slices.IndexFunc(d.parts, func(p part) bool { return refused(p.node) }); i >= 0 {
+		return d.parts[i].node
+	}
+	if refused(d.home) {
+		return d.home
+	}
+	return -1
 }
 
 // emptiestFirst returns the open nodes.

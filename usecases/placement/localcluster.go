@@ -2,11 +2,8 @@ package placement
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
-	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/droverdb/drover/entities/fault"
 )
@@ -37,10 +34,10 @@ func (c *LocalCluster) state() State {
 
 // Start implements ClusterClient. The Service has checked the request against the fleet.
 func (c *LocalCluster) Start(ctx context.Context, request Request) (Operation, error) {
-	o := Operation{Request: request, Tag: strings.ToLower(rand.Text()[:tagLength]), Phase: Running, CreatedAt: time.Now().UTC()}
-	if o.Name == "" {
-		o.Name = generatedName(request, o.Tag)
+	if request.Kind != Drain && request.Kind != Rebalance {
+		return Operation{}, fault.Invalid.Errorf("%.40q is neither a drain nor a rebalance", request.Kind)
 	}
+	o := newOperation(request)
 	return c.update(ctx, o.Name, func(s *State) error { return s.start(o) })
 }
 

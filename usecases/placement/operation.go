@@ -1,8 +1,10 @@
 package placement
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -32,11 +34,11 @@ const (
 // Ended reports whether nothing more will happen.
 func (p Phase) Ended() bool { return p == Completed || p == Cancelled || p == Failed }
 
-// Operation is the journalled state of a drain or a rebalance.
+// Operation is the journalled state of a drain, a return or a rebalance.
 type Operation struct {
 	Request
 	// Tag is random, and keeps its migrations' names apart from all others.
-	Tag       string    `json:"tag"`
+	Tag       string    `json:"tag" journal:"id"`
 	Phase     Phase     `json:"phase"`
 	CreatedAt time.Time `json:"created_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
@@ -54,11 +56,25 @@ type Operation struct {
 	Stuck    []Stuck       `json:"stuck,omitempty"`
 	Waiting  string        `json:"waiting,omitempty"`
 	Error    string        `json:"error,omitempty"`
+
+	// Drains has the tags of those that a return undoes. LeftBehind names the first
+	// namespaces that it does not move back, and LeftBehindTotal counts them all.
+	Drains          []string `json:"drains,omitempty"`
+	LeftBehind      []Stuck  `json:"left_behind,omitempty"`
+	LeftBehindTotal int      `json:"left_behind_total,omitempty"`
+}
+
+func newOperation(request Request) Operation {
+	o := Operation{Request: request, Tag: strings.ToLower(rand.Text()[:tagLength]), Phase: Running, CreatedAt: time.Now().UTC()}
+	if o.Name == "" {
+		o.Name = generatedName(request, o.Tag)
+	}
+	return o
 }
 
 // LastFailure is the last failure of one namespace's move.
 type LastFailure struct {
-	Namespace string    `json:"namespace"`
+	Namespace string    `json:"namespace" journal:"id"`
 	Reason    string    `json:"reason"`
 	Attempts  int       `json:"attempts"`
 	RetryAt   time.Time `json:"retry_at"`
@@ -113,6 +129,7 @@ func (o *Operation) finishMove(move Move, result outcome, now time.Time) {
 func (o *Operation) adopt(rest remainingPlan, now time.Time) {
 	o.Waiting, o.Stuck = brief(rest.waiting), rest.plan.Stuck[:min(len(rest.plan.Stuck), maxFailures)]
 	o.Planned, o.PlannedBytes = rest.deferred, 0
+	o.LeftBehind, o.LeftBehindTotal = rest.plan.LeftBehind[:min(len(rest.plan.LeftBehind), maxFailures)], len(rest.plan.LeftBehind)
 	hopeless := o.failures() >= maxFailures
 	for i, move := range rest.plan.Moves {
 		if i >= rest.ready || len(o.Moving) >= o.Concurrency || hopeless {

@@ -8,18 +8,21 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/internal/hostversion"
 )
 
 // Plan is what an operation would do, in order.
 type Plan struct {
-	Moves []Move
-	Stuck []Stuck
-	Nodes []NodeLoad
+	Moves []Move     `json:"moves,omitempty"`
+	Stuck []Stuck    `json:"stuck,omitempty"`
+	Nodes []NodeLoad `json:"nodes,omitempty"`
+	// LeftBehind has what a drain moved, and its return does not move back.
+	LeftBehind []Stuck `json:"left_behind,omitempty"`
 }
 
 // Move is one namespace's move.
 type Move struct {
-	Namespace   string      `json:"namespace"`
+	Namespace   string      `json:"namespace" journal:"id"`
 	Origin      fleet.Place `json:"origin"`
 	Destination fleet.Place `json:"destination"`
 	Bytes       int64       `json:"bytes"`
@@ -29,14 +32,15 @@ type Move struct {
 
 // Stuck is a namespace that cannot be moved.
 type Stuck struct {
-	Namespace string `json:"namespace"`
+	Namespace string `json:"namespace" journal:"id"`
 	Reason    string `json:"reason"`
 }
 
 // NodeLoad is what a plan does to one node.
 type NodeLoad struct {
-	Place         fleet.Place
-	Before, After int64
+	Place  fleet.Place `json:"place"`
+	Before int64       `json:"before"`
+	After  int64       `json:"after"`
 }
 
 func (p Plan) withLoads(before, after layout) Plan {
@@ -56,7 +60,7 @@ func planDrain(start layout, leaving []int) Plan {
 	var plan Plan
 	for _, namespace := range leaving {
 		d := l.loads[namespace]
-		candidates := l.emptiestFirst()
+		candidates := l.upgradesFirst(d, l.emptiestFirst())
 		if d.home >= 0 && l.nodes[d.home].open {
 			candidates = slices.Insert(candidates, 0, d.home)
 		}
@@ -64,10 +68,33 @@ func planDrain(start layout, leaving []int) Plan {
 			plan.Moves = append(plan.Moves, l.move(namespace, candidates[i]))
 			continue
 		}
-		need := humanize.IBytes(uint64(max(d.needs(-1), 0)))
-		plan.Stuck = append(plan.Stuck, Stuck{Namespace: d.name, Reason: fmt.Sprintf("no node that may take it has %s of free disk", need)})
+		plan.Stuck = append(plan.Stuck, l.stuck(d, candidates))
 	}
 	return plan.withLoads(start, l)
+}
+
+// upgradesFirst puts the nodes with a newer Weaviate than the namespace's first. It has
+// to go to one anyway, and they check what they receive better.
+func (l *layout) upgradesFirst(d load, nodes []int) []int {
+	var newer, others []int
+	for _, node := range nodes {
+		if d.home >= 0 && hostversion.IsUpgrade(l.nodes[d.home].hostVersion, l.nodes[node].hostVersion) {
+			newer = append(newer, node)
+		} else {
+			others = append(others, node)
+		}
+	}
+	return append(newer, others...)
+}
+
+// stuck says why a namespace fits none of the candidates.
+func (l *layout) stuck(d load, candidates []int) Stuck {
+	if len(candidates) > 0 && !slices.ContainsFunc(candidates, func(node int) bool { return l.unreadable(d, node) < 0 }) {
+		from, to := l.nodes[l.unreadable(d, candidates[0])], l.nodes[candidates[0]]
+		return Stuck{Namespace: d.name, Reason: fmt.Sprintf("%s runs Weaviate %s, and no node that may take it can read that: upgrade one, such as %s, which runs %s", from.place, from.hostVersion, to.place, to.hostVersion)}
+	}
+	need := humanize.IBytes(uint64(max(d.needs(-1), 0)))
+	return Stuck{Namespace: d.name, Reason: fmt.Sprintf("no node that may take it has %s of free disk", need)}
 }
 
 // planRebalance does nothing while the fullest open node exceeds their mean by
@@ -174,7 +201,7 @@ func (l *layout) bestExchange(from int) (best []step) {
 			}
 			for _, in := range taken {
 				small := l.loads[in].bytes()
-				if gain := l.gain(from, to, large-small); gain > most && l.loads[in].needs(from) <= l.nodes[from].free+large {
+				if gain := l.gain(from, to, large-small); gain > most && l.loads[in].needs(from) <= l.nodes[from].free+large && l.unreadable(l.loads[in], from) < 0 {
 					most, best = gain, []step{{out, to}, {in, from}}
 				}
 			}

@@ -16,6 +16,21 @@ type Journal interface {
 	Update(ctx context.Context, key string, change func(*State) error) (State, error)
 }
 
+// DepartureJournal keeps a record for each namespace that a drain has moved. What Get and List return is shared.
+type DepartureJournal interface {
+	Get(namespace string) (Departures, bool)
+	List() []Departures
+	Update(ctx context.Context, namespace string, change func(*Departures) error) (Departures, error)
+	Delete(ctx context.Context, namespace string, when func(Departures) bool) error
+}
+
+// ReturnClient takes the returns of one cluster, here or over the network.
+type ReturnClient interface {
+	// Start is safe to repeat for a request that has a name.
+	Start(ctx context.Context, request Request) (Operation, error)
+	Plan(ctx context.Context, request Request) (Plan, error)
+}
+
 // Surveyor looks at the fleet.
 type Surveyor interface {
 	// Clusters names every cluster, this node's own first.

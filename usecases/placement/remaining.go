@@ -69,28 +69,17 @@ func planRemaining(o *Operation, clusters []survey.Cluster, now time.Time) remai
 	}
 
 	var free []int
-	var stuck []Stuck
 	for i, d := range l.loads {
-		s := slices.IndexFunc(o.Setbacks, func(s LastFailure) bool { return s.Namespace == d.name })
 		switch {
 		case !concerned[i]:
-			continue
-		case d.pinned && o.Kind == Rebalance:
-		case d.pinned:
-			rest.waiting = fmt.Sprintf("namespace %s is being moved or deleted", d.name)
-			rest.deferred++
-		case s >= 0 && o.Setbacks[s].Attempts >= maxAttempts:
-			stuck = append(stuck, Stuck{Namespace: d.name, Reason: o.Setbacks[s].Reason})
-		case s >= 0 && now.Before(o.Setbacks[s].RetryAt):
-			rest.waiting = fmt.Sprintf("namespace %s will be tried again: %s", d.name, o.Setbacks[s].Reason)
-			rest.deferred++
-		default:
+		case rest.mayStart(o, d, now):
 			free = append(free, i)
-			continue
+		default:
+			l.loads[i].pinned = true
 		}
-		l.loads[i].pinned = true
 	}
 
+	stuck := rest.plan.Stuck
 	rest.plan = o.plan(l, free)
 	if silent := firstSilent(clusters[len(clusters)-1]); silent != "" && len(rest.plan.Stuck) > 0 {
 		rest.waiting, rest.deferred, rest.plan.Stuck = silent, rest.deferred+len(rest.plan.Stuck), nil
@@ -98,6 +87,25 @@ func planRemaining(o *Operation, clusters []survey.Cluster, now time.Time) remai
 	rest.plan.Stuck = append(stuck, rest.plan.Stuck...)
 	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), maxConcurrency)])
 	return rest
+}
+
+// mayStart reports whether a namespace can be moved now. If not, it notes the namespace as waited for, or as stuck.
+func (rest *remainingPlan) mayStart(o *Operation, d load, now time.Time) bool {
+	s := slices.IndexFunc(o.Setbacks, func(s LastFailure) bool { return s.Namespace == d.name })
+	switch {
+	case d.pinned && o.Kind == Rebalance:
+	case d.pinned:
+		rest.waiting = fmt.Sprintf("namespace %s is being moved or deleted", d.name)
+		rest.deferred++
+	case s >= 0 && o.Setbacks[s].Attempts >= maxAttempts:
+		rest.plan.Stuck = append(rest.plan.Stuck, Stuck{Namespace: d.name, Reason: o.Setbacks[s].Reason})
+	case s >= 0 && now.Before(o.Setbacks[s].RetryAt):
+		rest.waiting = fmt.Sprintf("namespace %s will be tried again: %s", d.name, o.Setbacks[s].Reason)
+		rest.deferred++
+	default:
+		return true
+	}
+	return false
 }
 
 // concerned marks the namespaces that the operation may have to move.

@@ -14,6 +14,8 @@ const (
 	defaultTolerance   = 10
 )
 
+var errNothingNamed = fault.Invalid.Errorf("name the node or the cluster that was drained")
+
 // Kind is what an operation does.
 type Kind string
 
@@ -21,6 +23,8 @@ type Kind string
 const (
 	Drain     Kind = "drain"
 	Rebalance Kind = "rebalance"
+	// Return undoes a drain, and moves back what it moved.
+	Return Kind = "return"
 )
 
 // Request asks for an operation.
@@ -28,7 +32,7 @@ type Request struct {
 	Kind Kind `json:"kind"`
 	// Name makes the request repeatable. Empty means a generated name.
 	Name string `json:"name,omitempty"`
-	// Subject is the node or cluster to drain, or the cluster to rebalance.
+	// Subject is the node or cluster to drain or to return to, or the cluster to rebalance.
 	Subject fleet.Place `json:"subject"`
 	// Destination confines a drain's moves to a cluster or a node.
 	Destination       fleet.Place `json:"destination,omitzero"`
@@ -50,6 +54,8 @@ func (r Request) normal() (Request, error) {
 		return r, fault.Invalid.Errorf("tolerance_percent is %g: use 1 to 100", r.TolerancePercent)
 	case r.Kind == Drain && r.Subject == fleet.Place{}:
 		return r, fault.Invalid.Errorf("a drain needs a node, or a cluster and a destination")
+	case r.Kind == Return && r.Subject == fleet.Place{}:
+		return r, errNothingNamed
 	case r.Name != "":
 		if err := fleet.CheckName("name", r.Name); err != nil {
 			return r, err

@@ -3,6 +3,7 @@ package placement
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	replanEvery = 3 * time.Second
 	// callLimit bounds one call to Migrations, which runs a preflight.
 	callLimit = time.Minute
+	// rememberEvery is how often the leader looks for moves of drains that it has not seen end.
+	rememberEvery = 30 * time.Second
 )
 
 // Runner drives this cluster's operations. Run it on the leader only.
@@ -34,13 +37,17 @@ type Runner struct {
 	// Retention is how long an ended operation is kept.
 	Retention time.Duration
 	Logger    logrus.FieldLogger
+	// Returns may be nil. Nothing is then kept for a return, and none is run.
+	Returns *Returns
 
 	// nextPlan is when each operation may be planned again, by tag.
-	nextPlan map[string]time.Time
+	nextPlan     map[string]time.Time
+	nextRemember time.Time
 }
 
 // Run returns when the context ends.
 func (r *Runner) Run(ctx context.Context) error {
+	r.nextRemember = time.Time{}
 	for {
 		changed := r.Changed()
 		if err := r.pass(ctx, time.Now().UTC()); err != nil && ctx.Err() == nil {
@@ -64,14 +71,29 @@ func (r *Runner) pass(ctx context.Context, now time.Time) error {
 		}
 	}
 	r.nextPlan = nextPlan
-	if expired := state.expired(now.Add(-r.Retention)); len(expired) > 0 {
+	expired := state.expired(now.Add(-r.Retention))
+	if len(expired) > 0 || !now.Before(r.nextRemember) {
+		if err := r.remember(ctx); err != nil {
+			return errors.Join(append(errs, err)...)
+		}
+		r.nextRemember = now.Add(rememberEvery)
+	}
+	if len(expired) > 0 {
 		_, err := r.Ledger.journal.Update(ctx, stateKey, func(s *State) error {
 			s.Operations = slices.DeleteFunc(s.Operations, func(o Operation) bool { return o.Phase.Ended() && slices.Contains(expired, o.Name) })
+			s.dropHistories()
 			return nil
 		})
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+func (r *Runner) remember(ctx context.Context) error {
+	if r.Returns == nil {
+		return nil
+	}
+	return r.Returns.remember(ctx)
 }
 
 // advance takes one operation a step on, and returns when to plan it next.
@@ -81,6 +103,11 @@ func (r *Runner) advance(ctx context.Context, o Operation, planAt, now time.Time
 		result, ended, err := r.follow(ctx, &o, move)
 		if trouble = errors.Join(trouble, err); !ended {
 			continue
+		}
+		if result.moved && o.Kind == Drain {
+			if err := r.remember(ctx); err != nil {
+				return planAt, err
+			}
 		}
 		if o, err = r.change(ctx, o, func(o *Operation) { o.finishMove(move, result, now) }); err != nil {
 			return planAt, err
@@ -105,19 +132,32 @@ func (r *Runner) advance(ctx context.Context, o Operation, planAt, now time.Time
 }
 
 func (r *Runner) replan(ctx context.Context, o Operation, now time.Time) error {
-	var rest remainingPlan
-	if clusters, err := surveyClusters(ctx, r.Surveyor, o.Request); err != nil {
+	rest, err := r.remaining(ctx, &o, now)
+	if err != nil {
 		rest = remainingPlan{waiting: err.Error(), deferred: o.Planned}
-	} else {
-		rest = planRemaining(&o, clusters, now)
 	}
-	_, err := r.change(ctx, o, func(current *Operation) {
+	_, err = r.change(ctx, o, func(current *Operation) {
 		// The plan holds only for the state that it was made from.
 		if current.Phase == Running && current.Launched == o.Launched && len(current.Moving) == len(o.Moving) {
 			current.adopt(rest, now)
 		}
 	})
 	return err
+}
+
+// remaining fails with what the operation has to wait for.
+func (r *Runner) remaining(ctx context.Context, o *Operation, now time.Time) (remainingPlan, error) {
+	switch {
+	case o.Kind == Return && r.Returns != nil:
+		return r.Returns.remaining(ctx, o, now)
+	case o.Kind != Drain && o.Kind != Rebalance:
+		return remainingPlan{}, fmt.Errorf("the leader's Drover cannot run a %.40s", o.Kind)
+	}
+	clusters, err := surveyClusters(ctx, r.Surveyor, o.Request)
+	if err != nil {
+		return remainingPlan{}, err
+	}
+	return planRemaining(o, clusters, now), nil
 }
 
 // follow makes sure that a journalled move runs, or is cancelled, and says how it ended.
@@ -131,16 +171,16 @@ func (r *Runner) follow(ctx context.Context, o *Operation, move Move) (result ou
 	case o.Phase == Cancelling && (!known || m.Copying()):
 		status, err = r.Migrations.Amend(ctx, move.Migration, migration.Amendment{Action: migration.Cancel})
 		if fault.KindOf(err) == fault.Conflict {
-			// It has committed. If it is not the namespace's latest, it has ended too.
-			return outcome{moved: true}, !known, nil
+			// It has committed. If it started here and is not the namespace's latest, it has ended too.
+			if move.Origin.Cluster == o.Subject.Cluster {
+				return outcome{moved: true}, !known, nil
+			}
+			status, err = r.create(ctx, o, move)
 		}
 	case known:
 		status.Migration = *m
 	default:
-		status, err = r.Migrations.Create(ctx, migration.Request{
-			Name: move.Migration, Namespace: move.Namespace, OriginCluster: o.Subject.Cluster,
-			Destination: move.Destination, MaxBytesPerSecond: o.MaxBytesPerSecond,
-		})
+		status, err = r.create(ctx, o, move)
 	}
 	if err != nil {
 		return refused(err)
@@ -150,6 +190,14 @@ func (r *Runner) follow(ctx context.Context, o *Operation, move Move) (result ou
 		result.attempts = maxAttempts // Somebody wanted this namespace left alone.
 	}
 	return result, status.Phase.Ended(), nil
+}
+
+// create returns the move's migration if that exists, also in another cluster.
+func (r *Runner) create(ctx context.Context, o *Operation, move Move) (migration.Status, error) {
+	return r.Migrations.Create(ctx, migration.Request{
+		Name: move.Migration, Namespace: move.Namespace, OriginCluster: move.Origin.Cluster,
+		Destination: move.Destination, MaxBytesPerSecond: o.MaxBytesPerSecond,
+	})
 }
 
 // refused tells a migration that will not start from one whose fate is unknown.

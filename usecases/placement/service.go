@@ -20,6 +20,7 @@ const askLimit = 5 * time.Second
 type Service struct {
 	surveyor Surveyor
 	client   func(cluster string) ClusterClient
+	returns  func(ctx context.Context, cluster string) (ReturnClient, error)
 }
 
 // NewService returns a service that reaches each cluster through client.
@@ -27,11 +28,34 @@ func NewService(surveyor Surveyor, client func(cluster string) ClusterClient) *S
 	return &Service{surveyor: surveyor, client: client}
 }
 
+// AllowReturns lets the service take returns. client refuses a cluster whose nodes cannot all honour one.
+func (s *Service) AllowReturns(client func(ctx context.Context, cluster string) (ReturnClient, error)) {
+	s.returns = client
+}
+
+func (s *Service) returnsOf(ctx context.Context, cluster string) (ReturnClient, error) {
+	if s.returns == nil {
+		return nil, fault.Invalid.Errorf("this node cannot move namespaces back: %s", undoWithoutReturn)
+	}
+	client, err := s.returns(ctx, cluster)
+	if err != nil {
+		return nil, fmt.Errorf("%w. Nothing was changed: --undo without --return works now", err)
+	}
+	return client, nil
+}
+
 // Plan says what a request would do now, and changes nothing.
 func (s *Service) Plan(ctx context.Context, request Request) (Plan, error) {
 	request, clusters, err := s.resolve(ctx, request)
 	if err != nil {
 		return Plan{}, err
+	}
+	if request.Kind == Return {
+		client, err := s.returnsOf(ctx, request.Subject.Cluster)
+		if err != nil {
+			return Plan{}, err
+		}
+		return client.Plan(ctx, request)
 	}
 	if silent := firstSilent(clusters[0]); silent != "" {
 		return Plan{}, fault.Unavailable.Errorf("cannot plan, because %s", silent)
@@ -51,7 +75,15 @@ func (s *Service) Start(ctx context.Context, request Request) (Operation, error)
 			return Operation{}, fault.Conflict.Errorf("the name %s belongs to a %s of %s: choose a new name", other.Name, other.Kind, other.Subject)
 		}
 	}
-	o, err := s.client(request.Subject.Cluster).Start(ctx, request)
+	start := s.client(request.Subject.Cluster).Start
+	if request.Kind == Return {
+		client, err := s.returnsOf(ctx, request.Subject.Cluster)
+		if err != nil {
+			return Operation{}, err
+		}
+		start = client.Start
+	}
+	o, err := start(ctx, request)
 	if err == nil {
 		s.surveyor.Announce(ctx, request.Subject.Cluster)
 	}
@@ -61,7 +93,7 @@ func (s *Service) Start(ctx context.Context, request Request) (Operation, error)
 // Undo lets a drained node or cluster take namespaces again, and returns its full name.
 func (s *Service) Undo(ctx context.Context, place fleet.Place) (fleet.Place, error) {
 	if place == (fleet.Place{}) {
-		return place, fault.Invalid.Errorf("name the node or the cluster that was drained")
+		return place, errNothingNamed
 	}
 	place, err := locateSubject(s.surveyor.SurveyAll(ctx), place, s.surveyor.Clusters()[0])
 	if err != nil {

@@ -21,6 +21,8 @@ type State struct {
 	DrainedNodes   []string `json:"drained_nodes,omitempty"`
 	// Operations are oldest first.
 	Operations []Operation `json:"operations,omitempty"`
+	// Histories say what a return undoes. An earlier release drops them when it writes.
+	Histories []drainHistory `json:"histories,omitempty"`
 }
 
 func (s *State) operation(name string) *Operation {
@@ -43,6 +45,9 @@ func (s *State) start(o Operation) error {
 		if other.Phase.Ended() {
 			continue
 		}
+		if slices.Contains(o.Drains, other.Tag) {
+			continue // The return cancels it, and waits for that.
+		}
 		running++
 		if covers(other.Subject, o.Subject) || covers(o.Subject, other.Subject) {
 			return fault.Conflict.Errorf("%s %s of %s is under way: follow it with `drover status %[2]s --watch`, or stop it with `drover cancel %[2]s`", other.Kind, other.Name, other.Subject)
@@ -50,6 +55,9 @@ func (s *State) start(o Operation) error {
 	}
 	if running >= maxRunning {
 		return fault.Conflict.Errorf("cluster %s runs %d drains, which is the limit: wait for one to end", o.Subject.Cluster, running)
+	}
+	if o.Kind == Drain {
+		s.noteDrain(o)
 	}
 	switch {
 	case o.Kind != Drain:

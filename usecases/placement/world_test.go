@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
@@ -36,6 +38,15 @@ type world struct {
 	// failAt makes the nth write or Create fail: if odd before its effect, if even after.
 	calls, failAt int
 
+	// versions has Weaviate's on each node, and incarnations those of the namespaces that have one.
+	versions, incarnations map[string]string
+	leader                 string
+	// untold says that west's survey leaves incarnations out, as an earlier release's does.
+	untold     bool
+	deletions  []deletion.Status
+	departures departureTable
+
+	returns *Returns
 	local   *LocalCluster
 	service *Service
 }
@@ -44,7 +55,7 @@ func east(node string) fleet.Place { return fleet.Place{Cluster: "east", Node: n
 
 // newWorld puts namespaces ns0, ns1 and so on, of 100 bytes each, on e1.
 func newWorld(t *testing.T, namespaces int) *world {
-	w := &world{t: t, now: time.Now(), state: []byte("{}"), homes: map[string]fleet.Place{}, sizes: map[string]int64{}, refuse: map[string]error{}, doomed: map[string]bool{}}
+	w := &world{t: t, now: time.Now().Add(-24 * time.Hour), state: []byte("{}"), homes: map[string]fleet.Place{}, sizes: map[string]int64{}, refuse: map[string]error{}, doomed: map[string]bool{}}
 	for n := range namespaces {
 		w.homes[fmt.Sprint("ns", n)], w.sizes[fmt.Sprint("ns", n)] = east("e1"), 100
 	}
@@ -55,7 +66,55 @@ func newWorld(t *testing.T, namespaces int) *world {
 		}
 		return NewLocalCluster(stateOf{&world{state: []byte("{}")}}, func() bool { return true })
 	})
+	w.versions, w.incarnations, w.departures = map[string]string{}, map[string]string{}, departureTable{w, map[string][]byte{}}
+	w.returns = &Returns{
+		Ledger: w.local, Surveyor: w, Departures: w.departures,
+		Migrations: func() (kept []migration.Migration) {
+			for _, m := range w.created {
+				if m.Origin.Cluster == "east" {
+					kept = append(kept, *m)
+				}
+			}
+			return kept
+		},
+		Deletions:   func(context.Context) ([]deletion.Status, error) { return w.deletions, nil },
+		Incarnation: func(_ context.Context, _, namespace string) (string, error) { return w.incarnations[namespace], nil },
+	}
+	w.service.AllowReturns(func(context.Context, string) (ReturnClient, error) { return w.returns, nil })
 	return w
+}
+
+type departureTable struct {
+	*world
+	records map[string][]byte
+}
+
+func (d departureTable) Get(namespace string) (record Departures, ok bool) {
+	return record, json.Unmarshal(d.records[namespace], &record) == nil
+}
+
+func (d departureTable) List() (all []Departures) {
+	for namespace := range d.records {
+		record, _ := d.Get(namespace)
+		all = append(all, record)
+	}
+	return all
+}
+
+func (d departureTable) Update(_ context.Context, namespace string, change func(*Departures) error) (record Departures, err error) {
+	record, _ = d.Get(namespace)
+	if err := errors.Join(d.fault(), change(&record)); err != nil {
+		return record, err
+	}
+	d.records[namespace], err = json.Marshal(record)
+	return record, errors.Join(err, d.fault())
+}
+
+func (d departureTable) Delete(_ context.Context, namespace string, when func(Departures) bool) error {
+	if record, ok := d.Get(namespace); ok && when(record) {
+		delete(d.records, namespace)
+	}
+	return nil
 }
 
 func (w *world) fault() error {
@@ -93,9 +152,10 @@ func (w *world) SurveyAll(ctx context.Context) []survey.Cluster {
 }
 
 func (w *world) Survey(_ context.Context, name string) (survey.Cluster, error) {
-	cluster := survey.Cluster{Name: name}
+	cluster := survey.Cluster{Name: name, Leader: w.leader, TellsIncarnations: name == "east" || !w.untold}
 	for _, nodeName := range map[string][]string{"east": {"e1", "e2", "e3"}, "west": {"w1"}}[name] {
 		node := survey.Node{Name: nodeName, Storage: true, Drained: name == "east" && w.local.Drained(nodeName)}
+		node.HostVersion = w.versions[nodeName]
 		if node.Room.FreeDiskBytes = 10_000; nodeName == w.silent {
 			node.Error = "no answer"
 		}
@@ -105,23 +165,37 @@ func (w *world) Survey(_ context.Context, name string) (survey.Cluster, error) {
 			}
 			holding := fleet.Holding{Namespace: ns, Node: nodeName, Shards: 1, Bytes: w.sizes[ns]}
 			namespace := survey.Namespace{Name: ns, Home: nodeName, Holdings: []fleet.Holding{holding}}
-			if m := w.Get(ns).Migration; m.Active() {
+			if cluster.TellsIncarnations {
+				namespace.Incarnation = w.incarnations[ns]
+			}
+			if m := w.latest(ns); m.Active() {
 				namespace.Migration, namespace.Heading = m.Name, m.Destination
 			}
 			node.Holdings, cluster.Namespaces = append(node.Holdings, holding), append(cluster.Namespaces, namespace)
 		}
 		cluster.Nodes = append(cluster.Nodes, node)
 	}
+	slices.SortFunc(cluster.Namespaces, func(a, b survey.Namespace) int { return cmp.Compare(a.Name, b.Name) })
 	return cluster, nil
 }
 
+// Get is east's record.
 func (w *world) Get(namespace string) (record custody.Record) {
 	for _, m := range w.created {
-		if m.Namespace == namespace {
+		if m.Namespace == namespace && m.Origin.Cluster == "east" {
 			record.Migration = m
 		}
 	}
 	return record
+}
+
+func (w *world) latest(namespace string) (latest *migration.Migration) {
+	for _, m := range w.created {
+		if m.Namespace == namespace {
+			latest = m
+		}
+	}
+	return latest
 }
 
 func (w *world) named(name string) *migration.Migration {
@@ -136,8 +210,16 @@ func (w *world) Create(_ context.Context, r migration.Request) (migration.Status
 		return migration.Status{}, err
 	}
 	if w.named(r.Name) == nil {
-		require.False(w.t, w.Get(r.Namespace).Migration.Active(), "%s is moved twice at once", r.Namespace)
-		w.created = append(w.created, &migration.Migration{Name: r.Name, Namespace: r.Namespace, Destination: r.Destination, Phase: migration.Migrating})
+		require.False(w.t, w.latest(r.Namespace).Active(), "%s is moved twice at once", r.Namespace)
+		m := &migration.Migration{
+			Name: r.Name, Namespace: r.Namespace, Origin: w.homes[r.Namespace], Destination: r.Destination,
+			Phase: migration.Migrating, Timeline: []migration.Step{{Phase: migration.Pending, At: w.now}},
+		}
+		require.Equal(w.t, cmp.Or(r.OriginCluster, m.Origin.Cluster), m.Origin.Cluster)
+		if !m.BetweenNodes() {
+			m.Incarnation = cmp.Or(w.incarnations[r.Namespace], r.Name)
+		}
+		w.created = append(w.created, m)
 	}
 	return migration.Status{Migration: *w.named(r.Name)}, w.fault()
 }
@@ -158,7 +240,7 @@ func (w *world) running() []*migration.Migration {
 // pass is one pass of a runner that has just become the leader's.
 func (w *world) pass() {
 	logger, _ := test.NewNullLogger()
-	runner := &Runner{Ledger: w.local, Surveyor: w, Migrations: w, Custody: w, Retention: time.Hour, Logger: logger}
+	runner := &Runner{Ledger: w.local, Surveyor: w, Migrations: w, Custody: w, Retention: time.Hour, Logger: logger, Returns: w.returns}
 	w.now = w.now.Add(time.Second)
 	if err := runner.pass(w.t.Context(), w.now); w.failAt == 0 {
 		require.NoError(w.t, err)
@@ -178,6 +260,10 @@ func (w *world) finishOne() {
 		m.Phase, m.Error = migration.Failed, "the disk is full"
 	default:
 		m.Phase, w.homes[m.Namespace] = migration.Completed, m.Destination
+		w.incarnations[m.Namespace] = cmp.Or(m.Incarnation, w.incarnations[m.Namespace])
+		if m.Origin.Cluster == "east" && !m.BetweenNodes() {
+			require.NoError(w.t, w.returns.NoteRemoval(w.t.Context(), m.Namespace))
+		}
 	}
 }
 

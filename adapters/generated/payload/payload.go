@@ -288,25 +288,27 @@ type NodeLoad struct {
 }
 
 // Operation is the spec's definition of that name.
-// A drain or a rebalance.
+// A drain, a return or a rebalance.
 type Operation struct {
-	Name           string           `json:"name"`
-	Kind           string           `json:"kind"` // Either drain or rebalance.
-	Subject        Place            `json:"subject"`
-	Destination    Place            `json:"destination"`
-	Phase          string           `json:"phase"` // Running, Cancelling, Completed, Cancelled or Failed.
-	Concurrency    int64            `json:"concurrency"`
-	Moved          int64            `json:"moved"`
-	MovedBytes     int64            `json:"moved_bytes"`
-	Remaining      int64            `json:"remaining"` // Namespaces still to move, the moving ones included.
-	RemainingBytes int64            `json:"remaining_bytes"`
-	Moving         []Move           `json:"moving"`
-	Stuck          []Stuck          `json:"stuck"`
-	Waiting        string           `json:"waiting"` // What it is waiting for.
-	Error          string           `json:"error"`   // Why it failed.
-	CreatedAt      strfmt.DateTime  `json:"created_at"`
-	EndedAt        *strfmt.DateTime `json:"ended_at"`
-	SubjectNow     *SubjectState    `json:"subject_now"`
+	Name            string           `json:"name"`
+	Kind            string           `json:"kind"` // One of drain, return and rebalance.
+	Subject         Place            `json:"subject"`
+	Destination     Place            `json:"destination"`
+	Phase           string           `json:"phase"` // Running, Cancelling, Completed, Cancelled or Failed.
+	Concurrency     int64            `json:"concurrency"`
+	Moved           int64            `json:"moved"`
+	MovedBytes      int64            `json:"moved_bytes"`
+	Remaining       int64            `json:"remaining"` // Namespaces still to move, the moving ones included.
+	RemainingBytes  int64            `json:"remaining_bytes"`
+	Moving          []Move           `json:"moving"`
+	Stuck           []Stuck          `json:"stuck"`
+	Waiting         string           `json:"waiting"` // What it is waiting for.
+	Error           string           `json:"error"`   // Why it failed.
+	CreatedAt       strfmt.DateTime  `json:"created_at"`
+	EndedAt         *strfmt.DateTime `json:"ended_at"`
+	SubjectNow      *SubjectState    `json:"subject_now"`
+	LeftBehind      []Stuck          `json:"left_behind"` // The first 25 namespaces that a return does not move back.
+	LeftBehindTotal int64            `json:"left_behind_total"`
 }
 
 // OperationPage is the spec's definition of that name.
@@ -318,9 +320,10 @@ type OperationPage struct {
 
 // OperationPlan is the spec's definition of that name.
 type OperationPlan struct {
-	Moves []Move     `json:"moves"`
-	Stuck []Stuck    `json:"stuck"`
-	Nodes []NodeLoad `json:"nodes"`
+	Moves      []Move     `json:"moves"`
+	Stuck      []Stuck    `json:"stuck"`
+	Nodes      []NodeLoad `json:"nodes"`
+	LeftBehind []Stuck    `json:"left_behind"` // The namespaces that a return would not move back.
 }
 
 // Place is the spec's definition of that name.
@@ -400,6 +403,22 @@ type Refusal struct {
 	Error    []Message `json:"error"`
 	Blockers []Blocker `json:"blockers"`
 }
+
+// ReturnRequest is the spec's definition of that name.
+type ReturnRequest struct {
+	Cluster           string `json:"cluster"` // Without it, the cluster that has the node.
+	Node              string `json:"node"`    // Without it, every drain that closes the cluster or one of its nodes is undone.
+	Name              string `json:"name"`    // Makes the request safe to send again. Generated if empty.
+	DryRun            bool   `json:"dry_run"`
+	Concurrency       int64  `json:"concurrency"`          // Moves at once, 1 to 16. 0 means 2.
+	MaxBytesPerSecond int64  `json:"max_bytes_per_second"` // The limit of each move.
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*ReturnRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*ReturnRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
 
 // SettleRequest is the spec's definition of that name.
 type SettleRequest struct {

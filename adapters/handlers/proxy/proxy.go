@@ -64,6 +64,8 @@ type Config struct {
 	Logger                         logrus.FieldLogger
 	// MaxMessageBytes bounds a client's gRPC message. 0 means the host's default.
 	MaxMessageBytes int
+	// Drains may be nil. Requests then go to a drained node for up to a minute more.
+	Drains Drains
 }
 
 // Listeners are where a proxy serves. It closes them.
@@ -84,9 +86,10 @@ type proxy struct {
 // Serve serves until ctx ends or a listener fails, and then shuts down gracefully.
 func Serve(ctx context.Context, config Config, listeners Listeners) error {
 	p := &proxy{Config: config, survey: newSurvey(config, listeners.REST.Addr()), health: health.NewServer()}
+	owners := locator.New(config.Fleet, time.Now)
 	p.front = gateway.New(gateway.Options{
 		Clusters:    config.Fleet.Clusters(),
-		Router:      routing.NewProxy(locator.New(config.Fleet, time.Now), config.DefaultCluster),
+		Router:      routing.NewProxy(owners, config.DefaultCluster),
 		Credentials: p.survey,
 		Peers:       config.Fleet,
 		Observer:    metrics.NewForwarding(config.Metrics),
@@ -124,6 +127,12 @@ func Serve(ctx context.Context, config Config, listeners Listeners) error {
 		}
 		return nil
 	})
+	if config.Drains != nil {
+		for _, cluster := range config.Fleet.Clusters() {
+			watch := &drainWatch{drains: config.Drains, cluster: cluster, recheck: owners.Recheck}
+			spawn(func() error { return watch.run(ctx) })
+		}
+	}
 	spawn(func() error {
 		<-ctx.Done()
 		return p.shutDown(context.WithoutCancel(ctx), web, rpc)

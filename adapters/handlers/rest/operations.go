@@ -29,6 +29,13 @@ func (a *API) routeOperations(api *routes.DroverAPI) {
 			Concurrency: int(b.Concurrency), MaxBytesPerSecond: b.MaxBytesPerSecond,
 		})
 	})
+	api.ReturnDrainHandler = routes.ReturnDrainHandlerFunc(func(p routes.ReturnDrainParams, who *models.Principal) middleware.Responder {
+		b := p.Body
+		return a.startOperation(caller{p.HTTPRequest, who}, b.DryRun, placement.Request{
+			Kind: placement.Return, Name: b.Name, Subject: fleet.Place{Cluster: b.Cluster, Node: b.Node},
+			Concurrency: int(b.Concurrency), MaxBytesPerSecond: b.MaxBytesPerSecond,
+		})
+	})
 	api.UndoDrainHandler = routes.UndoDrainHandlerFunc(a.undoDrain)
 	api.ListOperationsHandler = routes.ListOperationsHandlerFunc(a.listOperations)
 	api.GetOperationHandler = routes.GetOperationHandlerFunc(a.getOperation)

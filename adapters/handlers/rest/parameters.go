@@ -30,7 +30,7 @@ func checkParameters(r *http.Request) error {
 	r.Body = io.NopCloser(bytes.NewReader(content))
 
 	route := strings.TrimPrefix(path.Clean(r.URL.Path), basePath)
-	plans, inBody := slices.Contains([]string{"/migrations", "/drains", "/rebalances"}, route), params.InBody(content)
+	plans, inBody := slices.Contains([]string{"/migrations", "/drains", "/drains/return", "/rebalances"}, route), params.InBody(content)
 	switch {
 	case len(inURL.Clusters) > 0, inURL.CheckSpelling("") != nil, params.InHeaders(r.Header).CheckSpelling("") != nil:
 		return fault.Invalid.Errorf("this route does not read cluster from the query or a header, and nothing was changed: a move takes origin_cluster in its body, and a drain or a rebalance takes cluster")

@@ -107,12 +107,13 @@ func operationPayload(o placement.Operation) payload.Operation {
 		Name: o.Name, Kind: string(o.Kind), Subject: payload.Place(o.Subject), Destination: payload.Place(o.Destination), Phase: string(o.Phase),
 		Concurrency: int64(o.Concurrency), Moved: int64(o.Moved), MovedBytes: o.MovedBytes, Remaining: int64(remaining), RemainingBytes: remainingBytes,
 		Moving: each(o.Moving, movePayload), Stuck: each(o.Stuck, stuckPayload), Waiting: o.Waiting, Error: o.Error,
+		LeftBehind: each(o.LeftBehind, stuckPayload), LeftBehindTotal: int64(o.LeftBehindTotal),
 		CreatedAt: instant(o.CreatedAt), EndedAt: optionalInstant(o.EndedAt),
 	}
 }
 
 func operationPlanPayload(p placement.Plan) payload.OperationPlan {
-	return payload.OperationPlan{Moves: each(p.Moves, movePayload), Stuck: each(p.Stuck, stuckPayload), Nodes: each(p.Nodes, func(n placement.NodeLoad) payload.NodeLoad {
+	return payload.OperationPlan{Moves: each(p.Moves, movePayload), Stuck: each(p.Stuck, stuckPayload), LeftBehind: each(p.LeftBehind, stuckPayload), Nodes: each(p.Nodes, func(n placement.NodeLoad) payload.NodeLoad {
 		return payload.NodeLoad{Cluster: n.Place.Cluster, Node: n.Place.Node, BytesBefore: n.Before, BytesAfter: n.After}
 	})}
 }

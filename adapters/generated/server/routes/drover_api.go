@@ -170,6 +170,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation PreviewDeletion has not yet been implemented")
 		}),
 
+		ReturnDrainHandler: ReturnDrainHandlerFunc(func(params ReturnDrainParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation ReturnDrain has not yet been implemented")
+		}),
+
 		SettleMigrationHandler: SettleMigrationHandlerFunc(func(params SettleMigrationParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -271,6 +278,8 @@ type DroverAPI struct {
 	ListOperationsHandler ListOperationsHandler
 	// PreviewDeletionHandler sets the operation handler for the preview deletion operation
 	PreviewDeletionHandler PreviewDeletionHandler
+	// ReturnDrainHandler sets the operation handler for the return drain operation
+	ReturnDrainHandler ReturnDrainHandler
 	// SettleMigrationHandler sets the operation handler for the settle migration operation
 	SettleMigrationHandler SettleMigrationHandler
 	// UndoDrainHandler sets the operation handler for the undo drain operation
@@ -409,6 +418,9 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.PreviewDeletionHandler == nil {
 		unregistered = append(unregistered, "PreviewDeletionHandler")
+	}
+	if o.ReturnDrainHandler == nil {
+		unregistered = append(unregistered, "ReturnDrainHandler")
 	}
 	if o.SettleMigrationHandler == nil {
 		unregistered = append(unregistered, "SettleMigrationHandler")
@@ -588,6 +600,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
 	o.handlers["GET"]["/deletions/{namespace}/preview"] = NewPreviewDeletion(o.context, o.PreviewDeletionHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
+	o.handlers["POST"]["/drains/return"] = NewReturnDrain(o.context, o.ReturnDrainHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
