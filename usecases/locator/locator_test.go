@@ -250,3 +250,22 @@ func TestStrictLookupNeedsANewAnswerFromEveryCluster(t *testing.T) {
 		assert.Equal(t, []string{"east", "west"}, Owners(err))
 	})
 }
+
+func TestRecheckAsksAgainOnlyAboutThatPlaceAndKeepsWhatItCannotCheck(t *testing.T) {
+	east := owner(0)
+	w, l := newWorld(east, &cluster{}, &cluster{})
+	asksAfter := func(place fleet.Place) bool {
+		before := w.asked.Load()
+		l.Recheck(place)
+		location, err := l.Locate(t.Context(), Subject{Key: "k"})
+		require.NoError(t, err)
+		require.Equal(t, "east", location.Claim.Owner.Cluster)
+		return w.asked.Load() > before
+	}
+	asksAfter(fleet.Place{})
+	assert.False(t, asksAfter(fleet.Place{Cluster: "east", Node: "other"}))
+	assert.False(t, asksAfter(fleet.Place{Cluster: "west"}))
+	assert.True(t, asksAfter(fleet.Place{Cluster: "east", Node: "home"}))
+	east.down = true
+	assert.True(t, asksAfter(fleet.Place{Cluster: "east"}))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -248,4 +249,41 @@ func TestAClusterIsUpgradedByDrainingAndNoRequestFails(t *testing.T) {
 		requests, written, longest = requests+c.requests.Load(), written+c.written.Load(), max(longest, c.longest)
 	}
 	t.Logf("%d requests, of which %d were writes; the longest took %s", requests, written, longest.Round(time.Millisecond))
+}
+
+// The release's survey does not say which namespace a name means, so the return has to ask.
+func TestAnUpgradedClusterTakesItsNamespacesBackFromAReleasedOne(t *testing.T) {
+	harness.Slow(t)
+	ctx := t.Context()
+	fleet := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{releasedCluster("east", 1), releasedCluster("west", 1)}})
+	east, west := fleet.Cluster("east"), fleet.Cluster("west")
+	drover := func(args ...string) string {
+		ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+		defer cancel()
+		command, err := fleet.Command(ctx, east.Root(), args...)
+		require.NoError(t, err)
+		printed, err := command.CombinedOutput()
+		require.NoError(t, err, "%s", printed)
+		return string(printed)
+	}
+	key, err := east.CreateNamespace(ctx, "acme", "")
+	require.NoError(t, err)
+	require.NoError(t, east.Client(key).CreateCollection(ctx, harness.Collection("Doc")))
+	require.NoError(t, east.Root().Do(ctx, http.MethodPost, "/v1/namespaces/reused", nil, nil))
+
+	drover("drain", "--cluster", "east", "--to", "west")
+	drover("delete", "reused", "--cluster", "west", "--yes")
+	require.NoError(t, west.Root().Do(ctx, http.MethodPost, "/v1/namespaces/reused", nil, nil))
+	_, err = west.Client(key).CreateObject(ctx, harness.Object{Collection: "Doc", ID: harness.ID(1), Properties: harness.Properties{"text": "written away"}})
+	require.NoError(t, err)
+	upgradeNodes(t, east.Nodes...)
+
+	require.Regexp(t, `(?s)moved 1 namespace.*reused: .*another of its name`, drover("drain", "--undo", "--return", "--cluster", "east"))
+	namespaces, err := east.Root().Namespaces(ctx)
+	require.NoError(t, err)
+	require.Len(t, namespaces, 1)
+	require.Equal(t, "acme", namespaces[0].Name)
+	object, err := east.Client(key).Object(ctx, "Doc", "", harness.ID(1))
+	require.NoError(t, err)
+	require.Equal(t, "written away", object.Properties["text"])
 }
