@@ -162,7 +162,7 @@ func (n *variedNamespace) assertAnswers(at *harness.Node, want map[string]string
 	got := n.answers(at)
 	assert.Len(n.t, got, len(want))
 	for question, answer := range want {
-		assert.True(n.t, answer == got[question], "%s on %s\n was: %.1500s\n is:  %.1500s", question, at.Name, answer, got[question])
+		assert.Equal(n.t, answer, got[question], "%s on %s", question, at.Name)
 	}
 	objects, err := at.Client(n.key).Objects(n.ctx, "Live", "")
 	require.NoError(n.t, err)
