@@ -1,6 +1,7 @@
 package shardfiles
 
 import (
+	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -12,11 +13,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 )
+
+// gatherBytes lets a small shard's files leave in one write.
+const gatherBytes = 32 << 10
 
 // ErrChanged means that files came or went while they were being frozen.
 var ErrChanged = errors.New("the shard's files changed")
@@ -132,6 +134,22 @@ func (f *Frozen) path(i int) string { return filepath.Join(f.folder, strconv.Ito
 // Files lists what was kept.
 func (f *Frozen) Files() []shard.File { return f.files }
 
+// SparseFiles is Files with their holes.
+func (f *Frozen) SparseFiles() []shard.File {
+	files := slices.Clone(f.files)
+	for i, file := range files {
+		if !mayHaveHole(file) {
+			continue
+		}
+		// Send reports a file that cannot be opened.
+		if content, err := os.Open(f.path(i)); err == nil {
+			files[i].Hole = FindHole(content, file)
+			_ = content.Close()
+		}
+	}
+	return files
+}
+
 // Remove frees the disk that the files pin. What it cannot remove goes with the
 // migration's whole folder.
 func (f *Frozen) Remove() { _ = os.RemoveAll(f.folder) }
@@ -147,7 +165,7 @@ func (f *Frozen) Matching(ctx context.Context, prefixes []shard.Prefix) ([]int64
 		if prefix.Size <= 0 || prefix.Size > f.files[i].Size {
 			continue
 		}
-		sum, err := readRange(ctx, io.Discard, f.path(i), 0, prefix.Size)
+		sum, err := sumPrefix(ctx, f.path(i), prefix.Size)
 		if err != nil {
 			return nil, err
 		}
@@ -160,26 +178,43 @@ func (f *Frozen) Matching(ctx context.Context, prefixes []shard.Prefix) ([]int64
 
 // Stream writes each file from its offset, and its checksum.
 func (f *Frozen) Stream(ctx context.Context, to io.Writer, offsets []int64) error {
-	for i, file := range f.files {
-		sum, err := readRange(ctx, to, f.path(i), offsets[i], file.Size-offsets[i])
+	return f.Send(ctx, to, f.files, offsets)
+}
+
+// Send is Stream for the list of Files or of SparseFiles.
+func (f *Frozen) Send(ctx context.Context, to io.Writer, files []shard.File, offsets []int64) error {
+	buffered := bufio.NewWriterSize(to, gatherBytes)
+	for i, file := range files {
+		sum, err := sendFile(ctx, buffered, f.path(i), file, offsets[i])
 		if err == nil {
-			err = binary.Write(to, binary.BigEndian, sum)
+			err = binary.Write(buffered, binary.BigEndian, sum)
 		}
 		if err != nil {
 			return fmt.Errorf("send %s: %w", file.Path, err)
 		}
 	}
-	return nil
+	return buffered.Flush()
 }
 
-func readRange(ctx context.Context, to io.Writer, path string, offset, size int64) (uint64, error) {
-	if size == 0 {
-		return xxh3.Hash(nil), nil // A link or a folder has no file to open.
+// sumPrefix returns the checksum of a file's first bytes, holes and all.
+func sumPrefix(ctx context.Context, path string, size int64) (uint64, error) {
+	return sendFile(ctx, io.Discard, path, shard.File{Size: size}, 0)
+}
+
+func sendFile(ctx context.Context, to io.Writer, path string, file shard.File, offset int64) (uint64, error) {
+	sum := newSum(file.Hole)
+	if offset == file.Size {
+		return sum.Sum64(), nil // A link or a folder has no file to open.
 	}
-	file, err := os.Open(path)
+	content, err := os.Open(path)
 	if err != nil {
 		return 0, err
 	}
-	defer file.Close()
-	return copyAndHash(ctx, to, io.NewSectionReader(file, offset, size), size)
+	defer content.Close()
+	for _, e := range extentsOf(file, offset) {
+		if err := copyAndHash(ctx, to, io.NewSectionReader(content, e.offset, e.size), e.size, sum); err != nil {
+			return 0, err
+		}
+	}
+	return sum.Sum64(), nil
 }

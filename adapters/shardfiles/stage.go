@@ -41,6 +41,7 @@ func Prefixes(ctx context.Context, staging, live string, files []shard.File) ([]
 		if !hasContent(file) {
 			continue
 		}
+		prefixes[i].Sparse = file.Hole.Size > 0
 		staged, earlier := filepath.Join(staging, file.Path), filepath.Join(live, file.Path)
 		if info, err := os.Lstat(earlier); err == nil && info.Mode().IsRegular() && info.Size() == file.Size && file.Kind() == shard.Sealed && !isOpenChunk(earlier) {
 			// If this fails, or something is staged already, the file is sent.
@@ -51,11 +52,11 @@ func Prefixes(ctx context.Context, staging, live string, files []shard.File) ([]
 		if err != nil || !info.Mode().IsRegular() || info.Size() > file.Size {
 			continue
 		}
-		sum, err := readRange(ctx, io.Discard, staged, 0, info.Size())
+		sum, err := sumPrefix(ctx, staged, info.Size())
 		if err != nil {
 			return nil, err
 		}
-		prefixes[i] = shard.Prefix{Size: info.Size(), Sum: sum}
+		prefixes[i].Size, prefixes[i].Sum = info.Size(), sum
 	}
 	return prefixes, nil
 }
@@ -171,7 +172,15 @@ func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, 
 		return errors.Join(err, fmt.Errorf("the %d bytes staged before are gone", offset))
 	}
 	writer.open(target, offset)
-	got, err := copyAndHash(ctx, writer, from, file.Size-offset)
+	sum := newSum(file.Hole)
+	for _, e := range extentsOf(file, offset) {
+		if err == nil {
+			err = writer.skipTo(e.offset)
+		}
+		if err == nil {
+			err = copyAndHash(ctx, writer, from, e.size, sum)
+		}
+	}
 	if syncErr := writer.wait(); syncErr != nil {
 		// What the disk has lost must not count as arrived.
 		return errors.Join(syncErr, target.Truncate(0))
@@ -183,7 +192,7 @@ func receive(ctx context.Context, root *os.Root, file shard.File, offset int64, 
 	if err := binary.Read(from, binary.BigEndian, &want); err != nil {
 		return err
 	}
-	if got != want {
+	if sum.Sum64() != want {
 		return errors.Join(errDamaged, target.Truncate(offset))
 	}
 	return nil

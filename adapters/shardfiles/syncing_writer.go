@@ -28,7 +28,23 @@ func (w *syncingWriter) open(file *os.File, offset int64) {
 	w.file, w.started, w.written = file, offset, offset
 }
 
+// skipTo leaves a hole up to an offset. The file is open for appending.
+func (w *syncingWriter) skipTo(offset int64) error {
+	if offset == w.written {
+		return nil
+	}
+	w.written = offset
+	return w.file.Truncate(offset)
+}
+
+// Write also makes holes of the zeros that a stream has not left out.
 func (w *syncingWriter) Write(data []byte) (int, error) {
+	if len(data) >= minHoleBytes && allZeros(data) {
+		if err := w.skipTo(w.written + int64(len(data))); err != nil {
+			return 0, err
+		}
+		return len(data), nil
+	}
 	n, err := w.file.Write(data)
 	if err != nil {
 		return n, err

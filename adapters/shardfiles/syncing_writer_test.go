@@ -1,6 +1,7 @@
 package shardfiles
 
 import (
+	"bytes"
 	"os"
 	"testing"
 
@@ -16,9 +17,9 @@ func TestAFailedSyncEndsTheStream(t *testing.T) {
 	var w syncingWriter
 	w.open(null, 0)
 
-	_, err = w.Write(make([]byte, syncBytes))
+	_, err = w.Write(bytes.Repeat([]byte{1}, syncBytes))
 	require.NoError(t, err, "the sync runs beside the stream")
-	_, err = w.Write(make([]byte, syncBytes))
+	_, err = w.Write(bytes.Repeat([]byte{1}, syncBytes))
 
 	assert.ErrorContains(t, err, "sync")
 	assert.Error(t, w.wait())

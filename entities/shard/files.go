@@ -16,6 +16,8 @@ const (
 	maxPathBytes = 1024
 	// maxFileBytes bounds one file, far above any disk, so sizes cannot overflow.
 	maxFileBytes = 1 << 45
+	// maxHoleBytes bounds a hole, far above the host's padding.
+	maxHoleBytes = 64 << 20
 )
 
 // Manifest lists an image of a shard.
@@ -35,6 +37,18 @@ type File struct {
 	Size int64  `json:"size"`
 	// Target is the name of the folder beside a link that it points at.
 	Target string `json:"target,omitempty"`
+	// Hole counts towards Size, and is left out of a stream.
+	Hole Hole `json:"hole,omitzero"`
+}
+
+// Hole is a run of zeros in a file.
+type Hole struct {
+	Offset int64 `json:"offset"`
+	Size   int64 `json:"size"`
+}
+
+func (h Hole) fits(size int64) bool {
+	return h.Offset >= 0 && h.Size >= 0 && h.Size <= maxHoleBytes && h.Offset <= size-h.Size
 }
 
 // Kind is KindOf the path, or Unknown if the rest of the entry does not fit that.
@@ -73,6 +87,9 @@ func (m Manifest) Check(namespace string) error {
 		if _, twice := seen[name]; twice || len(name) > maxPathBytes || !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") ||
 			kind == Unknown || kind == Scratch || file.Size < 0 || file.Size > maxFileBytes {
 			return fault.Invalid.Errorf("shard %s cannot have a file %.200q of %d bytes", m.Shard, file.Path, file.Size)
+		}
+		if !file.Hole.fits(file.Size) {
+			return fault.Invalid.Errorf("shard %s cannot have a hole of %d bytes at %d in %.200q of %d bytes", m.Shard, file.Hole.Size, file.Hole.Offset, file.Path, file.Size)
 		}
 		seen[name] = kind
 	}
@@ -115,4 +132,6 @@ func (m Manifest) FirstSafeSecond() int64 {
 type Prefix struct {
 	Size int64  `json:"size"`
 	Sum  uint64 `json:"sum"`
+	// Sparse says that the file's hole may be left out. An earlier release needs the zeros.
+	Sparse bool `json:"sparse,omitempty"`
 }
