@@ -103,6 +103,8 @@ func (s localShard) captureInactive(folder string) (*image, error) {
 }
 
 func (s localShard) captureActive(ctx context.Context, storage *Storage, folder string) (taken *image, err error) {
+	storage.captureLocks.Lock(s.path)
+	defer storage.captureLocks.Unlock(s.path)
 	var cursor *lsmkv.CursorReplace
 	err = s.withBackgroundPaused(ctx, func(paused db.ShardLike, tasks []*queue.DiskQueue) error {
 		// Not by PrepareForBackup, whose new commit log would have the host compact the

@@ -38,6 +38,10 @@ type Storage struct {
 	unfinished unfinished
 	// taskLocks has a lock for each name of a shard: see pauseTasks.
 	taskLocks *esync.KeyLocker
+	// captureLocks has one for each shard, because the host's pauses do not count.
+	captureLocks *esync.KeyLocker
+	// working is the folder of frozen and staged files, inside ownFolder.
+	working string
 
 	mu sync.Mutex
 	// synced has, for each shard that has arrived, a time before which all its files are durable.
@@ -51,7 +55,7 @@ type Storage struct {
 // Storage returns the node's storage. Call it once, before any move is served.
 func (h *Host) Storage() (*Storage, error) {
 	s := &Storage{
-		unfinished: unfinished{dataPath: h.DataPath()}, host: h, taskLocks: esync.NewKeyLocker(),
+		unfinished: unfinished{dataPath: h.DataPath()}, host: h, taskLocks: esync.NewKeyLocker(), captureLocks: esync.NewKeyLocker(), working: "migrations",
 		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{},
 	}
 	// Images die with the process. Staged files are kept, to resume from.
@@ -63,7 +67,7 @@ func (h *Host) Storage() (*Storage, error) {
 }
 
 func (s *Storage) folderOf(uid string) string {
-	return filepath.Join(s.host.DataPath(), ownFolder, "migrations", uid)
+	return filepath.Join(s.host.DataPath(), ownFolder, s.working, uid)
 }
 
 func (s *Storage) migrationFolders() ([]string, error) {

@@ -131,6 +131,9 @@ func copyFile(from, to string) error {
 
 func (f *Frozen) path(i int) string { return filepath.Join(f.folder, strconv.Itoa(i)) }
 
+// PathOf returns where one of Files lies. A growing one may be longer than was kept.
+func (f *Frozen) PathOf(file int) string { return f.path(file) }
+
 // Files lists what was kept.
 func (f *Frozen) Files() []shard.File { return f.files }
 

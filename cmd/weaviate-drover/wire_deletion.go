@@ -60,6 +60,8 @@ func (p *plugin) deletionReason(namespace string) deletion.Reason {
 	switch record.Role() {
 	case custody.RoleIncoming:
 		return deletion.MoveUndone
+	case custody.RoleRestoring:
+		return deletion.RestoreUndone
 	case custody.RoleSuperseded:
 		return deletion.Moved
 	default:

@@ -40,6 +40,8 @@ type Record struct {
 	Migration *migration.Migration `json:"migration,omitempty"`
 	// Incoming is set while another cluster copies the namespace here.
 	Incoming *Incoming `json:"incoming,omitempty"`
+	// Restoring is set while a restore makes the namespace here.
+	Restoring *Restoring `json:"restoring,omitempty"`
 	// Answers are this cluster's last words to incoming migrations, so that a
 	// late or repeated call gets the same one.
 	Answers []Answer `json:"answers,omitempty"`
@@ -76,6 +78,15 @@ type Incoming struct {
 	Discarding bool `json:"discarding,omitempty"`
 }
 
+// Restoring is a restore's hold on a name.
+type Restoring struct {
+	UID  string `json:"uid" journal:"uid"`
+	Name string `json:"name"`
+	// Claimed says that the name was free once creation had been barred, so
+	// whatever bears it now is this restore's own.
+	Claimed bool `json:"claimed,omitempty"`
+}
+
 // Answer is how an incoming migration ended here.
 type Answer struct {
 	UID      string    `json:"uid" journal:"id"`
@@ -96,8 +107,8 @@ func (in *Incoming) Disarm() {
 	}
 }
 
-// Moving reports whether a migration from or to this cluster is under way.
-func (r Record) Moving() bool { return r.Migration.Active() || r.Incoming != nil }
+// Moving reports whether a migration from or to this cluster, or a restore to it, is under way.
+func (r Record) Moving() bool { return r.Migration.Active() || r.Incoming != nil || r.Restoring != nil }
 
 // Arriving returns the migration to this cluster that its origin has not yet
 // finished with, or nil.
@@ -113,7 +124,7 @@ func (r Record) Arriving() *migration.Migration {
 
 // Empty reports whether the record says nothing.
 func (r Record) Empty() bool {
-	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && len(r.Pointers) == 0 && len(r.Answers) == 0 && len(r.Unannounced) == 0
+	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && r.Restoring == nil && len(r.Pointers) == 0 && len(r.Answers) == 0 && len(r.Unannounced) == 0
 }
 
 // Pointer returns where an incarnation went from here.

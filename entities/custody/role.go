@@ -13,12 +13,17 @@ const (
 	RoleIncoming
 	// RoleSuperseded is the old copy of a namespace that has left.
 	RoleSuperseded
+	// RoleRestoring is what a restore is making, or is removing again.
+	RoleRestoring
 )
 
 // Role returns the role of the local copy.
 func (r Record) Role() Role {
 	if r.Incoming != nil && r.Incoming.Claimed {
 		return RoleIncoming
+	}
+	if r.Restoring != nil && r.Restoring.Claimed {
+		return RoleRestoring
 	}
 	if _, moved := r.Superseded(); moved {
 		return RoleSuperseded

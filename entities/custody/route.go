@@ -15,7 +15,7 @@ const (
 	Forward
 	// Bar answers as if the namespace were not here: its copy is still arriving.
 	Bar
-	// Gone answers likewise: the incarnation asked for has been deleted.
+	// Gone answers likewise: the incarnation asked for has been deleted, or is not restored yet.
 	Gone
 )
 
@@ -36,6 +36,9 @@ type Visit struct {
 // Route decides a request. Along any chain of forwards the epoch never falls
 // and rises at least at every second hop, so a request cannot circle.
 func (r Record) Route(v Visit) Route {
+	if r.Role() == RoleRestoring {
+		return Route{Verdict: Gone}
+	}
 	if v.Claim.Epoch > 0 {
 		return r.routeClaimed(v.Claim)
 	}

@@ -36,6 +36,8 @@ const (
 	Moved Reason = "moved"
 	// MoveUndone: this was the copy that a cancelled or failed move had made.
 	MoveUndone Reason = "move_undone"
+	// RestoreUndone: this was what a cancelled or failed restore had made.
+	RestoreUndone Reason = "restore_undone"
 )
 
 // Contents counts what a namespace has, by kind.

@@ -59,7 +59,7 @@ func (r Rule) apply(record custody.Record, route custody.Route) custody.Route {
 		return custody.Route{Verdict: custody.Bar, To: route.To}
 	case r == Lifecycle && route.Verdict == custody.Bar:
 		return custody.Route{Verdict: custody.Forward, To: route.To}
-	case r == Inquiry && record.Role() == custody.RoleIncoming:
+	case r == Inquiry && (record.Role() == custody.RoleIncoming || record.Role() == custody.RoleRestoring):
 		return custody.Route{Verdict: custody.Bar}
 	case r == Inquiry || r == Creating:
 		return custody.Route{Verdict: custody.Serve}

@@ -12,6 +12,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/ownership"
 )
 
 // Plan says what a request would do, and changes nothing.
@@ -44,6 +45,9 @@ func (c *Controller) mayMove(namespace string, r custody.Record) error {
 		if m.Active() {
 			return alreadyMoving(m)
 		}
+	}
+	if r.Restoring != nil {
+		return ownership.CheckNotMoving(namespace, r)
 	}
 	switch c.Catalogs.State(namespace) {
 	case catalog.Absent:

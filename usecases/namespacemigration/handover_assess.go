@@ -54,6 +54,8 @@ func (d *Destination) nameBlockers(p Proposal) migration.Blockers {
 	switch state := d.Catalogs.State(namespace); {
 	case r.Migration.Active() || r.Incoming != nil && r.Incoming.Migration.UID != uid:
 		blocker.Message, blocker.Remedy = fmt.Sprintf("another move of a namespace named %s is under way on %s", namespace, d.Self.Cluster), "wait for it to end; drover status says what it waits for"
+	case r.Restoring != nil:
+		blocker.Message, blocker.Remedy = fmt.Sprintf("restore %s is making a namespace named %s on %s", r.Restoring.Name, namespace, d.Self.Cluster), "cancel it, or choose another cluster"
 	case state == catalog.Deleting:
 		blocker.Message, blocker.Remedy, blocker.Passing = fmt.Sprintf("cluster %s is still deleting a namespace named %s", d.Self.Cluster, namespace), "wait for that to end", true
 	case state == catalog.Absent:

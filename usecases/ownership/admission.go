@@ -129,6 +129,9 @@ func (a *Admission) awaitFreeName(ctx context.Context, namespace string) error {
 // or to this cluster. The gate asks it as it issues the permit, so a destination
 // that has recorded a move and drained the gate knows that no create can follow.
 func CheckNotMoving(namespace string, record custody.Record) error {
+	if r := record.Restoring; r != nil {
+		return fault.Conflict.Errorf("namespace %s is being restored: try again when restore %s has ended, or cancel it", namespace, r.Name)
+	}
 	if record.Moving() {
 		return fault.Conflict.Errorf("namespace %s is being moved: try again when the migration has ended, or cancel it", namespace)
 	}

@@ -19,6 +19,8 @@ type Registry struct {
 	writing sync.Mutex
 	// lease is the time until which this node is known to follow a leader.
 	lease atomic.Pointer[time.Time]
+	// paused counts the pauses of each namespace. A published map is never changed.
+	paused atomic.Pointer[map[string]int]
 }
 
 // registryState is never changed once it is published.
@@ -53,7 +55,7 @@ func (r *Registry) Records() []custody.Record {
 // reports whether the node has read the journal since it started.
 func (r *Registry) Trusted(namespace string) bool {
 	s := r.state.Load()
-	return s.started && !s.doubted[namespace] && (!s.records[namespace].Migration.Active() || r.leased())
+	return s.started && !r.isPaused(namespace) && !s.doubted[namespace] && (!s.records[namespace].Migration.Active() || r.leased())
 }
 
 func (r *Registry) leased() bool { return time.Now().Before(*r.lease.Load()) }
