@@ -17,8 +17,8 @@ type trip struct {
 	last      departure
 }
 
-// tripOf is false for a namespace that had only shards on the subject, and its home elsewhere.
-func tripOf(d *Departures, subject fleet.Place) (trip, bool) {
+// tripOf is false for a namespace whose shards were only gathered at its home.
+func tripOf(d *Departures) (trip, bool) {
 	last := d.Moves[len(d.Moves)-1]
 	// An earlier move may be that of another namespace of the name.
 	first := len(d.Moves) - 1
@@ -26,7 +26,7 @@ func tripOf(d *Departures, subject fleet.Place) (trip, bool) {
 		first--
 	}
 	home := d.Moves[first].From
-	return trip{namespace: d.Namespace, home: home, last: last}, covers(subject, home) && home != last.To
+	return trip{namespace: d.Namespace, home: home, last: last}, home != last.To
 }
 
 // leadsTo reports whether the next move is known to be the same namespace's.
@@ -84,6 +84,8 @@ func planReturn(o *Operation, trips []trip, clusters []survey.Cluster, now time.
 		case moving:
 		case ok && home < 0:
 			rest.plan.LeftBehind = append(rest.plan.LeftBehind, Stuck{Namespace: t.namespace, Reason: fmt.Sprintf("node %s is no longer a member", t.home)})
+		case ok && !l.nodes[home].open && !covers(o.Subject, t.home):
+			rest.plan.LeftBehind = append(rest.plan.LeftBehind, Stuck{Namespace: t.namespace, Reason: fmt.Sprintf("its former home, %s, is drained", t.home)})
 		case ok:
 			l.loads, homes = append(l.loads, l.loadOf(t.last.To.Cluster, found)), append(homes, home)
 		case reason != "":

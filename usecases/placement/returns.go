@@ -82,7 +82,7 @@ func (r *Returns) planRemaining(ctx context.Context, o *Operation, now time.Time
 	var trips []trip
 	names := []string{o.Subject.Cluster}
 	for _, namespace := range slices.Sorted(maps.Keys(departed)) {
-		if t, ok := tripOf(departed[namespace], o.Subject); ok {
+		if t, ok := tripOf(departed[namespace]); ok {
 			if trips = append(trips, t); !slices.Contains(names, t.last.To.Cluster) {
 				names = append(names, t.last.To.Cluster)
 			}

@@ -202,6 +202,28 @@ func TestAReturnBringsAClusterBackFromAnotherToTheNodesItLeft(t *testing.T) {
 	}
 }
 
+func TestAReturnTakesHomeWhatHadOnlyAShardOnTheNode(t *testing.T) {
+	drained := func(to fleet.Place) *world {
+		w := newWorld(t, 1)
+		w.homes["ns0"], w.strays = east("e2"), map[string]string{"ns0": "e1"}
+		require.Equal(t, 1, w.run(Request{Kind: Drain, Subject: east("e1"), Destination: to}).Moved)
+		return w
+	}
+	for to, moves := range map[fleet.Place]int{{}: 0, east("e3"): 1, {Cluster: "west"}: 1} {
+		w := drained(to)
+		o := w.run(returnTo("e1"))
+		require.Equal(t, east("e2"), w.homes["ns0"], to)
+		require.Equal(t, moves, o.Moved, to)
+		require.Empty(t, o.LeftBehind, to)
+	}
+
+	w := drained(east("e3"))
+	w.run(drainOf("e2"))
+	o := w.run(returnTo("e1"))
+	require.Equal(t, Completed, o.Phase)
+	require.Equal(t, []Stuck{{"ns0", "its former home, east/e2, is drained"}}, o.LeftBehind)
+}
+
 func TestARefusedReturnLeavesTheNodeDrained(t *testing.T) {
 	for want, prepare := range map[string]func(*world){
 		"needs a newer Drover on east/e2": func(w *world) {

@@ -45,6 +45,8 @@ type world struct {
 	untold     bool
 	deletions  []deletion.Status
 	departures departureTable
+	// strays names a node of east that has a shard of a namespace beside its home, until that moves.
+	strays map[string]string
 
 	returns *Returns
 	local   *LocalCluster
@@ -165,6 +167,9 @@ func (w *world) Survey(_ context.Context, name string) (survey.Cluster, error) {
 			}
 			holding := fleet.Holding{Namespace: ns, Node: nodeName, Shards: 1, Bytes: w.sizes[ns]}
 			namespace := survey.Namespace{Name: ns, Home: nodeName, Holdings: []fleet.Holding{holding}}
+			if stray := w.strays[ns]; stray != "" {
+				namespace.Holdings = append(namespace.Holdings, fleet.Holding{Namespace: ns, Node: stray, Shards: 1, Bytes: 1})
+			}
 			if cluster.TellsIncarnations {
 				namespace.Incarnation = w.incarnations[ns]
 			}
@@ -260,6 +265,7 @@ func (w *world) finishOne() {
 		m.Phase, m.Error = migration.Failed, "the disk is full"
 	default:
 		m.Phase, w.homes[m.Namespace] = migration.Completed, m.Destination
+		delete(w.strays, m.Namespace)
 		w.incarnations[m.Namespace] = cmp.Or(m.Incarnation, w.incarnations[m.Namespace])
 		if m.Origin.Cluster == "east" && !m.BetweenNodes() {
 			require.NoError(w.t, w.returns.NoteRemoval(w.t.Context(), m.Namespace))
