@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -67,6 +66,7 @@ func parseLink(entry Entry) (*link, error) {
 }
 
 // chain is one record's links, each list in Raft order. valid is never empty.
+// It is never changed once the view has it.
 type chain struct {
 	valid, void []*link
 }
@@ -88,36 +88,4 @@ func (c *chain) add(l *link) {
 
 func (c *chain) holds(nonce string) bool {
 	return c != nil && slices.ContainsFunc(c.valid, func(l *link) bool { return l.Nonce == nonce })
-}
-
-// view is the log at one moment. It is never changed.
-type view struct {
-	links  map[uint64]*link
-	chains map[string]*chain
-	err    error
-}
-
-func (v *view) advance(entries []Entry) (next *view, changed bool) {
-	unseen := func(e Entry) bool { return v.links[e.Index] == nil }
-	if v.err == nil && len(entries) == len(v.links) && !slices.ContainsFunc(entries, unseen) {
-		return v, false
-	}
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Index, b.Index) })
-	next = &view{links: make(map[uint64]*link, len(entries)), chains: make(map[string]*chain, len(v.chains))}
-	for _, entry := range entries {
-		l := v.links[entry.Index]
-		if l == nil {
-			var err error
-			if l, err = parseLink(entry); err != nil {
-				next.err = err
-				continue
-			}
-		}
-		next.links[l.Index] = l
-		if next.chains[l.Key] == nil {
-			next.chains[l.Key] = &chain{}
-		}
-		next.chains[l.Key].add(l)
-	}
-	return next, true
 }

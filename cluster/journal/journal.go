@@ -9,8 +9,6 @@ package journal
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 
 	"github.com/droverdb/drover/entities/event"
 )
@@ -37,32 +35,33 @@ type Log interface {
 	CatchUp(ctx context.Context) error
 }
 
+// ChangeLog is a Log that can say what has changed, so that a Journal need not
+// read all of it each time. Only one Journal may read it.
+type ChangeLog interface {
+	Log
+	// Changes returns the entries that have been created since the last call, and
+	// the indexes of those that have been removed. If it cannot say, complete is
+	// false, and the caller reads Entries.
+	Changes() (created []Entry, removed []uint64, complete bool)
+}
+
 // Journal is one node's view of the log, as chains.
 type Journal struct {
 	log     Log
 	changed event.Signal
-	view    atomic.Pointer[view]
-	// reading also guards tables, which is a pointer to keep a Journal comparable.
-	reading sync.Mutex
-	tables  *[]anyTable
+	view    *view
 }
-
-type anyTable interface{ Err() error }
 
 // New returns a journal that has read the log as it stands.
 func New(log Log) *Journal {
-	j := &Journal{log: log, tables: new([]anyTable)}
-	j.view.Store(&view{})
+	j := &Journal{log: log, view: newView()}
 	j.Refresh()
 	return j
 }
 
 // Refresh reads the log again. Call it whenever the log may have changed.
 func (j *Journal) Refresh() {
-	j.reading.Lock()
-	defer j.reading.Unlock()
-	if next, changed := j.view.Load().advance(j.log.Entries()); changed {
-		j.view.Store(next)
+	if j.view.advance(j.log) {
 		j.changed.Fire()
 	}
 }
@@ -72,4 +71,8 @@ func (j *Journal) Changed() <-chan struct{} { return j.changed.Next() }
 
 // Err reports an entry that this version cannot read. While there is one, the
 // view is incomplete and nothing may be written.
-func (j *Journal) Err() error { return j.view.Load().err }
+func (j *Journal) Err() error {
+	j.view.mu.RLock()
+	defer j.view.mu.RUnlock()
+	return firstError(j.view.unreadable)
+}

@@ -2,23 +2,28 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/internal/features"
+	"github.com/droverdb/drover/internal/index"
 )
 
 // writeLimit bounds one Update or Delete. Without a quorum, the host would
 // take 25 seconds to give up.
 const writeLimit = 10 * time.Second
+
+// keptChanges is how many changes a table remembers, unless it has more records.
+const keptChanges = 1024
 
 // Table is the records of one kind. Values that Get and List return are shared:
 // do not change them.
@@ -30,24 +35,18 @@ type Table[T any] struct {
 	needs      features.Feature
 	everywhere func(features.Feature) bool
 
-	mu      sync.Mutex
-	view    *view
-	keys    []string
-	decoded map[string]decoded[T]
-	err     error
-}
-
-type decoded[T any] struct {
-	index uint64
-	value T
+	// The view's lock guards the rest. Keys are without the prefix.
+	values  map[string]*T
+	damaged map[string]error
+	// changes has the keys of the last changes, of which the latest made version.
+	changes []string
+	version uint64
 }
 
 // NewTable returns the table of one kind. The kind is stored: never change it.
 func NewTable[T any](j *Journal, kind string) *Table[T] {
-	t := &Table[T]{journal: j, prefix: kind + "/"}
-	j.reading.Lock()
-	defer j.reading.Unlock()
-	*j.tables = append(*j.tables, t)
+	t := &Table[T]{journal: j, prefix: kind + "/", values: map[string]*T{}, damaged: map[string]error{}, version: 1}
+	j.view.register(t)
 	return t
 }
 
@@ -61,58 +60,69 @@ func NewFeatureTable[T any](j *Journal, kind string, needs features.Feature, eve
 }
 
 // Get returns a record as this node has applied it.
-func (t *Table[T]) Get(key string) (T, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.decode()
-	d, ok := t.decoded[t.prefix+key]
-	return d.value, ok
+func (t *Table[T]) Get(key string) (value T, ok bool) {
+	t.journal.view.mu.RLock()
+	defer t.journal.view.mu.RUnlock()
+	if found := t.values[key]; found != nil {
+		return *found, true
+	}
+	return value, false
 }
 
 // List returns every record as this node has applied it, sorted by key.
 func (t *Table[T]) List() []T {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.decode()
-	values := make([]T, len(t.keys))
-	for i, key := range t.keys {
-		values[i] = t.decoded[key].value
+	t.journal.view.mu.RLock()
+	defer t.journal.view.mu.RUnlock()
+	values := make([]T, 0, len(t.values))
+	for _, key := range slices.Sorted(maps.Keys(t.values)) {
+		values = append(values, *t.values[key])
 	}
 	return values
 }
 
-// Err reports a record that cannot be read, and so is missing from Get and List.
-func (t *Table[T]) Err() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.decode()
-	return t.err
+// Since returns what has changed after a version. It serves Drover's own indexes.
+func (t *Table[T]) Since(version uint64) index.Delta[T] {
+	t.journal.view.mu.RLock()
+	defer t.journal.view.mu.RUnlock()
+	behind := t.version - version
+	if behind > uint64(len(t.changes)) {
+		return index.Delta[T]{Version: t.version, Whole: true, Set: maps.Clone(t.values)}
+	}
+	delta := index.Delta[T]{Version: t.version, Set: map[string]*T{}}
+	for _, key := range t.changes[uint64(len(t.changes))-behind:] {
+		if value := t.values[key]; value != nil {
+			delta.Set[key] = value
+		} else {
+			delta.Removed = append(delta.Removed, key)
+		}
+	}
+	return delta
 }
 
-func (t *Table[T]) decode() {
-	view := t.journal.view.Load()
-	if view == t.view {
+// Err reports a record that cannot be read, and so is missing from Get and List.
+func (t *Table[T]) Err() error {
+	t.journal.view.mu.RLock()
+	defer t.journal.view.mu.RUnlock()
+	return cmp.Or(t.damage(), firstError(t.journal.view.unreadable))
+}
+
+func (t *Table[T]) damage() error { return firstError(t.damaged) }
+
+func (t *Table[T]) set(key string, last *link) {
+	key, ours := strings.CutPrefix(key, t.prefix)
+	if !ours {
 		return
 	}
-	before := t.decoded
-	t.view, t.keys, t.decoded, t.err = view, nil, make(map[string]decoded[T], len(before)), view.err
-	for key, chain := range view.chains {
-		last := chain.last()
-		if last.Value == nil || !strings.HasPrefix(key, t.prefix) {
-			continue
-		}
-		d := before[key]
-		if d.index != last.Index {
-			value, err := valueOf[T](last)
-			if err != nil {
-				t.err = err
-				continue
-			}
-			d = decoded[T]{index: last.Index, value: value}
-		}
-		t.keys, t.decoded[key] = append(t.keys, key), d
+	delete(t.values, key)
+	delete(t.damaged, key)
+	if value, err := valueOf[T](last); err != nil {
+		t.damaged[key] = err
+	} else if last.Value != nil {
+		t.values[key] = &value
 	}
-	slices.Sort(t.keys)
+	t.changes, t.version = append(t.changes, key), t.version+1
+	// For a reader that is further behind, reading the table whole costs no more.
+	t.changes = t.changes[max(0, len(t.changes)-max(len(t.values), keptChanges)):]
 }
 
 func valueOf[T any](l *link) (value T, err error) {
@@ -175,7 +185,7 @@ func (j *Journal) write(ctx context.Context, key string, needs features.Feature,
 		return err
 	}
 	for {
-		last := j.view.Load().chains[key].last()
+		last := j.view.chain(key).last()
 		value, write, err := next(last)
 		if err != nil || !write {
 			return err
@@ -195,7 +205,7 @@ func (j *Journal) write(ctx context.Context, key string, needs features.Feature,
 		} else if err := j.catchUp(ctx); err != nil {
 			return fmt.Errorf("write journal record %q: %w", key, createErr)
 		}
-		chain := j.view.Load().chains[key]
+		chain := j.view.chain(key)
 		if chain.holds(ours.Nonce) {
 			return nil
 		}
