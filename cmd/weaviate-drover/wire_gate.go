@@ -10,8 +10,10 @@ import (
 
 	"github.com/droverdb/drover/adapters/handlers/gateway"
 	"github.com/droverdb/drover/adapters/metrics"
+	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/locator"
+	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/routing"
 )
 
@@ -56,9 +58,14 @@ func (p *plugin) wireGate() error {
 		})))
 	}
 	p.run("gateway", func(ctx context.Context) error {
-		front.KeepWarm(ctx, p.registry)
+		front.KeepWarm(ctx, unfinishedOnly{p.registry})
 		front.Close()
 		return nil
 	})
 	return nil
 }
+
+// unfinishedOnly is the registry for a reader that looks only for moves under way.
+type unfinishedOnly struct{ *ownership.Registry }
+
+func (r unfinishedOnly) Records() []custody.Record { return r.Unfinished() }

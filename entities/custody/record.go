@@ -110,6 +110,14 @@ func (in *Incoming) Disarm() {
 // Moving reports whether a migration from or to this cluster, or a restore to it, is under way.
 func (r Record) Moving() bool { return r.Migration.Active() || r.Incoming != nil || r.Restoring != nil }
 
+// Unfinished reports whether anything may be left to do: a migration or a restore is
+// under way, or a migration ended without a side or a node that took part. Any other
+// record is only looked up.
+func (r Record) Unfinished() bool {
+	m := r.Migration
+	return r.Moving() || r.Arriving() != nil || len(r.Unannounced) > 0 || m != nil && (m.Settled != "" || len(m.DownNodes) > 0)
+}
+
 // Arriving returns the migration to this cluster that its origin has not yet
 // finished with, or nil.
 func (r Record) Arriving() *migration.Migration {

@@ -96,6 +96,10 @@ func (r *Responder) Unlisted(ctx context.Context) (clusters []string) {
 // unlistedPointers passes over a name that has been used and deleted here since.
 // That is how an operator says that a namespace went with its retired cluster.
 func (r *Responder) unlistedPointers() []Location {
+	journal, indexed := r.journal.(interface{ PointedTo() []string })
+	if indexed && !slices.ContainsFunc(journal.PointedTo(), func(cluster string) bool { return !r.locator.lists(cluster) }) {
+		return nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if asOf := r.journal.Changed(); asOf != r.asOf {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -27,6 +28,9 @@ type Cluster struct {
 	Peers    *Peers
 	Limits   Limits
 	Logger   logrus.FieldLogger
+
+	indexing sync.Once
+	indexed  indexes
 }
 
 // nodesUp returns the members that no operator has declared down.

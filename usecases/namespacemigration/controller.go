@@ -36,7 +36,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	defer cancel()
 	for {
 		next := c.Journal.Changed()
-		for _, record := range c.Journal.Records.List() {
+		for _, record := range c.unfinished() {
 			if d := c.enlist(record.Migration); d != nil {
 				running.Go(func() {
 					defer c.dismiss(d)

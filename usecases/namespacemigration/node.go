@@ -237,11 +237,11 @@ func (n *Node) tidy(ctx context.Context, swept map[string]string) error {
 	n.sender.Release(sending)
 	n.receiver.Release(receiving)
 	failed := n.storage.Tidy(func(uid string) bool {
-		return slices.ContainsFunc(n.registry.Records(), func(r custody.Record) bool {
+		return slices.ContainsFunc(n.registry.Unfinished(), func(r custody.Record) bool {
 			return sending(r.Namespace, uid) || receiving(r.Namespace, uid)
 		})
 	})
-	for _, r := range n.registry.Records() {
+	for _, r := range n.registry.Unfinished() {
 		// Only a node that the controller gave up on can have leftover shards by now.
 		m := r.Migration
 		if m == nil || m.Active() || !endingOf(m).missed(m) || swept[r.Namespace] == m.UID {
@@ -260,7 +260,7 @@ func (n *Node) markUnfinished() error {
 	n.marking.Lock()
 	defer n.marking.Unlock()
 	var moving []string
-	for _, r := range n.registry.Records() {
+	for _, r := range n.registry.Unfinished() {
 		if n.registry.IsMigrating(r.Namespace) || r.Arriving() != nil {
 			moving = append(moving, r.Namespace)
 		}

@@ -33,45 +33,66 @@ func (s *Service) originOf(ctx context.Context, request migration.Request) (orig
 		}
 	}
 	replies := s.standings(ctx, request)
-	for _, r := range replies {
-		if r.Err == nil {
-			responsive = append(responsive, r.From)
-		}
-	}
-	replies = slices.DeleteFunc(replies, func(r standingReply) bool { return !means(request, r.From) })
+	responsive = slices.DeleteFunc(s.leaders(), func(leader fleet.Place) bool {
+		return slices.ContainsFunc(replies, func(r standingReply) bool { return r.From == leader && r.Err != nil })
+	})
 	origin, err = s.chooseOrigin(replies, request)
 	return origin, responsive, err
 }
 
-// means reports whether a request may be about that cluster's namespace.
-func means(request migration.Request, leader fleet.Place) bool {
-	return request.OriginCluster == "" || request.OriginCluster == leader.Cluster
-}
-
 type standingReply = fanout.Reply[fleet.Place, Standing]
 
-// standings does not wait long for a cluster that has no part in the move. The
-// parts are this cluster, the destination, and one that has the namespace.
+// standings asks the clusters whose namespace a request may mean.
 func (s *Service) standings(ctx context.Context, request migration.Request) []standingReply {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	cutoff := time.AfterFunc(fleetLimit, cancel)
-	defer cutoff.Stop()
-	var mu sync.Mutex
-	began, found := time.Now(), false
-	awaited := map[string]bool{s.cluster: true, cmp.Or(request.Destination.Cluster, s.cluster): true}
-	return fanout.Ask(ctx, s.leaders(), fleetLimit, func(ctx context.Context, leader fleet.Place) (Standing, error) {
+	leaders := s.leaders()
+	if request.OriginCluster != "" {
+		leaders = []fleet.Place{{Cluster: request.OriginCluster}}
+	}
+	cutoff := s.newCutoff(ctx, request)
+	defer cutoff.stop()
+	return fanout.Ask(cutoff.ctx, leaders, 0, func(ctx context.Context, leader fleet.Place) (Standing, error) {
 		there, err := s.peers.Standing(ctx, leader, request.Namespace)
-		mu.Lock()
-		defer mu.Unlock()
-		wasEnough := found && len(awaited) == 0
-		delete(awaited, leader.Cluster)
-		found = found || leader.Cluster == request.OriginCluster || err == nil && there.State.Live() && means(request, leader) && there.Record.Role() == custody.RoleServing
-		if !wasEnough && found && len(awaited) == 0 {
-			cutoff.Reset(max(bystanderWait, bystanderFactor*time.Since(began)))
-		}
+		cutoff.heard(leader.Cluster, err == nil && there.State.Live() && there.Record.Role() == custody.RoleServing)
 		return there, err
 	})
+}
+
+// cutoff ends the wait for clusters that have no part in a move. The parts are this
+// cluster, the destination, and one that has the namespace.
+type cutoff struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	began  time.Time
+
+	mu      sync.Mutex
+	awaited map[string]bool
+	found   bool
+	timer   *time.Timer
+}
+
+func (s *Service) newCutoff(ctx context.Context, request migration.Request) *cutoff {
+	c := &cutoff{began: time.Now(), found: request.OriginCluster != "", awaited: map[string]bool{
+		s.cluster: true, cmp.Or(request.Destination.Cluster, s.cluster): true, cmp.Or(request.OriginCluster, s.cluster): true,
+	}}
+	c.ctx, c.cancel = context.WithTimeout(ctx, fleetLimit)
+	return c
+}
+
+// heard notes that a cluster has answered or failed, and whether it has the namespace.
+func (c *cutoff) heard(cluster string, has bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.awaited, cluster)
+	if c.found = c.found || has; c.found && len(c.awaited) == 0 && c.timer == nil {
+		c.timer = time.AfterFunc(max(bystanderWait, bystanderFactor*time.Since(c.began)), c.cancel)
+	}
+}
+
+// stop is called once nobody calls heard any more.
+func (c *cutoff) stop() {
+	if c.cancel(); c.timer != nil {
+		c.timer.Stop()
+	}
 }
 
 // chooseOrigin refuses a name that several clusters have, unless the only other

@@ -91,9 +91,15 @@ type Standing struct {
 	State  catalog.State  `json:"state"`
 }
 
-// Query selects migrations: the one of that name, or all.
+// Query selects migrations: the one of that name, or all. The other fields say how
+// few are needed, and the answer may have more: an earlier release ignores them.
 type Query struct {
-	Name string `json:"name,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	// Ended, if not 0, asks for only so many of those that have ended, newest first.
+	// They follow After, which is a place in that order as a list's cursor holds it.
+	Ended int    `json:"ended,omitempty"`
+	After string `json:"after,omitempty"`
 }
 
 // Listing is a migration as one cluster knows it.

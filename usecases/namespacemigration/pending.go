@@ -23,7 +23,7 @@ func (d *driver) takeSlot(ctx context.Context, m *migration.Migration) error {
 
 func (c *Controller) ahead(m *migration.Migration) int {
 	ahead := 0
-	for _, r := range c.Journal.Records.List() {
+	for _, r := range c.unfinished() {
 		other := r.Migration
 		if !other.Copying() || other.UID == m.UID || other.Hold && other.Phase == migration.Ready {
 			continue
@@ -40,7 +40,7 @@ func (c *Controller) ahead(m *migration.Migration) int {
 func (c *Controller) heldSlots() (limit, free int) {
 	limit = cmp.Or(c.Limits.Held, max(defaultHeld, c.Limits.Running))
 	free = limit
-	for _, r := range c.Journal.Records.List() {
+	for _, r := range c.unfinished() {
 		if m := r.Migration; m.Copying() && m.Hold {
 			free--
 		}

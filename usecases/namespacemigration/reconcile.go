@@ -72,7 +72,7 @@ func (d *Destination) Reconcile(ctx context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(parallelReconciles)
 	start := func(work func() error) { group.Go(func() error { return fault.Contain(work) }) }
-	for _, r := range d.Journal.Records.List() {
+	for _, r := range d.unfinished() {
 		if r.Arriving() != nil {
 			start(func() error { return d.askOrigin(ctx, r) })
 		}

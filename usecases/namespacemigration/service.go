@@ -47,7 +47,7 @@ func (s *Service) Create(ctx context.Context, request migration.Request) (migrat
 	// The name is looked up second, so that a twin of this request that made the
 	// namespace "already moving" is found.
 	if request.Name != "" {
-		if same, findErr := s.find(ctx, request.Name, answered); findErr == nil {
+		if same, found := s.findRepeated(ctx, request, answered); found {
 			return same.Status, sameRequest(&same.Status.Migration, request)
 		}
 	}
@@ -100,7 +100,7 @@ func (s *Service) find(ctx context.Context, name string, leaders []fleet.Place) 
 	if fleet.CheckName("name", name) != nil {
 		return located{}, noSuchMigration(name)
 	}
-	found, silent := s.gather(ctx, leaders, Query{Name: name})
+	found, silent := s.gather(ctx, leaders, Query{Name: name}, s.peers.Migrations)
 	if len(found) > 0 {
 		return found[0], nil
 	}
@@ -110,10 +110,36 @@ func (s *Service) find(ctx context.Context, name string, leaders []fleet.Place) 
 	return located{}, noSuchMigration(name)
 }
 
+// findRepeated finds the migration that has a request's name.
+func (s *Service) findRepeated(ctx context.Context, request migration.Request, leaders []fleet.Place) (located, bool) {
+	list := s.peers.Migrations
+	if request.OriginCluster != "" {
+		// The other clusters have not been asked yet, and one may be down.
+		cutoff := s.newCutoff(ctx, request)
+		defer cutoff.stop()
+		list = func(ctx context.Context, leader fleet.Place, query Query) ([]Listing, error) {
+			defer cutoff.heard(leader.Cluster, false)
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(cutoff.ctx, cancel)()
+			return s.peers.Migrations(ctx, leader, query)
+		}
+	}
+	if found, _ := s.gather(ctx, leaders, Query{Name: request.Name}, list); len(found) > 0 {
+		return found[0], true
+	}
+	return located{}, false
+}
+
 // List returns every migration that is kept, newest first, and the clusters
 // that did not answer.
 func (s *Service) List(ctx context.Context) (statuses []migration.Status, unreachableClusters []string, err error) {
-	found, silent := s.gather(ctx, s.leaders(), Query{})
+	return s.Select(ctx, Query{})
+}
+
+// Select is List for a caller that needs only some. It may return more.
+func (s *Service) Select(ctx context.Context, query Query) (statuses []migration.Status, unreachableClusters []string, err error) {
+	found, silent := s.gather(ctx, s.leaders(), query, s.peers.Migrations)
 	for _, l := range found {
 		statuses = append(statuses, l.Status)
 	}
@@ -121,11 +147,11 @@ func (s *Service) List(ctx context.Context) (statuses []migration.Status, unreac
 }
 
 // gather asks the leaders. A migration's origin speaks for it if it answers.
-func (s *Service) gather(ctx context.Context, leaders []fleet.Place, query Query) (found []located, silent []string) {
+func (s *Service) gather(ctx context.Context, leaders []fleet.Place, query Query, list Call[Query, []Listing]) (found []located, silent []string) {
 	asking, cancel := context.WithTimeout(ctx, fleetLimit)
 	defer cancel()
 	ask := func(ctx context.Context, leader fleet.Place) ([]Listing, error) {
-		listings, err := s.peers.Migrations(ctx, leader, query)
+		listings, err := list(ctx, leader, query)
 		if query.Name != "" && len(listings) > 0 && listings[0].Status.Origin.Cluster == leader.Cluster {
 			cancel() // No need to wait for a cluster that is down.
 		}
@@ -143,7 +169,11 @@ func (s *Service) gather(ctx context.Context, leaders []fleet.Place, query Query
 		}
 	}
 	for _, l := range best {
-		if l.Arriving && !slices.Contains(silent, l.Status.Origin.Cluster) {
+		originAnswers := !slices.Contains(silent, l.Status.Origin.Cluster)
+		if l.Arriving && originAnswers && query.Ended > 0 {
+			l = s.atOrigin(asking, l)
+		}
+		if l.Arriving && originAnswers {
 			s.explain(ctx, &l)
 		}
 		found = append(found, l)
@@ -152,6 +182,17 @@ func (s *Service) gather(ctx context.Context, leaders []fleet.Place, query Query
 		return cmp.Or(b.Status.CreatedAt().Compare(a.Status.CreatedAt()), cmp.Compare(a.Status.UID, b.Status.UID))
 	})
 	return found, silent
+}
+
+// atOrigin returns the origin's own listing of an arriving migration, which it may
+// have left out of a short list. If it has none, the destination's stands.
+func (s *Service) atOrigin(ctx context.Context, arriving located) located {
+	origin := fleet.Place{Cluster: arriving.Status.Origin.Cluster}
+	listings, _ := s.peers.Migrations(ctx, origin, Query{Name: arriving.Status.Name})
+	if i := slices.IndexFunc(listings, func(l Listing) bool { return l.Status.UID == arriving.Status.UID }); i >= 0 {
+		return located{Listing: listings[i], at: origin}
+	}
+	return arriving
 }
 
 // explain replaces the destination's condition, which is written for an origin

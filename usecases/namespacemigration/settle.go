@@ -24,7 +24,7 @@ func (d *Destination) Settle(ctx context.Context, _ fleet.Place, a Amendment) (m
 	if err := (migration.Amendment{Action: migration.Settle, Keep: a.Keep}).Check(); err != nil {
 		return migration.Status{}, err
 	}
-	records := d.Journal.Records.List()
+	records := d.unfinished()
 	i := slices.IndexFunc(records, func(r custody.Record) bool { return r.Arriving() != nil && r.Arriving().Name == a.Name })
 	if i < 0 {
 		return migration.Status{}, noSuchMigration(a.Name)

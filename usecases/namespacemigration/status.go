@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -114,7 +115,7 @@ func (c *Controller) Migrations(ctx context.Context, _ fleet.Place, query Query)
 	for _, m := range c.known(query) {
 		listings = append(listings, Listing{Status: c.status(ctx, m)})
 	}
-	for _, r := range c.Journal.Records.List() {
+	for _, r := range c.unfinished() {
 		if m := r.Arriving(); m != nil && query.matches(m) {
 			listings = append(listings, Listing{Status: arrivingStatus(r), Arriving: true})
 		}
@@ -124,7 +125,7 @@ func (c *Controller) Migrations(ctx context.Context, _ fleet.Place, query Query)
 
 // Unfinished returns the migrations that this node drives: none unless it leads.
 func (c *Controller) Unfinished(ctx context.Context) (statuses []migration.Status) {
-	for _, r := range c.Journal.Records.List() {
+	for _, r := range c.unfinished() {
 		if m := r.Migration; m.Active() && c.driverOf(m.UID) != nil {
 			statuses = append(statuses, c.status(ctx, m))
 		}
@@ -132,10 +133,11 @@ func (c *Controller) Unfinished(ctx context.Context) (statuses []migration.Statu
 	return statuses
 }
 
-func (q Query) matches(m *migration.Migration) bool { return q.Name == "" || q.Name == m.Name }
+func (q Query) matches(m *migration.Migration) bool {
+	return (q.Name == "" || q.Name == m.Name) && (q.Namespace == "" || q.Namespace == m.Namespace)
+}
 
-// known returns the migrations that started here and are still kept. The
-// records are read first, since a migration is archived before it is replaced.
+// known returns the migrations that started here and are still kept.
 func (c *Controller) known(query Query) []*migration.Migration {
 	var migrations []*migration.Migration
 	seen := map[string]bool{}
@@ -144,13 +146,28 @@ func (c *Controller) known(query Query) []*migration.Migration {
 			migrations, seen[m.UID] = append(migrations, m), true
 		}
 	}
-	for _, r := range c.Journal.Records.List() {
+	records, archived := c.candidates(query)
+	for _, r := range records {
 		add(r.Migration)
 	}
-	for _, m := range c.Journal.Archive.List() {
+	for _, m := range archived {
 		add(&m)
 	}
 	return migrations
+}
+
+// candidates reads in the order in which a migration passes from one place to the
+// next, so that it misses none: it ends, is archived, and is then replaced.
+func (c *Controller) candidates(q Query) ([]custody.Record, []migration.Migration) {
+	x := c.indexes()
+	switch {
+	case q.Name != "":
+		return x.byName.Find(q.Name), x.archive.byName.Find(q.Name)
+	case q.Namespace != "":
+		record, _ := c.Journal.Records.Get(q.Namespace)
+		return []custody.Record{record}, x.archive.byNamespace.Find(q.Namespace)
+	}
+	return append(c.unfinished(), x.newest.After(q.After, q.Ended)...), x.archive.newest.After(q.After, q.Ended)
 }
 
 // Standing reports what this cluster has and has journalled under a name.

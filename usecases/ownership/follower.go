@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fanout"
+	"github.com/droverdb/drover/internal/index"
 )
 
 const (
@@ -43,6 +44,8 @@ type Follower struct {
 	ports    *FollowerPorts
 	registry *Registry
 	copying  sync.Mutex
+	// copied is the version of the records that the registry has.
+	copied uint64
 }
 
 // NewFollower returns the follower of a registry.
@@ -68,21 +71,24 @@ func (f *Follower) Mirror(ctx context.Context) error {
 func (f *Follower) copy() error {
 	f.copying.Lock()
 	defer f.copying.Unlock()
+	delta := index.Since[custody.Record](f.ports.Records, f.copied)
 	if err := f.ports.Records.Err(); err != nil {
 		// The record that cannot be read may be the one that bars a namespace.
 		f.registry.edit(func(s *registryState) { s.started = false })
 		return err
 	}
-	f.registry.Set(f.ports.Records.List()...)
-	var gone []string
-	for namespace := range f.registry.state.Load().records {
-		if _, ok := f.ports.Records.Get(namespace); !ok {
-			gone = append(gone, namespace)
+	f.registry.edit(func(s *registryState) {
+		if delta.Whole {
+			s.clear()
 		}
-	}
-	if len(gone) > 0 {
-		f.registry.Remove(gone...)
-	}
+		for _, namespace := range delta.Removed {
+			s.remove(namespace)
+		}
+		for _, record := range delta.Set {
+			s.set(record)
+		}
+	})
+	f.copied = delta.Version
 	return nil
 }
 
@@ -116,9 +122,9 @@ func start(s *registryState) {
 		return
 	}
 	s.started = true
-	for namespace, record := range s.records {
+	for _, record := range recordsOf(s.unfinished) {
 		if record.Contested() != nil {
-			s.doubted[namespace] = true
+			s.doubted[record.Namespace] = true
 		}
 	}
 }

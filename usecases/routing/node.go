@@ -19,6 +19,12 @@ type Registry interface {
 	Changed() <-chan struct{}
 }
 
+// indexedRegistry is a Registry that can answer without reading every record.
+type indexedRegistry interface {
+	Unfinished() []custody.Record
+	PointedTo() []string
+}
+
 // Keys is the host's table of API keys, as this node has applied it.
 type Keys interface {
 	// NamespaceOfKey returns "" for a key that belongs to no namespace.
@@ -120,7 +126,11 @@ func (n *Node) Forget(call Call) {
 
 func (n *Node) withMoving(call Call) Call {
 	call.Namespaces = slices.Clone(call.Namespaces)
-	for _, record := range n.ports.Registry.Records() {
+	records := n.ports.Registry.Records
+	if registry, ok := n.ports.Registry.(indexedRegistry); ok {
+		records = registry.Unfinished
+	}
+	for _, record := range records() {
 		if record.Moving() && !slices.Contains(call.Namespaces, record.Namespace) {
 			call.Namespaces = append(call.Namespaces, record.Namespace)
 		}
@@ -225,7 +235,12 @@ func (n *Node) anyHasLeft() bool {
 	if last := n.leftCache.Load(); last != nil && last.asOf == asOf {
 		return last.any
 	}
-	left := slices.ContainsFunc(n.ports.Registry.Records(), func(r custody.Record) bool { return len(r.Pointers) > 0 })
+	var left bool
+	if registry, ok := n.ports.Registry.(indexedRegistry); ok {
+		left = len(registry.PointedTo()) > 0
+	} else {
+		left = slices.ContainsFunc(n.ports.Registry.Records(), func(r custody.Record) bool { return len(r.Pointers) > 0 })
+	}
 	n.leftCache.Store(&leftCache{asOf: asOf, any: left})
 	return left
 }
