@@ -24,6 +24,7 @@ type Host struct {
 	state    *state.State
 	store    *cluster.Store
 	migrator *db.Migrator
+	tasks    *taskStore
 	// raft is nil until the host has opened it.
 	raft         atomic.Pointer[raft.Raft]
 	applied      *atomic.Uint64
@@ -41,6 +42,7 @@ func newHost(st *state.State, migrator *db.Migrator) *Host {
 		state:        st,
 		store:        store,
 		migrator:     migrator,
+		tasks:        newTaskStore(store),
 		applied:      storeApplied.in(store),
 		keys:         newKeyTable(st.APIKey.Dynamic),
 		authenticate: composer.New(cfg.Authentication, cfg.Namespaces.Enabled, st.Logger, st.APIKey, st.OIDC),

@@ -87,6 +87,14 @@ func migratorOf(st *state.State) (*db.Migrator, error) {
 	return (*db.Migrator)(validator.Elem().UnsafePointer()), nil
 }
 
+// checkPlainFSM rules out the interface by which Raft would apply entries past the field.
+func checkPlainFSM() error {
+	if reflect.TypeFor[*cluster.Store]().Implements(reflect.TypeFor[raft.BatchingFSM]()) {
+		return errors.New("the host's store applies Raft's entries in batches")
+	}
+	return nil
+}
+
 // field is an unexported field of type F in the host's struct S, as a dotted
 // path through structs held by value.
 type field[S, F any] string
@@ -101,6 +109,10 @@ const (
 	storeTransport field[cluster.Store, *raft.NetworkTransport] = "raftTransport"
 	// Reading the journal on this node, without asking the leader.
 	storeTasks field[cluster.Store, *distributedtask.Manager] = "distributedTasksManager"
+	// Keeping the journal's tasks out of the host's listings.
+	raftFSM          field[raft.Raft, raft.FSM]                           = "fsm"
+	tasksLock        field[distributedtask.Manager, sync.RWMutex]         = "mu"
+	tasksByNamespace field[distributedtask.Manager, map[string]tasksByID] = "tasks"
 
 	// Updating a class without training its quantizers or turning its shards read-only.
 	storeSchema        field[cluster.Store, *clusterschema.SchemaManager]         = "schemaManager"
@@ -122,6 +134,7 @@ const (
 func checkSeams() error {
 	return errors.Join(
 		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTransport.check(), storeTasks.check(),
+		raftFSM.check(), tasksLock.check(), tasksByNamespace.check(), checkPlainFSM(),
 		storeSchema.check(), schemaIndexer.check(), indexVectorLock.check(), indexVectorConfig.check(), indexVectorConfigs.check(),
 		checkShardSeams(),
 		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),

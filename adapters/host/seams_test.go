@@ -17,6 +17,7 @@ import (
 func TestTheSeamsFitThePinnedHost(t *testing.T) {
 	require.NoError(t, checkSeams())
 	require.NoError(t, addToEveryGRPCServer())
+	require.NoError(t, addToEveryGRPCClient())
 }
 
 func TestEveryFieldIsCheckedAtTheStart(t *testing.T) {

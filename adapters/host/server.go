@@ -42,6 +42,7 @@ type Server struct {
 	stream  grpc.StreamServerInterceptor
 	serving chan struct{}
 	cleanup hostCleanup
+	lists   *taskLists
 	cluster atomic.Pointer[cluster.Service]
 }
 
@@ -51,7 +52,7 @@ func NewServer(args []string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load Weaviate's API: %w", err)
 	}
-	s := &Server{api: operations.NewWeaviateAPI(spec), serving: make(chan struct{})}
+	s := &Server{api: operations.NewWeaviateAPI(spec), serving: make(chan struct{}), lists: new(taskLists)}
 	s.server = rest.NewServer(s.api)
 	s.server.ConfigureFlags()
 
@@ -82,8 +83,8 @@ func (s *Server) StartStock() { s.server.ConfigureAPI() }
 // Start starts the host and reaches into it. Its gRPC port opens at once, so
 // calls wait there until Serve.
 func (s *Server) Start() (*Host, error) {
-	err := errors.Join(checkSeams(), addToEveryGRPCServer(grpc.ChainUnaryInterceptor(s.interceptUnary), grpc.ChainStreamInterceptor(s.interceptStream)),
-		addToEveryGRPCClient(grpc.WithChainUnaryInterceptor(leaderquery.Interceptor(s.startedCluster))))
+	err := errors.Join(checkSeams(), addToEveryGRPCServer(grpc.ChainUnaryInterceptor(s.interceptUnary, s.lists.answer), grpc.ChainStreamInterceptor(s.interceptStream)),
+		addToEveryGRPCClient(grpc.WithChainUnaryInterceptor(leaderquery.Interceptor(s.startedCluster), askForTasks)))
 	if err != nil {
 		return nil, unsupported(err)
 	}
@@ -107,7 +108,7 @@ func (s *Server) Start() (*Host, error) {
 	}
 	s.cluster.Store(st.ClusterService)
 	h := newHost(st, migrator)
-	if err := h.wrapIndexer(); err != nil {
+	if err := errors.Join(h.wrapIndexer(), s.lists.serve(s.api, h)); err != nil {
 		return nil, unsupported(err)
 	}
 	return h, nil

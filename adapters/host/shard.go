@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
+	clusterschema "github.com/weaviate/weaviate/cluster/schema"
 	"github.com/weaviate/weaviate/entities/models"
 	"github.com/weaviate/weaviate/entities/schema"
 	"github.com/weaviate/weaviate/usecases/sharding"
@@ -30,10 +31,11 @@ type localShard struct {
 	path  string
 }
 
-// index returns nil for a collection that is not here. The host's own getter
-// waits for one that is missing.
+// index returns nil for a collection that is not here. The host's own getters
+// wait for one that is missing.
 func (h *Host) index(class string) *db.Index {
-	if h.state.ClusterService.SchemaReader().ReadOnlyClass(class) == nil {
+	err := h.state.ClusterService.SchemaReader().Read(class, false, func(*models.Class, *sharding.State) error { return nil })
+	if errors.Is(err, clusterschema.ErrClassNotFound) {
 		return nil
 	}
 	return h.state.DB.GetIndex(schema.ClassName(class))

@@ -32,11 +32,16 @@ func (h *Host) TaskLog() *TaskLog {
 
 // Wake is called by the host, under its lock, when it applies a task command.
 func (l *TaskLog) Wake() {
+	l.host.tasks.standBefore(l.host.raft.Load())
 	select {
 	case l.woken <- struct{}{}:
 	default:
 	}
 }
+
+// Apart reports whether the journal's tasks are kept out of the host's own. That
+// begins with the Raft entry after the first journal write that Watch sees.
+func (l *TaskLog) Apart() bool { return l.host.tasks.holds() }
 
 // Watch calls changed after every task command, until the context ends. It
 // stands between the tasks and the host's scheduler, which would otherwise
@@ -56,29 +61,24 @@ func (l *TaskLog) Watch(ctx context.Context, changed func()) {
 		case <-l.woken:
 			l.host.Announce()
 			changed()
-			tasks := l.list()
-			delete(tasks, taskNamespace)
-			if hadOwn || len(tasks) > 0 {
+			hasOwn := l.host.tasks.hostHasOwn()
+			if hadOwn || hasOwn {
 				scheduler.Wake()
 			}
-			hadOwn = len(tasks) > 0
+			hadOwn = hasOwn
 		}
 	}
 }
 
-func (l *TaskLog) list() map[string][]*distributedtask.Task {
-	tasks, _ := l.tasks.ListDistributedTasks(context.Background()) // It reads memory, and has no way to fail.
-	return tasks
+// Entries implements journal.Log.
+func (l *TaskLog) Entries() (entries []journal.Entry) {
+	l.host.tasks.each(func(task *distributedtask.Task) { entries = append(entries, entryOf(task)) })
+	return entries
 }
 
-// Entries implements journal.Log.
-func (l *TaskLog) Entries() []journal.Entry {
-	tasks := l.list()[taskNamespace]
-	entries := make([]journal.Entry, len(tasks))
-	for i, task := range tasks {
-		entries[i] = journal.Entry{ID: task.ID, Index: task.Version, Payload: task.Payload}
-	}
-	return entries
+// Changes implements journal.ChangeLog.
+func (l *TaskLog) Changes() (created []journal.Entry, removed []uint64, complete bool) {
+	return l.host.tasks.changes()
 }
 
 // Create implements journal.Log.

@@ -7,6 +7,7 @@ import (
 	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/internal/features"
@@ -14,7 +15,10 @@ import (
 	"github.com/droverdb/drover/usecases/ownership"
 )
 
-const compactEvery = 5 * time.Second
+const (
+	compactEvery = 5 * time.Second
+	startRetry   = 250 * time.Millisecond
+)
 
 // wireJournal also runs on a node with no peer listener, whose gate must still
 // obey what the journal says.
@@ -48,12 +52,36 @@ func (p *plugin) wireJournal() error {
 		log.Watch(ctx, p.journal.Refresh)
 		return nil
 	})
+	p.run("journal start", p.noteStart(log))
 	follower := namespacemigration.NewFollower(p.cluster, p.registry)
 	p.run("registry", follower.Mirror)
 	p.run("registry lease", follower.RenewLease)
 	p.run("registry doubts", follower.ResolveDoubts)
 	p.lead("journal compaction", every(compactEvery, func(ctx context.Context) error { return p.journal.Compact(ctx, time.Now()) }))
 	return nil
+}
+
+// start is when a node last had to write to the journal only because it had started.
+type start struct {
+	At time.Time `json:"at"`
+}
+
+// noteStart makes the journal write that host.TaskLog.Apart waits for, unless
+// somebody else does.
+func (p *plugin) noteStart(log *host.TaskLog) func(context.Context) error {
+	starts := journal.NewTable[start](p.journal, "start")
+	return func(ctx context.Context) error {
+		for !log.Apart() {
+			// Both fail while there is no leader, and are then tried again.
+			if _, err := starts.Update(ctx, p.host.Node(), func(s *start) error { s.At = time.Now().UTC(); return nil }); err == nil {
+				_ = p.host.Barrier(ctx)
+			}
+			if err := event.Wait(ctx, nil, startRetry); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // journalledRaft has barriers after which the journal's view is current too.
