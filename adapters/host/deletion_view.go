@@ -26,7 +26,24 @@ func (h *Host) DeletionSources() namespacecleanup.Sources {
 
 type deletionView struct{ host *Host }
 
+// marksAt is the namespaces that are being deleted, as of a Raft index.
+type marksAt struct {
+	index uint64
+	marks []deletion.Mark
+}
+
+// Deleting is asked many times a second, and the host looks at every namespace to
+// answer. So the answer is kept until the next Raft entry.
 func (v deletionView) Deleting() []deletion.Mark {
+	last := v.host.deleting.Load()
+	if index := v.host.applied.Load(); last == nil || last.index != index {
+		last = &marksAt{index: index, marks: v.readMarks()}
+		v.host.deleting.Store(last)
+	}
+	return slices.Clone(last.marks)
+}
+
+func (v deletionView) readMarks() []deletion.Mark {
 	var marks []deletion.Mark
 	for _, name := range v.host.state.NamespacesController.ListDeleting() {
 		if namespace, _ := v.Lookup(name); namespace.Mark != (deletion.Mark{}) {

@@ -28,6 +28,7 @@ type Host struct {
 	// raft is nil until the host has opened it.
 	raft         atomic.Pointer[raft.Raft]
 	applied      *atomic.Uint64
+	deleting     atomic.Pointer[marksAt]
 	leadership   leadership.Tracker
 	keys         *keyTable
 	authenticate composer.TokenFunc

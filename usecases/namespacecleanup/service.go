@@ -34,7 +34,28 @@ func NewService(sources Sources, store *Store, backups Backups) *Service {
 // List returns the latest deletion of each name: first those under way, by name,
 // and then those with a receipt, newest first.
 func (s *Service) List(ctx context.Context) ([]deletion.Status, error) {
-	return s.statuses(ctx, func(string) bool { return true })
+	return s.statuses(ctx, func(records, []deletion.Mark) func(string) bool { return func(string) bool { return true } })
+}
+
+// ListOf is List for some names.
+func (s *Service) ListOf(ctx context.Context, namespaces []string) ([]deletion.Status, error) {
+	names := make(map[string]bool, len(namespaces))
+	for _, name := range namespaces {
+		names[name] = true
+	}
+	return s.statuses(ctx, func(records, []deletion.Mark) func(string) bool { return among(names) })
+}
+
+// ListRecent is List for the deletions that are not done, and for the last few
+// that somebody asked for and that are.
+func (s *Service) ListRecent(ctx context.Context, done int) ([]deletion.Status, error) {
+	return s.statuses(ctx, func(stored records, marks []deletion.Mark) func(string) bool {
+		return among(stored.recent(marks, done))
+	})
+}
+
+func among(names map[string]bool) func(string) bool {
+	return func(name string) bool { return names[name] }
 }
 
 // Get returns the latest deletion of a name, or fault.NotFound. Its receipt
@@ -43,7 +64,7 @@ func (s *Service) Get(ctx context.Context, namespace string) (deletion.Status, e
 	if err := fleet.CheckNamespace(namespace); err != nil {
 		return deletion.Status{}, err
 	}
-	statuses, err := s.statuses(ctx, func(name string) bool { return name == namespace })
+	statuses, err := s.ListOf(ctx, []string{namespace})
 	if err != nil {
 		return deletion.Status{}, err
 	}
@@ -95,10 +116,8 @@ func (s *Service) Preview(ctx context.Context, namespace string) (deletion.Previ
 // To rely on an empty answer, catch up and see that the name is free first.
 func (s *Service) Owing(namespace string) []string {
 	var nodes []string
-	for _, d := range s.store.progress() {
-		if d.Namespace == namespace {
-			nodes = append(nodes, d.Owing...)
-		}
+	for _, d := range s.store.read().progress(func(e entry) bool { return e.Namespace == namespace }) {
+		nodes = append(nodes, d.Owing...)
 	}
 	slices.Sort(nodes)
 	return slices.Compact(nodes)
@@ -113,16 +132,20 @@ func (s *Service) Lookup(namespace string) (present, deleting bool) {
 // Changed returns a channel that is closed at the next change of the records.
 func (s *Service) Changed() <-chan struct{} { return s.store.journal.Changed() }
 
-func (s *Service) statuses(ctx context.Context, wanted func(namespace string) bool) ([]deletion.Status, error) {
+// statuses has choose say, from what it has read, which names are wanted.
+func (s *Service) statuses(ctx context.Context, choose func(records, []deletion.Mark) func(namespace string) bool) ([]deletion.Status, error) {
 	if err := s.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	// Marks are read first: one that has vanished by then has its record.
-	marks := slices.DeleteFunc(s.sources.Namespaces.Deleting(), func(m deletion.Mark) bool { return !wanted(m.Namespace) })
+	marks := s.sources.Namespaces.Deleting()
+	stored := s.store.read()
+	wanted := choose(stored, marks)
+	marks = slices.DeleteFunc(marks, func(m deletion.Mark) bool { return !wanted(m.Namespace) })
 	latest := map[string]deletion.Progress{}
-	deletions := s.store.progress()
+	deletions := stored.progress(func(e entry) bool { return wanted(e.Namespace) })
 	for _, d := range deletions {
-		if wanted(d.Namespace) && d.Index >= latest[d.Namespace].Index {
+		if d.Index >= latest[d.Namespace].Index {
 			latest[d.Namespace] = d
 		}
 	}

@@ -59,10 +59,6 @@ func NewStore(journal Journal, cluster Cluster, retention time.Duration, reason 
 	}
 }
 
-func (s *Store) progress() []deletion.Progress {
-	return deletion.Join(s.journal.Pages.List(), s.journal.Confirmations.List(), s.cluster.Nodes())
-}
-
 func pageKey(number uint64) string { return fmt.Sprintf("%012d", number) }
 
 // open returns once the deletion has a durable record. may is asked before each write.
@@ -159,6 +155,9 @@ func (s *Store) flush(ctx context.Context, marked func(deletion.Mark) bool, may 
 		pages := s.journal.Pages.List()
 		r := s.newRevision(pages, marked)
 		for i, page := range pages {
+			if len(page.Lines) > 0 && !slices.ContainsFunc(page.Lines, r.mayChange) {
+				continue
+			}
 			records := r.apply(page.Lines)
 			// The last page stays even when empty: it keeps IDs rising.
 			drop := len(records) == 0 && i < len(pages)-1
@@ -206,7 +205,9 @@ func (s *Store) newRevision(pages []deletion.Page, marked func(deletion.Mark) bo
 		overLimit = pages[len(pages)-keptPages].Number * deletion.PageSize
 	}
 	now := time.Now()
-	for _, d := range deletion.Join(pages, s.journal.Confirmations.List(), s.cluster.Nodes()) {
+	stored := records{pages: pages, confirmations: s.journal.Confirmations.List(), members: s.cluster.Nodes()}
+	oldest := now.Add(-s.retention).UnixMilli()
+	for _, d := range stored.progress(func(e entry) bool { return e.Finished == 0 || e.Finished <= oldest || e.ID <= overLimit }) {
 		switch {
 		case d.Finished == 0 && r.ends[d.Mark] == 0 && !marked(d.Mark):
 			r.ends[d.Mark] = now.UnixMilli()
@@ -215,6 +216,10 @@ func (s *Store) newRevision(pages []deletion.Page, marked func(deletion.Mark) bo
 		}
 	}
 	return r
+}
+
+func (r revision) mayChange(record deletion.Record) bool {
+	return record.Finished == 0 || r.expired[record.ID]
 }
 
 func (r revision) apply(records []deletion.Record) []deletion.Record {

@@ -56,7 +56,7 @@ func NewSweeper(store *Store, namespaces Namespaces, disk Disk, backoff Backoff,
 func (s *Sweeper) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed := s.store.journal.Changed()
-		owed := s.owed(s.store.progress())
+		owed := s.owed(s.unconfirmed(s.store.read()))
 		s.observer.Owed(len(owed))
 		if slices.ContainsFunc(owed, s.due) {
 			if err := fault.Contain(func() error { return s.Pass(ctx) }); err != nil && ctx.Err() == nil {
@@ -69,6 +69,10 @@ func (s *Sweeper) Run(ctx context.Context) {
 		// that is starting knows no members.
 		_ = event.Wait(ctx, changed, sweepRecheck)
 	}
+}
+
+func (s *Sweeper) unconfirmed(stored records) []deletion.Progress {
+	return stored.progress(stored.unconfirmedBy(s.store.cluster.Node()))
 }
 
 // owed picks the finished deletions that this node has not confirmed.
@@ -91,7 +95,8 @@ func (s *Sweeper) Pass(ctx context.Context) error {
 	if err := s.store.cluster.Barrier(limited); err != nil {
 		return fmt.Errorf("catch up with the leader: %w", err)
 	}
-	deletions := s.store.progress()
+	stored := s.store.read()
+	deletions := s.unconfirmed(stored)
 	owed := s.owed(deletions)
 	stillOwed := make(map[uint64]bool, len(owed))
 	// One sweep of a name serves all its deletions so far.
@@ -110,7 +115,7 @@ func (s *Sweeper) Pass(ctx context.Context) error {
 	if len(owed) == 0 {
 		return nil
 	}
-	return s.confirm(ctx, deletions)
+	return s.confirm(ctx, deletions, stored.lastID())
 }
 
 func (s *Sweeper) sweep(ctx context.Context, d deletion.Progress) bool {
@@ -131,12 +136,13 @@ func (s *Sweeper) sweep(ctx context.Context, d deletion.Progress) bool {
 	return err == nil
 }
 
-func (s *Sweeper) confirm(ctx context.Context, deletions []deletion.Progress) error {
+// confirm confirms every record up to through, but for those of deletions that are not swept.
+func (s *Sweeper) confirm(ctx context.Context, deletions []deletion.Progress, through uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	node := s.store.cluster.Node()
 	_, err := s.store.journal.Confirmations.Update(ctx, node, func(c *deletion.Confirmation) error {
-		next := deletion.Confirmation{Node: node, Through: max(c.Through, deletions[len(deletions)-1].ID)}
+		next := deletion.Confirmation{Node: node, Through: max(c.Through, through)}
 		for _, d := range deletions {
 			if !slices.Contains(d.Owing, node) || c.Covers(d.ID) || s.swept[d.ID] {
 				continue
