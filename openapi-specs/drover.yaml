@@ -189,6 +189,13 @@ paths:
         202: {description: The drain or rebalance., schema: {$ref: "#/definitions/Operation"}}
         default: {$ref: "#/responses/refusal"}
 
+  /overview:
+    get:
+      operationId: getOverview
+      summary: Show all work that is under way, and the last that has finished.
+      responses:
+        200: {description: The work., schema: {$ref: "#/definitions/Overview"}}
+        default: {$ref: "#/responses/refusal"}
   /namespaces:
     get:
       operationId: listNamespaces
@@ -536,6 +543,13 @@ definitions:
       node: {type: string}
       shards: {type: integer}
       bytes: {type: integer}
+  Overview:
+    type: object
+    properties:
+      migrations: {type: array, items: {$ref: "#/definitions/Migration"}}
+      operations: {type: array, items: {$ref: "#/definitions/Operation"}}
+      deletions: {type: array, items: {$ref: "#/definitions/Deletion"}}
+      unreachable_clusters: {type: array, items: {type: string}}
   NamespacePage:
     type: object
     properties:

@@ -19,14 +19,6 @@ import (
 // recent is how much finished work of each kind the overview shows.
 const recent = 5
 
-// overview is the JSON result of a status with no name.
-type overview struct {
-	Migrations          []payload.Migration `json:"migrations"`
-	Operations          []payload.Operation `json:"operations"`
-	Deletions           []payload.Deletion  `json:"deletions"`
-	UnreachableClusters []string            `json:"unreachable_clusters"`
-}
-
 func (s *session) statusCommand() *cobra.Command {
 	var watch bool
 	var cluster string
@@ -73,32 +65,43 @@ func (s *session) status(ctx context.Context, name, cluster string, watch bool) 
 }
 
 func (s *session) overview(ctx context.Context) error {
-	deletions, err := s.deletions(ctx)
+	all, err := s.client.GetOverview(ctx)
+	if clients.StatusOf(err) == http.StatusNotFound {
+		all, err = s.overviewFromLists(ctx)
+	}
 	if err != nil {
 		return err
+	}
+	s.warnUnreachable(all.UnreachableClusters)
+	return present(s, all, printOverview)
+}
+
+// overviewFromLists is for a node of the first release, which has no such route.
+func (s *session) overviewFromLists(ctx context.Context) (*payload.Overview, error) {
+	deletions, err := s.deletions(ctx)
+	if err != nil {
+		return nil, err
 	}
 	// A node that only deletes refuses the other two lists.
 	migrations, err := s.migrations(ctx, "")
 	if err != nil && clients.StatusOf(err) != http.StatusUnprocessableEntity {
-		return err
+		return nil, err
 	}
 	operations, err := s.operations(ctx)
 	if err != nil && clients.StatusOf(err) != http.StatusUnprocessableEntity {
-		return err
+		return nil, err
 	}
 	// A move's finished purge is not news: the move is shown.
 	deleted := slices.DeleteFunc(deletions.Deletions, func(d payload.Deletion) bool {
 		return d.Step == string(deletion.Done) && d.Reason != string(deletion.Deleted)
 	})
 	slices.SortStableFunc(deleted, func(a, b payload.Deletion) int { return finishedAt(b).Compare(finishedAt(a)) })
-	all := overview{
+	return &payload.Overview{
 		Migrations:          current(migrations.Migrations, func(m payload.Migration) bool { return m.EndedAt != nil }),
 		Operations:          current(operations.Operations, func(o payload.Operation) bool { return o.EndedAt != nil }),
 		Deletions:           current(deleted, func(d payload.Deletion) bool { return d.Step == string(deletion.Done) }),
 		UnreachableClusters: union(union(deletions.UnreachableClusters, migrations.UnreachableClusters), operations.UnreachableClusters),
-	}
-	s.warnUnreachable(all.UnreachableClusters)
-	return present(s, all, printOverview)
+	}, nil
 }
 
 func finishedAt(d payload.Deletion) time.Time {
@@ -121,7 +124,7 @@ func current[T any](newestFirst []T, finished func(T) bool) []T {
 	return append(running, over...)
 }
 
-func printOverview(p printer, all overview) {
+func printOverview(p printer, all *payload.Overview) {
 	sections := 0
 	section := func(rows int, show func()) {
 		if rows == 0 {

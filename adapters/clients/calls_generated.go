@@ -130,6 +130,16 @@ func (c *Client) GetOperation(ctx context.Context, name string) (got200 *payload
 	return got200, err
 }
 
+// GetOverview calls GET /v1/drover/overview.
+// Show all work that is under way, and the last that has finished.
+func (c *Client) GetOverview(ctx context.Context) (got200 *payload.Overview, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/overview",
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
 // LimitMigration calls PATCH /v1/drover/migrations/{name}.
 // Change the rate of a migration's copy.
 func (c *Client) LimitMigration(ctx context.Context, name string, body payload.RateRequest) (got200 *payload.Migration, err error) {

@@ -20,14 +20,21 @@ const probeLimit = 5 * time.Second
 func (w Wire) Inventory(self fleet.Place, local inventory.Node) inventory.Fleet {
 	catchUp := func(ctx context.Context) (none, error) { return none{}, local.CatchUp(ctx) }
 	return inventoryFleet{clusters: w.Fleet().Clusters(), self: self, local: local, remote: remoteNode{
-		census:  declare(w, toAny, "inventory.census", listBytes, noRequest(local.Census)),
-		stats:   declare(w, toAny, "inventory.stock", listBytes, noRequest(local.Stock)),
+		census:  declare(w, toAny, "inventory.census", listBytes, within(local, inventory.Node.Census)),
+		stats:   declare(w, toAny, "inventory.stock", listBytes, within(local, inventory.Node.Stock)),
 		catchUp: declare(w, toAny, "inventory.catch_up", defaultBytes, noRequest(catchUp)),
 		links:   declare(w, toAny, "inventory.links", defaultBytes, noRequest(local.Links)),
-		list:    declare(w, toAny, "deletions.list", listBytes, noRequest(local.List)),
+		list:    declare(w, toAny, "deletions.list", listBytes, within(local, inventory.Node.List)),
 		get:     declare(w, toAny, "deletions.get", defaultBytes, anyCaller(local.Get)),
 		preview: declare(w, toAny, "deletions.preview", listBytes, anyCaller(local.Preview)),
 	}}
+}
+
+// within makes a handler of a node's method. A caller of the first release sends the zero scope.
+func within[Answer any](node inventory.Node, ask func(inventory.Node, context.Context) (Answer, error)) call[inventory.Scope, Answer] {
+	return func(ctx context.Context, _ fleet.Place, scope inventory.Scope) (Answer, error) {
+		return ask(scope.Narrow(node), ctx)
+	}
 }
 
 type inventoryFleet struct {
@@ -52,21 +59,27 @@ func (f inventoryFleet) At(place fleet.Place) inventory.Node {
 
 type remoteNode struct {
 	at      fleet.Place
-	census  call[none, survey.Cluster]
-	stats   call[none, survey.Stock]
+	scope   inventory.Scope
+	census  call[inventory.Scope, survey.Cluster]
+	stats   call[inventory.Scope, survey.Stock]
 	catchUp call[none, none]
 	links   call[none, []survey.Link]
-	list    call[none, []deletion.Status]
+	list    call[inventory.Scope, []deletion.Status]
 	get     call[string, deletion.Status]
 	preview call[string, deletion.Preview]
 }
 
+func (r remoteNode) Within(scope inventory.Scope) inventory.Node {
+	r.scope = scope
+	return r
+}
+
 func (r remoteNode) Census(ctx context.Context) (survey.Cluster, error) {
-	return r.census(ctx, r.at, none{})
+	return r.census(ctx, r.at, r.scope)
 }
 
 func (r remoteNode) Stock(ctx context.Context) (survey.Stock, error) {
-	return r.stats(ctx, r.at, none{})
+	return r.stats(ctx, r.at, r.scope)
 }
 
 func (r remoteNode) CatchUp(ctx context.Context) error {
@@ -79,7 +92,7 @@ func (r remoteNode) Links(ctx context.Context) ([]survey.Link, error) {
 }
 
 func (r remoteNode) List(ctx context.Context) ([]deletion.Status, error) {
-	return r.list(ctx, r.at, none{})
+	return r.list(ctx, r.at, r.scope)
 }
 
 func (r remoteNode) Get(ctx context.Context, namespace string) (deletion.Status, error) {

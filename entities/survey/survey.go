@@ -17,6 +17,8 @@ type Cluster struct {
 	// Nodes and Namespaces are sorted by name.
 	Nodes      []Node      `json:"nodes"`
 	Namespaces []Namespace `json:"namespaces"`
+	// Homes counts the namespaces by home node, for a caller that asked for no more.
+	Homes map[string]int `json:"homes,omitempty"`
 }
 
 // Node is a member of a cluster.

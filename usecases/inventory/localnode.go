@@ -9,6 +9,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/survey"
 	"github.com/droverdb/drover/internal/features"
 )
@@ -55,6 +56,12 @@ func (n *LocalNode) CatchUp(ctx context.Context) error {
 
 // Census implements Node.
 func (n *LocalNode) Census(ctx context.Context) (survey.Cluster, error) {
+	return n.census(ctx, n.Host.Namespaces, nil)
+}
+
+// census has the namespaces that list gives, and those that are about to arrive.
+// If any names are given, it has no others.
+func (n *LocalNode) census(ctx context.Context, list func() []survey.Namespace, only []string) (survey.Cluster, error) {
 	_ = n.CatchUp(ctx) // See catchUpLimit.
 	census := survey.Cluster{Leader: n.Host.Leader(), Drained: n.Cordons.ClusterDrained(), TellsIncarnations: true}
 	storage := n.Host.StorageNodes()
@@ -66,12 +73,21 @@ func (n *LocalNode) Census(ctx context.Context) (survey.Cluster, error) {
 	}
 
 	namespaces := map[string]survey.Namespace{}
-	for _, namespace := range n.Host.Namespaces() {
+	for _, namespace := range list() {
 		namespaces[namespace.Name] = namespace
 	}
-	for _, record := range n.Custody.Records() {
-		namespace, present := namespaces[record.Namespace]
-		namespace.Name, namespace.Shadow = record.Namespace, !present || record.Role() != custody.RoleServing
+	names := slices.Clone(only)
+	if len(only) == 0 {
+		names = slices.Collect(maps.Keys(namespaces))
+		for _, record := range n.unfinished() {
+			names = append(names, record.Namespace)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		record := n.Custody.Get(name)
+		namespace, present := namespaces[name]
+		namespace.Name, namespace.Shadow = name, !present || record.Role() != custody.RoleServing
 		if record.Tenure != nil {
 			namespace.Incarnation = record.Tenure.Incarnation
 		}
@@ -80,19 +96,26 @@ func (n *LocalNode) Census(ctx context.Context) (survey.Cluster, error) {
 			namespace.Migration, namespace.Heading = record.Migration.Name, record.Migration.Destination
 		case record.Incoming != nil && namespace.Shadow:
 			namespace.Migration, namespace.Heading = record.Incoming.Migration.Name, record.Incoming.Migration.Destination
-		case !present || namespace.Shadow:
+		case !present:
 			continue
 		}
-		namespaces[record.Namespace] = namespace
-	}
-	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
-		census.Namespaces = append(census.Namespaces, namespaces[name])
+		census.Namespaces = append(census.Namespaces, namespace)
 	}
 	return census, nil
 }
 
+// unfinished returns at least the records that are custody.Record.Unfinished.
+func (n *LocalNode) unfinished() []custody.Record {
+	if registry, ok := n.Custody.(interface{ Unfinished() []custody.Record }); ok {
+		return registry.Unfinished()
+	}
+	return n.Custody.Records()
+}
+
 // Stock implements Node.
-func (n *LocalNode) Stock(context.Context) (stats survey.Stock, err error) {
+func (n *LocalNode) Stock(context.Context) (survey.Stock, error) { return n.stock(n.Host.Holdings) }
+
+func (n *LocalNode) stock(holdings func() ([]fleet.Holding, error)) (stats survey.Stock, err error) {
 	stats.Version, stats.HostVersion = n.Version, n.Host.Version()
 	for _, feature := range features.All() {
 		stats.Features = append(stats.Features, string(feature))
@@ -103,7 +126,7 @@ func (n *LocalNode) Stock(context.Context) (stats survey.Stock, err error) {
 	if stats.Room, err = n.Host.Room(); err != nil {
 		return stats, err
 	}
-	stats.Holdings, err = n.Host.Holdings()
+	stats.Holdings, err = holdings()
 	return stats, err
 }
 

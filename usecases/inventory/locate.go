@@ -34,8 +34,9 @@ type Location struct {
 // Locate says where each namespace is now. Other clusters are asked only if one
 // is not where it was left.
 func (i *Inventory) Locate(ctx context.Context, wanted []LastSeen) []Location {
-	var first, unidentified []string
+	var names, first, unidentified []string
 	for _, w := range wanted {
+		names = append(names, w.Namespace)
 		if w.Incarnation == "" && !w.Since.IsZero() && !slices.Contains(unidentified, w.Cluster) {
 			unidentified = append(unidentified, w.Cluster)
 		}
@@ -43,6 +44,7 @@ func (i *Inventory) Locate(ctx context.Context, wanted []LastSeen) []Location {
 			first = append(first, w.Cluster)
 		}
 	}
+	i = i.Within(Scope{Namespaces: names})
 	seen := censuses{copies: map[string][]copyIn{}, removals: map[[2]string]deletion.Status{}}
 	seen.add(fanout.Ask(ctx, first, askLimit, i.census))
 	// A namespace that has never changed cluster is told from a later one only by
@@ -160,16 +162,13 @@ func (i *Inventory) Occupancies(ctx context.Context, places []fleet.Place) map[f
 		}
 	}
 	all := map[fleet.Place]Occupancy{}
-	for _, reply := range fanout.Ask(ctx, clusters, askLimit, i.census) {
+	for _, reply := range fanout.Ask(ctx, clusters, askLimit, i.Within(Scope{Counts: true}).census) {
 		if reply.Err != nil {
 			continue
 		}
-		homes, total := map[string]int{}, 0
-		for _, namespace := range reply.Value.Namespaces {
-			if !namespace.Shadow && !namespace.Deleting() {
-				homes[namespace.Home]++
-				total++
-			}
+		homes, total := homesIn(reply.Value), 0
+		for _, count := range homes {
+			total += count
 		}
 		all[fleet.Place{Cluster: reply.From}] = Occupancy{Drained: reply.Value.Drained, Namespaces: total}
 		for _, node := range reply.Value.Nodes {

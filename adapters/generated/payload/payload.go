@@ -326,6 +326,14 @@ type OperationPlan struct {
 	LeftBehind []Stuck    `json:"left_behind"` // The namespaces that a return would not move back.
 }
 
+// Overview is the spec's definition of that name.
+type Overview struct {
+	Migrations          []Migration `json:"migrations"`
+	Operations          []Operation `json:"operations"`
+	Deletions           []Deletion  `json:"deletions"`
+	UnreachableClusters []string    `json:"unreachable_clusters"`
+}
+
 // Place is the spec's definition of that name.
 // A cluster, or one node of it.
 type Place struct {

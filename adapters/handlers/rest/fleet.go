@@ -10,9 +10,11 @@ import (
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/adapters/generated/server/routes"
 	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/usecases/inventory"
 )
 
 func (a *API) routeFleet(api *routes.DroverAPI) {
+	api.GetOverviewHandler = routes.GetOverviewHandlerFunc(a.getOverview)
 	api.ListNamespacesHandler = routes.ListNamespacesHandlerFunc(a.listNamespaces)
 	api.ListClustersHandler = routes.ListClustersHandlerFunc(a.listClusters)
 	api.DiagnoseHandler = routes.DiagnoseHandlerFunc(a.diagnose)
@@ -23,7 +25,11 @@ func (a *API) listNamespaces(p routes.ListNamespacesParams, who *models.Principa
 	if err := c.may(a.Access, verbRead, only); err != nil {
 		return a.refuse(err)
 	}
-	clusters := a.Inventory.SurveyAll(c.Context())
+	var scope inventory.Scope
+	if only != "" {
+		scope.Namespaces = []string{only}
+	}
+	clusters := a.inventoryWithin(scope).SurveyAll(c.Context())
 	var namespaces []payload.Namespace
 	silentNodes := []payload.Place{}
 	for _, cluster := range clusters {

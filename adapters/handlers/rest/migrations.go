@@ -14,6 +14,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/usecases/namespacemigration"
 )
 
 func (a *API) routeMigrations(api *routes.DroverAPI) {
@@ -82,12 +83,17 @@ func (a *API) listMigrations(p routes.ListMigrationsParams, who *models.Principa
 	if err := cmp.Or(c.may(a.Access, verbRead, only), a.canMove()); err != nil {
 		return a.refuse(err)
 	}
-	statuses, unreachable, err := a.Migrations.List(c.Context())
+	after, err := keyOf(p.Cursor)
+	if err != nil {
+		return a.refuse(err)
+	}
+	// One more than the page holds shows whether another follows.
+	statuses, unreachable, err := a.selectMigrations(c.Context(), namespacemigration.Query{Namespace: only, Ended: int(*p.Limit) + 1, After: after})
 	if err != nil {
 		return a.refuse(err)
 	}
 	statuses = slices.DeleteFunc(slices.Clone(statuses), func(s migration.Status) bool { return only != "" && s.Namespace != only })
-	statuses, next, err := page(statuses, func(s migration.Status) string { return newestFirst(s.CreatedAt(), s.UID) }, p.Limit, p.Cursor)
+	statuses, next, err := page(statuses, migrationOrder, p.Limit, p.Cursor)
 	if err != nil {
 		return a.refuse(err)
 	}

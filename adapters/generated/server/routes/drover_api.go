@@ -121,6 +121,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation GetOperation has not yet been implemented")
 		}),
 
+		GetOverviewHandler: GetOverviewHandlerFunc(func(params GetOverviewParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation GetOverview has not yet been implemented")
+		}),
+
 		LimitMigrationHandler: LimitMigrationHandlerFunc(func(params LimitMigrationParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -264,6 +271,8 @@ type DroverAPI struct {
 	GetMigrationHandler GetMigrationHandler
 	// GetOperationHandler sets the operation handler for the get operation operation
 	GetOperationHandler GetOperationHandler
+	// GetOverviewHandler sets the operation handler for the get overview operation
+	GetOverviewHandler GetOverviewHandler
 	// LimitMigrationHandler sets the operation handler for the limit migration operation
 	LimitMigrationHandler LimitMigrationHandler
 	// ListClustersHandler sets the operation handler for the list clusters operation
@@ -397,6 +406,9 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.GetOperationHandler == nil {
 		unregistered = append(unregistered, "GetOperationHandler")
+	}
+	if o.GetOverviewHandler == nil {
+		unregistered = append(unregistered, "GetOverviewHandler")
 	}
 	if o.LimitMigrationHandler == nil {
 		unregistered = append(unregistered, "LimitMigrationHandler")
@@ -572,6 +584,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
 	o.handlers["GET"]["/operations/{name}"] = NewGetOperation(o.context, o.GetOperationHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/overview"] = NewGetOverview(o.context, o.GetOverviewHandler)
 	if o.handlers["PATCH"] == nil {
 		o.handlers["PATCH"] = make(map[string]http.Handler)
 	}
