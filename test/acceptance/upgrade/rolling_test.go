@@ -181,8 +181,23 @@ func TestAClusterIsUpgradedByDrainingAndNoRequestFails(t *testing.T) {
 		}
 		return all
 	}
+	// A request in flight on a node that stops fails only now and then, so look
+	// once that there are none. The host logs each request that it authorizes.
+	var lookOnce sync.Once
+	requireUnused := func(node *harness.Node) {
+		served := func() int { return strings.Count(node.Logs(), `"namespace":"customer`) }
+		require.Positive(t, served())
+		for range 20 {
+			before := served()
+			if allGoOn(); served() == before {
+				return
+			}
+		}
+		require.FailNow(t, "the proxy goes on sending requests to the drained node")
+	}
 	drainAndRestart := func(node *harness.Node, flags ...string) {
 		must(append([]string{"drain", node.Name}, flags...)...)
+		lookOnce.Do(func() { requireUnused(node) })
 		require.NoError(t, node.Stop(ctx))
 		allGoOn()
 		node.Binary = harness.Server
