@@ -38,6 +38,7 @@ func (s *session) addOperationFlags(command *cobra.Command, f *operationFlags, c
 // startedOperation goes on from the server's answer: a dry run's plan, or an operation.
 func (s *session) startedOperation(ctx context.Context, plan *payload.OperationPlan, o *payload.Operation, detached bool) error {
 	if plan != nil {
+		s.warnOfUpgrades(ctx, func(topology) []payload.Move { return plan.Moves })
 		if err := present(s, plan, printOperationPlan); err != nil || len(plan.Stuck) == 0 {
 			return err
 		}
@@ -45,6 +46,9 @@ func (s *session) startedOperation(ctx context.Context, plan *payload.OperationP
 	}
 	if o.EndedAt == nil {
 		s.notes().line("Started the %s as %s.", kindAndSubject(o), o.Name)
+		if o.Kind != string(placement.Return) {
+			s.warnOfUpgrades(ctx, func(known topology) []payload.Move { return known.possibleMoves(o) })
+		}
 		if detached {
 			return detach(s, o, followed[work]{name: o.Name, cancellable: true})
 		}

@@ -76,3 +76,33 @@ func TestAnOlderNodesRefusalOfClusterIsExplainedAndNotGotRound(t *testing.T) {
 	require.Contains(t, r.stderr, "older Drover, whose moves take no --cluster")
 	require.Len(t, term.script.changes, 1)
 }
+
+func TestAnOperationThatUpgradesNamespacesSaysThatThereIsNoWayBack(t *testing.T) {
+	const mixed = `200 {"clusters":[{"name":"east","reachable":true,"nodes":[{"name":"e1","weaviate_version":"1.39.0"},
+		{"name":"e2","weaviate_version":"1.39.0"},{"name":"e3","weaviate_version":"1.39.3"}]},
+		{"name":"west","reachable":true,"nodes":[{"name":"w1","weaviate_version":"1.39.3"}]}]}`
+	planned := func(node string) string {
+		move := fmt.Sprintf(`{"namespace":"acme","origin":{"cluster":"east","node":"e1"},"destination":{"cluster":"east","node":%q}}`, node)
+		return `200 {"moves":[` + move + "," + move + `]}`
+	}
+	started := func(node, toCluster, toNode string) string {
+		return fmt.Sprintf(`202 {"name":"o1","phase":"Running","subject":{"cluster":"east","node":%q},"destination":{"cluster":%q,"node":%q}}`, node, toCluster, toNode)
+	}
+	for line, c := range map[string]struct {
+		answer   string
+		warnings int
+	}{
+		"drain e1 --dry-run":                      {planned("e3"), 1},
+		"drain e1 --to e2 --dry-run":              {planned("e2"), 0},
+		"drain e1 --detach":                       {started("e1", "", ""), 1},
+		"drain e1 --to e2 --detach":               {started("e1", "east", "e2"), 0},
+		"drain e3 --to west --detach":             {started("e3", "west", ""), 0},
+		"drain --cluster east --to west --detach": {started("", "west", ""), 1},
+		"rebalance --detach":                      {started("", "", ""), 1},
+	} {
+		term := &terminal{script: script{answers: map[string][]string{"GET /clusters": {mixed}, "POST /drains": {c.answer}, "POST /rebalances": {c.answer}}}}
+		r := term.run(t, strings.Fields(line)...)
+		require.Zero(t, r.code, "%s: %s", line, r.stderr)
+		assert.Equal(t, c.warnings, strings.Count(r.stdout, "no way back"), line)
+	}
+}
