@@ -22,6 +22,7 @@ func (w Wire) Migration(peers *namespacemigration.Peers, c *namespacemigration.C
 		Confirm: declare(w, toLeader, "destination.confirm", recordBytes, d.Confirm),
 		Discard: declare(w, toLeader, "destination.discard", recordBytes, d.Discard),
 		Settle:  declare(w, toLeader, "destination.settle", recordBytes, d.Settle),
+		Turn:    declare(w, toLeader, "destination.turn", questionBytes, d.Turn),
 
 		Facts:     declare(w, toListener, "node.facts", recordBytes, n.Facts),
 		Cue:       declare(w, toNode, "node.cue", recordBytes, n.Cue),

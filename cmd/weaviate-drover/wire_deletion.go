@@ -29,6 +29,7 @@ func (p *plugin) wireDeletion() error {
 		namespacecleanup.WithStore(store),
 		namespacecleanup.WithBeforeRemoval(p.beforeRemoval),
 		namespacecleanup.WithBackoff(backoff),
+		namespacecleanup.WithTurns(p.cluster.Turns),
 		namespacecleanup.WithWorkers(p.settings.DeletionWorkers),
 	)
 	p.lead("deletion", func(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/internal/features"
+	"github.com/droverdb/drover/internal/turns"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/ownership"
 )
@@ -33,7 +34,7 @@ func (p *plugin) wireJournal() error {
 		Journal: namespacemigration.Journal{
 			Records: p.records, Archive: journal.NewTable[migration.Migration](p.journal, "migration"), Changed: p.journal.Changed,
 		},
-		Raft: p.raft, Catalogs: p.host.Catalogs(), Peers: namespacemigration.NoPeers(), Logger: p.logger,
+		Raft: p.raft, Catalogs: p.host.Catalogs(), Peers: namespacemigration.NoPeers(), Logger: p.logger, Turns: &turns.Turns{},
 		Limits: namespacemigration.Limits{
 			PauseBudget: p.settings.PauseBudget, Running: p.settings.MaxMigrations, Held: p.settings.MaxHeldMigrations,
 			Stall: p.settings.StallTimeout, Retention: p.settings.Retention,

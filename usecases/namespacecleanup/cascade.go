@@ -83,6 +83,11 @@ func (c *cascade) guarded(ctx context.Context, write func(context.Context) error
 	return write(ctx)
 }
 
+// remove is guarded for a write that removes something, which waits out any fence.
+func (c *cascade) remove(ctx context.Context, write func(context.Context) error) error {
+	return c.turns.Remove(ctx, func() error { return c.guarded(ctx, write) })
+}
+
 // overlap writes once for each item, width at a time, and stops after the first
 // batch with a failure.
 func overlap[T any](ctx context.Context, c *cascade, limit limiter, width int, items []T, write func(context.Context, T) error) error {
@@ -93,7 +98,7 @@ func overlap[T any](ctx context.Context, c *cascade, limit limiter, width int, i
 				writes.Go(func() error {
 					return c.endTickIfNotLeader(fault.Contain(func() error {
 						return limit.take(ctx, 1, func() error {
-							return c.guarded(ctx, func(ctx context.Context) error { return write(ctx, item) })
+							return c.remove(ctx, func(ctx context.Context) error { return write(ctx, item) })
 						})
 					}))
 				})
@@ -193,7 +198,7 @@ func (c *cascade) removeEntry(ctx context.Context) error {
 
 // alone makes a write while no other costly one is in flight.
 func (c *cascade) alone(ctx context.Context, write func(context.Context) error) error {
-	return c.limits.heavy.take(ctx, heavyWrites, func() error { return c.endTickIfNotLeader(c.guarded(ctx, write)) })
+	return c.limits.heavy.take(ctx, heavyWrites, func() error { return c.endTickIfNotLeader(c.remove(ctx, write)) })
 }
 
 // refusal is Raft's answer to a removal that came too early.

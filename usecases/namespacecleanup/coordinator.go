@@ -12,6 +12,7 @@ import (
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/turns"
 )
 
 const (
@@ -40,6 +41,7 @@ type Coordinator struct {
 	backoff       Backoff
 	beforeRemoval func(ctx context.Context, namespace string) error
 	limits        limits
+	turns         *turns.Turns
 
 	// ticking is held by the running tick, and guards what follows.
 	ticking  sync.Mutex
@@ -57,6 +59,9 @@ func WithStore(store *Store) Option { return func(c *Coordinator) { c.store = st
 func WithWorkers(workers int) Option {
 	return func(c *Coordinator) { c.limits.pool = newLimiter(int64(max(workers, 1))) }
 }
+
+// WithTurns keeps every removal out of the fences of moves.
+func WithTurns(shared *turns.Turns) Option { return func(c *Coordinator) { c.turns = shared } }
 
 // WithObserver reports to metrics.
 func WithObserver(observer Observer) Option { return func(c *Coordinator) { c.observer = observer } }

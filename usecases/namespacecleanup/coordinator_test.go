@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/internal/turns"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 )
 
@@ -71,6 +72,32 @@ func TestANamespaceIsEmptiedInOrderAndOthersAreLeftAlone(t *testing.T) {
 		assert.False(t, w.has("acme"))
 		assert.Equal(t, oneOfEach, w.customers["acme2"].contents())
 	})
+}
+
+func TestEveryRemovalWaitsOutAFenceAndNoLonger(t *testing.T) {
+	for done := range oneOfEachWrites {
+		simulate(t, func(t *testing.T, w *world) {
+			const fence = time.Second
+			shared := &turns.Turns{}
+			var move sync.WaitGroup
+			w.marked("acme", oneOfEach)
+			w.afterWrites(done, func() {
+				move.Go(func() {
+					_, err := shared.BeginFence(t.Context(), "move", time.Minute)
+					assert.NoError(t, err)
+					time.Sleep(fence)
+					assert.Len(t, w.written(), done)
+					shared.EndFence("move")
+				})
+				time.Sleep(time.Millisecond)
+			})
+			began := time.Now()
+			require.NoError(t, w.node("n1").coordinator(namespacecleanup.WithTurns(shared)).Tick(t.Context()))
+			assert.Less(t, time.Since(began), fence+10*time.Millisecond)
+			assert.Equal(t, oneOfEachWrites, w.written())
+			move.Wait()
+		})
+	}
 }
 
 func TestWithoutRBACTheRolesStepIsSkipped(t *testing.T) {

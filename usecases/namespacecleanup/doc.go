@@ -15,7 +15,7 @@
 // Raft applies one entry at a time, so whatever a deletion has in flight is what
 // everybody else's writes wait behind. Deletions therefore take turns (see
 // limits.go), and active tenants go in chunks sized by how long the last one
-// took.
+// took. No removal runs while a move's fence stands: see package turns.
 //
 // # The sweep
 //

@@ -13,6 +13,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/turns"
 )
 
 // askLimit bounds a question whose answer the asker can do without.
@@ -28,6 +29,8 @@ type Cluster struct {
 	Peers    *Peers
 	Limits   Limits
 	Logger   logrus.FieldLogger
+	// Turns keeps fences apart from the deletion cascade's removals. It may be nil.
+	Turns *turns.Turns
 
 	indexing sync.Once
 	indexed  indexes

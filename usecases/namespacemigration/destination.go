@@ -287,6 +287,7 @@ func (d *Destination) Accept(ctx context.Context, from fleet.Place, m migration.
 // open makes the copy this cluster's namespace. settled says that an operator
 // asks for it, in place of the origin's commit.
 func (d *Destination) open(ctx context.Context, m *migration.Migration, settled bool) error {
+	defer d.Turns.EndFence(m.UID)
 	err := d.exclusively(ctx, m.Namespace, func(ctx context.Context) error {
 		check := func(r *custody.Record) error {
 			if in := r.Incoming; settled && in != nil && (!in.Armed || !d.Catalogs.State(m.Namespace).Live()) {

@@ -22,6 +22,7 @@ func (d *Destination) Discard(ctx context.Context, from fleet.Place, m migration
 }
 
 func (d *Destination) discard(ctx context.Context, m *migration.Migration) error {
+	d.Turns.EndFence(m.UID)
 	return d.exclusively(ctx, m.Namespace, func(ctx context.Context) error {
 		r, err := d.update(ctx, m.Namespace, func(r *custody.Record) error { return condemn(r, m) })
 		if err != nil {

@@ -60,6 +60,7 @@ type driver struct {
 	sink   sink
 	// armed is the whole round after which the copy was armed, or nil.
 	armed *copyengine.Round
+	turn  turn
 
 	backoff time.Duration
 	// furthest is the most that the move had copied.
@@ -99,8 +100,10 @@ func (d *driver) current() *migration.Migration {
 }
 
 func (d *driver) drive(ctx context.Context) {
+	defer d.Turns.EndFence(d.uid)
 	for m := d.current(); m.Active() && ctx.Err() == nil; m = d.current() {
 		err := fault.Contain(func() error { return d.interruptibly(ctx, m) })
+		d.endTurn(ctx, err)
 		if err == nil || errors.Is(err, errRedirected) {
 			d.backoff = 0
 			d.live.setCondition(nil)

@@ -52,6 +52,9 @@ func (d *driver) migrate(ctx context.Context) error {
 	if _, err := d.engine.Converge(ctx); err != nil {
 		return err
 	}
+	if err := d.takeTurn(ctx, m); err != nil {
+		return err
+	}
 	return d.cutOver(ctx, m)
 }
 

@@ -44,6 +44,7 @@ func (p *process) peers() *nm.Peers {
 		Confirm: toLeader(p, "Confirm", destinationOf, (*nm.Destination).Confirm),
 		Discard: toLeader(p, "Discard", destinationOf, (*nm.Destination).Discard),
 		Settle:  toLeader(p, "Settle", destinationOf, (*nm.Destination).Settle),
+		Turn:    toLeader(p, "Turn", destinationOf, (*nm.Destination).Turn),
 
 		Facts:     toNode(p, "Facts", nodeOf, (*nm.Node).Facts),
 		Cue:       toNode(p, "Cue", nodeOf, (*nm.Node).Cue),

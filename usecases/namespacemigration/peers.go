@@ -45,6 +45,8 @@ type Peers struct {
 	Confirm Call[Ticket, None]
 	Discard Call[migration.Migration, Inspection]
 	Settle  Call[Amendment, migration.Status]
+	// A leader of an earlier release lacks this one, and it may be nil.
+	Turn Call[TurnRequest, None]
 
 	// These go to one node, and its Node answers.
 	Facts     Call[string, Facts]

@@ -15,6 +15,7 @@ import (
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/turns"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/ownership"
@@ -65,7 +66,7 @@ func (w *world) boot(n *node) {
 	p.ctx, p.stop = context.WithCancel(w.ctx)
 	p.journal, p.pinned = journal.New(taskLog{p}), gate.Pinned
 	p.ports = &namespacemigration.Cluster{
-		Self: n.Place, Raft: raft{p}, Catalogs: catalogs{p}, Peers: p.peers(), Limits: limits, Logger: quiet,
+		Self: n.Place, Raft: raft{p}, Catalogs: catalogs{p}, Peers: p.peers(), Limits: limits, Logger: quiet, Turns: &turns.Turns{},
 		Journal: namespacemigration.Journal{
 			Records: journal.NewTable[custody.Record](p.journal, "namespace"),
 			Archive: journal.NewTable[migration.Migration](p.journal, "migration"),
