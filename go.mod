@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/anishathalye/porcupine v1.3.1
+	github.com/casbin/casbin/v2 v2.128.0
 	github.com/dustin/go-humanize v1.0.1
 	github.com/go-openapi/errors v0.22.4
 	github.com/go-openapi/loads v0.23.2
@@ -100,7 +101,6 @@ require (
 	github.com/boltdb/bolt v1.3.1 // indirect
 	github.com/buger/jsonparser v1.2.0 // indirect
 	github.com/campoy/embedmd v1.0.0 // indirect
-	github.com/casbin/casbin/v2 v2.128.0 // indirect
 	github.com/casbin/govaluate v1.3.0 // indirect
 	github.com/cenkalti/backoff/v4 v4.3.0 // indirect
 	github.com/cenkalti/backoff/v5 v5.0.3 // indirect

@@ -2,13 +2,14 @@ package host
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/weaviate/weaviate/usecases/auth/authentication"
 	"github.com/weaviate/weaviate/usecases/auth/authorization/conv"
+	"github.com/weaviate/weaviate/usecases/auth/authorization/rbac"
 	"github.com/weaviate/weaviate/usecases/schema/namespacing"
 
 	"github.com/droverdb/drover/entities/catalog"
@@ -22,31 +23,44 @@ type roleTable struct {
 	held map[string][]string
 }
 
-// readRoles reads the rows of the host's RBAC snapshot. The host's own getters
-// compile patterns on every call, and take 60 ms where this takes under one.
+// roleRows returns the rows of the host's RBAC, which must not be changed. A
+// permission is a role, a resource, a verb and a domain, and an assignment is a
+// subject and a role. The host's own getters compile patterns for every row.
+func roleRows(roles *rbac.Manager) (permissions, assignments [][]string, err error) {
+	if roles == nil || *rolesEnforcer.in(roles) == nil {
+		return nil, nil, nil
+	}
+	restoring, enforcer := rolesRestoring.in(roles), *rolesEnforcer.in(roles)
+	restoring.RLock()
+	defer restoring.RUnlock()
+	// The enforcer's getters return its own lists, which it changes in place.
+	enforcer.GetLock().RLock()
+	defer enforcer.GetLock().RUnlock()
+	permissions, permissionsErr := enforcer.Enforcer.GetPolicy()
+	assignments, assignmentsErr := enforcer.Enforcer.GetGroupingPolicy()
+	if slices.ContainsFunc(permissions, func(row []string) bool { return len(row) < 4 }) ||
+		slices.ContainsFunc(assignments, func(row []string) bool { return len(row) < 2 }) {
+		return nil, nil, errors.New("a row of the host's RBAC is too short")
+	}
+	return slices.Clone(permissions), slices.Clone(assignments), errors.Join(permissionsErr, assignmentsErr)
+}
+
 func (h *Host) readRoles() (roleTable, error) {
 	table := roleTable{permissions: map[string][]catalog.Permission{}, held: map[string][]string{}}
-	var rows struct {
-		Permissions [][4]string `json:"roles_policies"`
-		Assignments [][2]string `json:"grouping_policies"`
-	}
-	snapshot, err := h.state.RBAC.Snapshot()
-	if err == nil && len(snapshot) > 0 {
-		err = json.Unmarshal(snapshot, &rows)
-	}
+	permissions, assignments, err := roleRows(h.state.RBAC)
 	if err != nil {
 		return table, fmt.Errorf("read the roles: %w", err)
 	}
 	// Every role is held by this subject, which is how an empty one exists.
 	placeholder := conv.UserNameWithTypeFromId(conv.InternalPlaceHolder, authentication.AuthTypeDb)
-	for _, row := range rows.Assignments {
+	for _, row := range assignments {
 		subject, role := row[0], strings.TrimPrefix(row[1], conv.ROLE_NAME_PREFIX)
 		table.permissions[role] = []catalog.Permission{}
 		if subject != placeholder {
 			table.held[subject] = append(table.held[subject], role)
 		}
 	}
-	for _, row := range rows.Permissions {
+	for _, row := range permissions {
 		role := strings.TrimPrefix(row[0], conv.ROLE_NAME_PREFIX)
 		table.permissions[role] = append(table.permissions[role], catalog.Permission{Resource: row[1], Verb: row[2], Domain: row[3]})
 	}

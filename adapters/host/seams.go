@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/casbin/casbin/v2"
 	"github.com/hashicorp/raft"
 	"github.com/weaviate/weaviate/adapters/handlers/rest/operations"
 	schemaops "github.com/weaviate/weaviate/adapters/handlers/rest/operations/schema"
@@ -21,9 +22,11 @@ import (
 	"github.com/weaviate/weaviate/adapters/repos/db"
 	"github.com/weaviate/weaviate/cluster"
 	"github.com/weaviate/weaviate/cluster/distributedtask"
+	"github.com/weaviate/weaviate/cluster/namespaces"
 	clusterschema "github.com/weaviate/weaviate/cluster/schema"
 	schemaconfig "github.com/weaviate/weaviate/entities/schema/config"
 	"github.com/weaviate/weaviate/usecases/auth/authentication/apikey"
+	"github.com/weaviate/weaviate/usecases/auth/authorization/rbac"
 	"google.golang.org/grpc"
 )
 
@@ -95,6 +98,26 @@ func checkPlainFSM() error {
 	return nil
 }
 
+// replaceGrantCounter has Raft check a namespace's removal with a grantCounter.
+// Raft is applying entries by now, and an interface cannot be written in one step.
+// So the whole manager, which has no state of its own, is swapped for a copy. An
+// entry gets the same answer from either.
+func replaceGrantCounter(store *cluster.Store) error {
+	slot := storeNamespaces.in(store)
+	manager := **slot
+	lister := namespacesRoles.in(&manager)
+	if *lister == nil {
+		return nil // RBAC is off.
+	}
+	roles, ok := (*lister).(*rbac.Manager)
+	if !ok {
+		return fmt.Errorf("the host's namespace manager counts roles with a %T", *lister)
+	}
+	*lister = &grantCounter{roles: roles}
+	atomic.StorePointer((*unsafe.Pointer)(unsafe.Pointer(slot)), unsafe.Pointer(&manager)) //nolint:gosec // The slot holds a pointer of this type.
+	return nil
+}
+
 // field is an unexported field of type F in the host's struct S, as a dotted
 // path through structs held by value.
 type field[S, F any] string
@@ -121,6 +144,12 @@ const (
 	indexVectorConfig  field[db.Index, schemaconfig.VectorIndexConfig]            = "vectorIndexUserConfig"
 	indexVectorConfigs field[db.Index, map[string]schemaconfig.VectorIndexConfig] = "vectorIndexUserConfigs"
 
+	// Reading roles, and checking a namespace's removal, without compiling patterns.
+	rolesEnforcer   field[rbac.Manager, *casbin.SyncedCachedEnforcer]         = "casbin"
+	rolesRestoring  field[rbac.Manager, sync.RWMutex]                         = "restoreLock"
+	storeNamespaces field[cluster.Store, *namespaces.Manager]                 = "namespaceManager"
+	namespacesRoles field[namespaces.Manager, namespaces.RBACNamespaceLister] = "rbac"
+
 	// Finding a key's namespace in constant time, reading users without the
 	// write lock, and carrying the cache that spares a key its argon2id.
 	usersLock         field[apikey.DBUser, *sync.RWMutex]           = "lock"
@@ -137,6 +166,7 @@ func checkSeams() error {
 		raftFSM.check(), tasksLock.check(), tasksByNamespace.check(), checkPlainFSM(),
 		storeSchema.check(), schemaIndexer.check(), indexVectorLock.check(), indexVectorConfig.check(), indexVectorConfigs.check(),
 		checkShardSeams(),
+		rolesEnforcer.check(), rolesRestoring.check(), storeNamespaces.check(), namespacesRoles.check(),
 		usersLock.check(), usersByID.check(), usersByIdentifier.check(), usersHashes.check(), usersRevoked.check(), usersVerified.check(),
 	)
 }

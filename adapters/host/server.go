@@ -108,6 +108,10 @@ func (s *Server) Start() (*Host, error) {
 	}
 	s.cluster.Store(st.ClusterService)
 	h := newHost(st, migrator)
+	// Before anything that waits, because Raft may be replaying removals.
+	if err := replaceGrantCounter(h.store); err != nil {
+		return nil, unsupported(err)
+	}
 	if err := errors.Join(h.wrapIndexer(), s.lists.serve(s.api, h)); err != nil {
 		return nil, unsupported(err)
 	}
