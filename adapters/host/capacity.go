@@ -44,13 +44,14 @@ func (h *Host) Room() (fleet.Room, error) {
 // Holdings returns what this node stores of each namespace that has a shard
 // here, sorted by namespace.
 func (h *Host) Holdings() ([]fleet.Holding, error) {
-	namespaces := map[string]bool{}
+	classes := map[string][]string{}
 	for _, class := range h.classNames() {
-		namespaces[namespacing.NamespaceFromQualified(class)] = true
+		namespace := namespacing.NamespaceFromQualified(class)
+		classes[namespace] = append(classes[namespace], class)
 	}
 	var holdings []fleet.Holding
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		holding, err := h.Holding(namespace)
+	for _, namespace := range slices.Sorted(maps.Keys(classes)) {
+		holding, err := h.holding(namespace, classes[namespace])
 		if err != nil {
 			return nil, err
 		}
@@ -63,8 +64,12 @@ func (h *Host) Holdings() ([]fleet.Holding, error) {
 
 // Holding returns what this node stores of one namespace.
 func (h *Host) Holding(namespace string) (fleet.Holding, error) {
+	return h.holding(namespace, h.classesOf(namespace))
+}
+
+func (h *Host) holding(namespace string, classes []string) (fleet.Holding, error) {
 	holding := fleet.Holding{Namespace: namespace, Node: h.Node()}
-	for _, class := range h.classesOf(namespace) {
+	for _, class := range classes {
 		for _, shard := range h.localShards(class) {
 			size, overhead, err := folderSize(h.shardPath(class, shard))
 			if err != nil {

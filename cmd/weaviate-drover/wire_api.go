@@ -67,8 +67,12 @@ func (p *plugin) wirePlacement() error {
 	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}
 
 	runner := &placement.Runner{
-		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.migrations, Custody: p.registry,
+		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.migrations, Custody: journalledCustody{p.records},
 		Changed: p.journal.Changed, Retention: p.settings.Retention, Logger: p.logger, Returns: p.returns,
+		Home: func(namespace string) (string, bool) {
+			node, _ := p.host.Home(namespace)
+			return node, p.cluster.Catalogs.State(namespace).Live()
+		},
 	}
 	p.lead("placement", runner.Run)
 	p.run("takeover", p.takeover().Run)

@@ -100,3 +100,14 @@ func (r journalledRaft) Barrier(ctx context.Context) error {
 	defer r.journal.Refresh()
 	return r.Host.Barrier(ctx)
 }
+
+// journalledCustody reads the records themselves. The registry trails them, so
+// whoever is woken by the journal could miss the change there.
+type journalledCustody struct {
+	records *journal.Table[custody.Record]
+}
+
+func (c journalledCustody) Get(namespace string) custody.Record {
+	record, _ := c.records.Get(namespace)
+	return record
+}

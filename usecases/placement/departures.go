@@ -36,6 +36,10 @@ type departure struct {
 	RemovedAt   time.Time `json:"removed_at,omitzero"`
 }
 
+func departureOf(m *migration.Migration) departure {
+	return departure{Migration: m.Name, From: m.Origin, To: m.Destination, At: m.CreatedAt().UTC(), Incarnation: m.Incarnation}
+}
+
 // drainOfMigration returns the tag of the drain that gave a migration its name, or "".
 func drainOfMigration(name string) string {
 	if parts := strings.Split(name, "-"); len(parts) == 3 && parts[0] == string(Drain) {
@@ -75,7 +79,7 @@ func (r *Returns) departures(ctx context.Context, drains []string) (map[string]*
 	}
 	for _, m := range r.Migrations() {
 		if m.Phase == migration.Completed {
-			add(m.Namespace, departure{Migration: m.Name, From: m.Origin, To: m.Destination, At: m.CreatedAt().UTC(), Incarnation: m.Incarnation})
+			add(m.Namespace, departureOf(&m))
 		}
 	}
 	for _, record := range r.Departures.List() {
@@ -159,13 +163,7 @@ func (r *Returns) remember(ctx context.Context) error {
 		if stored, _ := r.Departures.Get(namespace); !slices.ContainsFunc(record.Moves, func(m departure) bool { return !stored.has(m) }) {
 			continue
 		}
-		if _, err := r.Departures.Update(ctx, namespace, func(d *Departures) error {
-			d.Namespace = namespace
-			for _, move := range record.Moves {
-				d.add(move)
-			}
-			return nil
-		}); err != nil {
+		if err := r.journal(ctx, namespace, record.Moves...); err != nil {
 			return err
 		}
 	}
@@ -173,6 +171,17 @@ func (r *Returns) remember(ctx context.Context) error {
 		return err
 	}
 	return r.forget(ctx, wanted)
+}
+
+func (r *Returns) journal(ctx context.Context, namespace string, moves ...departure) error {
+	_, err := r.Departures.Update(ctx, namespace, func(d *Departures) error {
+		d.Namespace = namespace
+		for _, move := range moves {
+			d.add(move)
+		}
+		return nil
+	})
+	return err
 }
 
 func (d *Departures) has(move departure) bool {

@@ -12,7 +12,8 @@
 //     under the name that the State holds for it, so creating it again after a
 //     change of leader starts nothing new;
 //  2. if a slot is free, surveys the cluster, plans from what it finds, and
-//     journals the plan's first moves before it creates them;
+//     journals the plan's first moves before it creates them. For a short while
+//     the same plan gives the next moves too, until one fails or is outdated;
 //  3. ends the operation when nothing moves and nothing is left to plan.
 //
 // A namespace whose move fails is tried three times, and is then stuck: the

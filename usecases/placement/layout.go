@@ -174,10 +174,10 @@ func (l *layout) move(namespace, to int) Move {
 // expect counts a move that is under way. Its bytes count as arrived, but the
 // disk that it will free is not free yet.
 func (l *layout) expect(namespace, to int) {
-	before := l.clone()
+	before := slices.Clone(l.nodes)
 	l.move(namespace, to)
 	for i := range l.nodes {
-		l.nodes[i].free = min(l.nodes[i].free, before.nodes[i].free)
+		l.nodes[i].free = min(l.nodes[i].free, before[i].free)
 	}
 	l.loads[namespace].pinned = true
 }

@@ -85,7 +85,7 @@ func planRemaining(o *Operation, clusters []survey.Cluster, now time.Time) remai
 		rest.waiting, rest.deferred, rest.plan.Stuck = silent, rest.deferred+len(rest.plan.Stuck), nil
 	}
 	rest.plan.Stuck = append(stuck, rest.plan.Stuck...)
-	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), maxConcurrency)])
+	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), keptMoves)])
 	return rest
 }
 

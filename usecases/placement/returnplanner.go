@@ -103,6 +103,6 @@ func planReturn(o *Operation, trips []trip, clusters []survey.Cluster, now time.
 		}
 	}
 	rest.plan = rest.plan.withLoads(l, after)
-	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), maxConcurrency)])
+	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), keptMoves)])
 	return rest
 }

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,8 @@ import (
 const (
 	// passEvery is the longest rest between passes.
 	passEvery = time.Second
-	// replanEvery is the shortest time between two surveys for one operation,
-	// unless a move has just ended. A survey walks every node's disk.
+	// replanEvery is the shortest time between two surveys for one operation, unless
+	// a move has ended and the last plan has no next one. A survey walks every node's disk.
 	replanEvery = 3 * time.Second
 	// callLimit bounds one call to Migrations, which runs a preflight.
 	callLimit = time.Minute
@@ -39,15 +40,25 @@ type Runner struct {
 	Logger    logrus.FieldLogger
 	// Returns may be nil. Nothing is then kept for a return, and none is run.
 	Returns *Returns
+	// Home returns the home node of a namespace of this cluster that is not being
+	// deleted. Without it, every move starts from a survey of its own.
+	Home func(namespace string) (node string, live bool)
 
-	// nextPlan is when each operation may be planned again, by tag.
-	nextPlan     map[string]time.Time
+	// planning is by the operations' tags.
+	planning     map[string]*planning
 	nextRemember time.Time
+}
+
+// planning is what the leader remembers of an operation between passes.
+type planning struct {
+	// next is when it may be surveyed again.
+	next time.Time
+	kept keptPlan
 }
 
 // Run returns when the context ends.
 func (r *Runner) Run(ctx context.Context) error {
-	r.nextRemember = time.Time{}
+	r.planning, r.nextRemember = nil, time.Time{}
 	for {
 		changed := r.Changed()
 		if err := r.pass(ctx, time.Now().UTC()); err != nil && ctx.Err() == nil {
@@ -63,14 +74,14 @@ func (r *Runner) Run(ctx context.Context) error {
 func (r *Runner) pass(ctx context.Context, now time.Time) error {
 	state := r.Ledger.state()
 	var errs []error
-	nextPlan := map[string]time.Time{}
+	running := map[string]*planning{}
 	for _, o := range state.Operations {
 		if !o.Phase.Ended() {
-			next, err := r.advance(ctx, o, r.nextPlan[o.Tag], now)
-			nextPlan[o.Tag], errs = next, append(errs, err)
+			running[o.Tag] = cmp.Or(r.planning[o.Tag], &planning{})
+			errs = append(errs, r.advance(ctx, o, running[o.Tag], now))
 		}
 	}
-	r.nextPlan = nextPlan
+	r.planning = running
 	expired := state.expired(now.Add(-r.Retention))
 	if len(expired) > 0 || !now.Before(r.nextRemember) {
 		if err := r.remember(ctx); err != nil {
@@ -96,52 +107,95 @@ func (r *Runner) remember(ctx context.Context) error {
 	return r.Returns.remember(ctx)
 }
 
-// advance takes one operation a step on, and returns when to plan it next.
-func (r *Runner) advance(ctx context.Context, o Operation, planAt, now time.Time) (time.Time, error) {
+// rememberMove is remember for one move that has just ended, so it costs the same
+// however many have gone before.
+func (r *Runner) rememberMove(ctx context.Context, move Move) error {
+	m := r.Custody.Get(move.Namespace).Migration
+	if r.Returns == nil || m == nil || m.Name != move.Migration || m.Phase != migration.Completed {
+		return r.remember(ctx)
+	}
+	return r.Returns.journal(ctx, m.Namespace, departureOf(m))
+}
+
+// advance takes one operation a step on.
+func (r *Runner) advance(ctx context.Context, o Operation, p *planning, now time.Time) error {
 	var trouble error
+	results := map[Move]outcome{}
 	for _, move := range o.Moving {
 		result, ended, err := r.follow(ctx, &o, move)
 		if trouble = errors.Join(trouble, err); !ended {
 			continue
 		}
 		if result.moved && o.Kind == Drain {
-			if err := r.remember(ctx); err != nil {
-				return planAt, err
+			if err := r.rememberMove(ctx, move); err != nil {
+				return err
 			}
 		}
-		if o, err = r.change(ctx, o, func(o *Operation) { o.finishMove(move, result, now) }); err != nil {
-			return planAt, err
+		if results[move], p.next = result, now; !result.moved {
+			p.kept = keptPlan{}
 		}
-		planAt = now
+	}
+	finish := func(current *Operation) {
+		for _, move := range o.Moving {
+			if result, ended := results[move]; ended {
+				current.finishMove(move, result, now)
+			}
+		}
+	}
+	if len(results) > 0 {
+		if trouble == nil && o.Phase == Running && r.serves(&o, p.kept, o.Concurrency-len(o.Moving)+len(results), now) {
+			return r.launch(ctx, o, p, p.kept, finish, len(o.Moving)-len(results), now)
+		}
+		changed, err := r.change(ctx, o, finish)
+		if err != nil {
+			p.kept = keptPlan{}
+			return err
+		}
+		o = changed
 	}
 	switch {
 	case trouble != nil:
 		_, err := r.change(ctx, o, func(o *Operation) { o.Waiting = brief(trouble.Error()) })
-		return planAt, errors.Join(trouble, err)
+		return errors.Join(trouble, err)
 	case o.Phase == Cancelling && len(o.Moving) == 0:
 		_, err := r.change(ctx, o, func(o *Operation) {
 			if len(o.Moving) == 0 {
 				o.end(Cancelled, "", now)
 			}
 		})
-		return planAt, err
-	case o.Phase != Running || len(o.Moving) >= o.Concurrency || now.Before(planAt):
-		return planAt, nil
+		return err
+	case o.Phase != Running || len(o.Moving) >= o.Concurrency || now.Before(p.next):
+		return nil
 	}
-	return now.Add(replanEvery), r.replan(ctx, o, now)
+	p.next = now.Add(replanEvery)
+	return r.launch(ctx, o, p, r.replan(ctx, o, now), func(*Operation) {}, len(o.Moving), now)
 }
 
-func (r *Runner) replan(ctx context.Context, o Operation, now time.Time) error {
+func (r *Runner) replan(ctx context.Context, o Operation, now time.Time) keptPlan {
+	began := time.Now()
 	rest, err := r.remaining(ctx, &o, now)
 	if err != nil {
-		rest = remainingPlan{waiting: err.Error(), deferred: o.Planned}
+		return keptPlan{remainingPlan: remainingPlan{waiting: err.Error(), deferred: o.Planned}}
 	}
-	_, err = r.change(ctx, o, func(current *Operation) {
+	return keep(rest, now, time.Since(began))
+}
+
+// launch journals a plan's next moves, and keeps the rest. The same write first
+// runs finish, after which the plan expects that many moves to be in flight.
+func (r *Runner) launch(ctx context.Context, o Operation, p *planning, plan keptPlan, finish func(*Operation), moving int, now time.Time) error {
+	p.kept = keptPlan{}
+	started := 0
+	_, err := r.change(ctx, o, func(current *Operation) {
+		finish(current)
 		// The plan holds only for the state that it was made from.
-		if current.Phase == Running && current.Launched == o.Launched && len(current.Moving) == len(o.Moving) {
-			current.adopt(rest, now)
+		if started = 0; current.Phase == Running && current.Launched == o.Launched && len(current.Moving) == moving {
+			current.adopt(plan.remainingPlan, now)
+			started = current.Launched - o.Launched
 		}
 	})
+	if err == nil && started > 0 {
+		p.kept = plan.after(started)
+	}
 	return err
 }
 

@@ -36,7 +36,10 @@ type world struct {
 	refuse map[string]error
 	doomed map[string]bool
 	// failAt makes the nth write or Create fail: if odd before its effect, if even after.
-	calls, failAt int
+	calls, failAt   int
+	surveys, writes int
+	// runner, if set, makes every pass.
+	runner *Runner
 
 	// versions has Weaviate's on each node, and incarnations those of the namespaces that have one.
 	versions, incarnations map[string]string
@@ -140,6 +143,7 @@ func (b stateOf) Update(_ context.Context, key string, change func(*State) error
 	if err := change(&state); err != nil {
 		return state, err
 	}
+	b.writes++
 	b.state, err = json.Marshal(state)
 	return state, errors.Join(err, b.fault())
 }
@@ -154,6 +158,7 @@ func (w *world) SurveyAll(ctx context.Context) []survey.Cluster {
 }
 
 func (w *world) Survey(_ context.Context, name string) (survey.Cluster, error) {
+	w.surveys++
 	cluster := survey.Cluster{Name: name, Leader: w.leader, TellsIncarnations: name == "east" || !w.untold}
 	for _, nodeName := range map[string][]string{"east": {"e1", "e2", "e3"}, "west": {"w1"}}[name] {
 		node := survey.Node{Name: nodeName, Storage: true, Drained: name == "east" && w.local.Drained(nodeName)}
@@ -242,11 +247,20 @@ func (w *world) running() []*migration.Migration {
 	return slices.DeleteFunc(slices.Clone(w.created), func(m *migration.Migration) bool { return !m.Active() })
 }
 
-// pass is one pass of a runner that has just become the leader's.
-func (w *world) pass() {
+func (w *world) newRunner() *Runner {
 	logger, _ := test.NewNullLogger()
-	runner := &Runner{Ledger: w.local, Surveyor: w, Migrations: w, Custody: w, Retention: time.Hour, Logger: logger, Returns: w.returns}
-	w.now = w.now.Add(time.Second)
+	return &Runner{Ledger: w.local, Surveyor: w, Migrations: w, Custody: w, Retention: time.Hour, Logger: logger, Returns: w.returns, Home: func(namespace string) (string, bool) {
+		return w.homes[namespace].Node, w.homes[namespace].Cluster == "east"
+	}}
+}
+
+// pass is one pass of a runner that has just become the leader's, unless one stays.
+func (w *world) pass() {
+	runner := w.runner
+	w.now = w.now.Add(5 * time.Millisecond)
+	if runner == nil {
+		runner, w.now = w.newRunner(), w.now.Add(time.Second)
+	}
 	if err := runner.pass(w.t.Context(), w.now); w.failAt == 0 {
 		require.NoError(w.t, err)
 	}
