@@ -62,10 +62,10 @@ soak: build
 bin/bench: build
 	go build -o bin/ ./tools/bench
 
-# Moves beside their baselines: see docs/benchmarks.md. CASES=pause,copy picks some,
+# Moves, deletions and drains beside their baselines: see docs/benchmarks.md. CASES=pause,copy picks some,
 # and BENCHFLAGS='-scale 0.1' makes the data smaller.
 bench: bin/bench $(if $(findstring release,$(or $(CASES),release)),bin/_release/bin)
-	@bin/bench clusters -cases '$(CASES)' -release bin/_release/bin/weaviate-drover $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
+	@$(BENCH) all -cases '$(CASES)' -release bin/_release/bin/weaviate-drover $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
 
 # Shows that the benchmark still runs. Its figures mean nothing at this size.
 bench-short: bin/bench

@@ -18,12 +18,11 @@ import (
 )
 
 func main() {
-	// Each benchmark declares its flags, and returns what to run once they are parsed.
-	benchmarks := map[string]func(*flag.FlagSet) func(context.Context) error{
-		"clusters": clusters.Benchmark, "nodes": nodes.Benchmark, "deletion": deletion.Benchmark, "gate": gate.Benchmark,
+	benchmarks := map[string]benchmark{
+		"all": all, "clusters": clusters.Benchmark, "nodes": nodes.Benchmark, "deletion": deletion.Benchmark, "gate": gate.Benchmark,
 	}
 	if len(os.Args) < 2 || benchmarks[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: bench clusters|nodes|deletion|gate [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench all|clusters|nodes|deletion|gate [flags]")
 		os.Exit(2)
 	}
 	flags := flag.NewFlagSet("bench "+os.Args[1], flag.ExitOnError)

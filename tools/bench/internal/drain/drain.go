@@ -1,0 +1,89 @@
+// Package drain times the drain of a node with 1,000 small namespaces, by this
+// version and by the release, and prints a Markdown table.
+package drain
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/droverdb/drover/test/harness"
+	"github.com/droverdb/drover/tools/bench/internal/usage"
+)
+
+const (
+	target = 5
+	// longestDrain ends a run that would otherwise never end.
+	longestDrain = time.Hour
+)
+
+type options struct {
+	scale        float64
+	concurrency  int64
+	releaseLimit time.Duration
+	profiler     *usage.Profiler
+}
+
+// Benchmark declares its flags, and returns the run.
+func Benchmark(flags *flag.FlagSet) func(context.Context) error {
+	o := options{profiler: usage.NewProfiler(flags)}
+	flags.Float64Var(&o.scale, "scale", 1, "multiplies the sizes, from 0.001 to 1")
+	flags.Int64Var(&o.concurrency, "concurrency", 0, "moves at once in the case drain, on both sides; each side's default if 0")
+	flags.DurationVar(&o.releaseLimit, "release-limit", 0, "when to stop the release's drain; if 0, once it has taken 5 times as long as this version's")
+	return func(ctx context.Context) error { return run(ctx, o) }
+}
+
+func run(ctx context.Context, o options) error {
+	if !(o.scale >= 0.001 && o.scale <= 1) {
+		return errors.New("-scale must be from 0.001 to 1")
+	}
+	ours, err := measure(ctx, o, harness.Server, "drain", longestDrain)
+	if err != nil {
+		return fmt.Errorf("measure this version: %w", err)
+	}
+	if !ours.ended {
+		return fmt.Errorf("this version moved %d of %d namespaces in %s", ours.moved, ours.namespaces, longestDrain)
+	}
+	if o.releaseLimit == 0 {
+		o.releaseLimit = target * ours.took
+	}
+	release, err := measure(ctx, o, harness.ReleasedServer, "drain-release", o.releaseLimit)
+	if err != nil {
+		return fmt.Errorf("measure the release: %w", err)
+	}
+	report(os.Stdout, ours, release)
+	return nil
+}
+
+// result is one drain, up to its end or to when it was stopped.
+type result struct {
+	namespaces, moved int64
+	ended             bool
+	took, cpu         time.Duration
+}
+
+func (r result) String() string {
+	text := fmt.Sprintf("%.1f s", r.took.Seconds())
+	if !r.ended {
+		text = fmt.Sprintf("stopped after %s with %d moved", text, r.moved)
+	}
+	return fmt.Sprintf("%s; %d ms of CPU a move", text, r.cpu.Milliseconds()/max(r.moved, 1))
+}
+
+func report(w io.Writer, ours, release result) {
+	times := release.took.Seconds() / ours.took.Seconds()
+	outcome, verdict := fmt.Sprintf("%.1f× faster", times), "**missed**"
+	if !release.ended {
+		pace := times * float64(release.namespaces) / float64(max(release.moved, 1))
+		outcome, verdict = fmt.Sprintf("at least %s; %.1f× if it kept its pace", outcome, pace), "**not shown**"
+	}
+	if times >= target {
+		verdict = "met"
+	}
+	fmt.Fprintln(w, "\n| drain | this version | the release | result | target |\n|---|---|---|---|---|")
+	fmt.Fprintf(w, "| %d small namespaces | %s | %s | %s | at least %d×: %s |\n", ours.namespaces, ours, release, outcome, target, verdict)
+}
