@@ -310,7 +310,8 @@ definitions:
     properties:
       bytes_done: {type: integer}
       bytes_total: {type: integer}
-      bytes_sent: {type: integer, description: "What crossed the link, repeats included."}
+      bytes_sent: {type: integer, description: "What crossed the link, repeats and replayed writes included."}
+      bytes_replayed: {type: integer, description: "The part of bytes_sent that is replayed writes."}
       shards_done: {type: integer}
       shards_total: {type: integer}
       objects_done: {type: integer}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
 
@@ -25,6 +26,11 @@ type watch struct {
 	// folder of its buckets. That follows a change of the collection's version.
 	folder, buckets fs.FileInfo
 	versionThen     uint64
+
+	// holds counts those who share one hold on the shard's writes.
+	holding sync.Mutex
+	holds   int
+	endHold func()
 }
 
 func (s localShard) watchWrites(ctx context.Context, open db.ShardLike) (*watch, error) {
@@ -84,6 +90,23 @@ func (w *watch) useWatched(ctx context.Context, work func(db.ShardLike) error) e
 		return shardmover.ErrLost
 	}
 	return work(open)
+}
+
+// holdWrites joins a hold that is in place, so that the replay does not wait for
+// the throttle that is there to help it.
+func (w *watch) holdWrites() (release func()) {
+	w.holding.Lock()
+	defer w.holding.Unlock()
+	if w.holds++; w.holds == 1 {
+		w.endHold = w.localShard.holdWrites()
+	}
+	return func() {
+		w.holding.Lock()
+		defer w.holding.Unlock()
+		if w.holds--; w.holds == 0 {
+			w.endHold()
+		}
+	}
 }
 
 // rotateLog starts a new file if the log's last one is full, so that forget can

@@ -37,5 +37,6 @@ func (w Wire) Migration(peers *namespacemigration.Peers, c *namespacemigration.C
 		Release:   declare(w, toNode, "node.release", recordBytes, n.Release),
 		Probe:     declare(w, toNode, "node.probe", recordBytes, n.Probe),
 		Validate:  declare(w, toNode, "node.validate", listBytes, n.Validate),
+		Running:   declare(w, toNode, "node.running", questionBytes, n.Running),
 	}
 }

@@ -89,7 +89,7 @@ type Migration struct {
 	Handover Handover `json:"handover,omitzero"`
 	Receipt  Receipt  `json:"receipt,omitzero"`
 	Progress Progress `json:"progress,omitzero"`
-	// PauseMillis is how long the fence of the committed cutover stood.
+	// PauseMillis is how long the committed cutover held requests.
 	PauseMillis float64 `json:"pause_ms,omitempty"`
 	// Error is why the migration failed or was cancelled.
 	Error string `json:"error,omitempty"`

@@ -17,7 +17,7 @@ type Status struct {
 type Progress struct {
 	BytesDone  int64 `json:"bytes_done"`
 	BytesTotal int64 `json:"bytes_total"`
-	// BytesSent is what crossed the link, repeats included.
+	// BytesSent is what crossed the link, repeats and replayed writes included.
 	BytesSent   int64 `json:"bytes_sent"`
 	ShardsDone  int64 `json:"shards_done"`
 	ShardsTotal int64 `json:"shards_total"`
@@ -26,6 +26,8 @@ type Progress struct {
 	ObjectsTotal int64 `json:"objects_total"`
 	// Backlog counts logged writes that the destination does not have yet.
 	Backlog int64 `json:"backlog"`
+	// BytesReplayed is the replayed writes' part of BytesSent.
+	BytesReplayed int64 `json:"bytes_replayed,omitempty"`
 }
 
 // Add returns the sum of two nodes' progress.
@@ -34,7 +36,7 @@ func (p Progress) Add(q Progress) Progress {
 		BytesDone: p.BytesDone + q.BytesDone, BytesTotal: p.BytesTotal + q.BytesTotal, BytesSent: p.BytesSent + q.BytesSent,
 		ShardsDone: p.ShardsDone + q.ShardsDone, ShardsTotal: p.ShardsTotal + q.ShardsTotal,
 		ObjectsDone: p.ObjectsDone + q.ObjectsDone, ObjectsTotal: p.ObjectsTotal + q.ObjectsTotal,
-		Backlog: p.Backlog + q.Backlog,
+		Backlog: p.Backlog + q.Backlog, BytesReplayed: p.BytesReplayed + q.BytesReplayed,
 	}
 }
 

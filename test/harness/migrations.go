@@ -48,6 +48,9 @@ type Migration struct {
 	Timeline    []migration.Step      `json:"timeline"`
 }
 
+// FileBytesSent leaves out replayed writes, so it grows only when a shard is copied.
+func (m Migration) FileBytesSent() int64 { return m.Progress.BytesSent - m.Progress.BytesReplayed }
+
 // Has reports whether the status carries a condition of that type.
 func (m Migration) Has(condition migration.ConditionType) bool {
 	return slices.ContainsFunc(m.Conditions, func(c migration.Condition) bool { return c.Type == condition })

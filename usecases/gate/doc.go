@@ -10,6 +10,8 @@
 // is seen by the drain. This holds for namespaces that are not moving too,
 // because any of them may start to.
 //
+// A permit also tells its age, so that a fence can be put off for a slow request.
+//
 // Holds. A request that meets a fence gives its permit back and waits for the
 // registry to change. A request for several namespaces gets one permit for all
 // or none, so no wait can block a drain. Holds are bounded in time, and per

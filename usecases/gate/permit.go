@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/droverdb/drover/entities/custody"
 )
@@ -24,14 +25,17 @@ type Permit struct {
 	ctx   context.Context // The permit's lifetime is this context's.
 	evict context.CancelFunc
 
-	// Guarded by permits.mu. Only a drain makes released, so that a request that
-	// meets none pays for no channel.
+	issued   time.Time
+	describe func() string
+
+	// Guarded by permits.mu. Only one who waits makes released, so that a
+	// request that meets nobody pays for no channel.
 	namespaces []string
 	released   chan struct{}
 }
 
 func (g *Gate) issue(ctx context.Context, request Request) *Permit {
-	permit := &Permit{gate: g, ctx: ctx, namespaces: slices.Clip(request.Namespaces)}
+	permit := &Permit{gate: g, ctx: ctx, issued: time.Now(), describe: request.Describe, namespaces: slices.Clip(request.Namespaces)}
 	if request.Lasting {
 		permit.ctx, permit.evict = context.WithCancel(ctx)
 	}
@@ -86,31 +90,41 @@ func (t *Permit) Extend(namespaces []string, claims Claims) bool {
 // shows the record that keeps new requests out.
 func (g *Gate) Drain(ctx context.Context, namespace string) error {
 	pending := g.permits.recall(namespace)
-	for i, released := range pending {
+	for i, p := range pending {
 		select {
-		case <-released:
+		case <-p.released:
 		case <-ctx.Done():
-			return fmt.Errorf("drain namespace %s: up to %d requests are still running: %w", namespace, len(pending)-i, context.Cause(ctx))
+			return fmt.Errorf("drain namespace %s: up to %d requests are still running, among them %s: %w", namespace, len(pending)-i, p.permit.description(), context.Cause(ctx))
 		}
 	}
 	return nil
 }
 
-func (all *permits) recall(namespace string) []<-chan struct{} {
+type recalled struct {
+	permit   *Permit
+	released <-chan struct{}
+}
+
+func (all *permits) recall(namespace string) []recalled {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	var pending []<-chan struct{}
+	var pending []recalled
 	for permit := range all.out {
 		if !slices.Contains(permit.namespaces, namespace) {
 			continue
 		}
-		if permit.released == nil {
-			permit.released = make(chan struct{})
-		}
-		pending = append(pending, permit.released)
+		pending = append(pending, recalled{permit, permit.whenReleased()})
 		if permit.evict != nil {
 			permit.evict()
 		}
 	}
 	return pending
+}
+
+// whenReleased is called with permits.mu held.
+func (t *Permit) whenReleased() <-chan struct{} {
+	if t.released == nil {
+		t.released = make(chan struct{})
+	}
+	return t.released
 }

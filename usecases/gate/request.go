@@ -46,6 +46,9 @@ type Request struct {
 	Lasting bool
 	// Bytes gives the memory that the request pins while it is held. It may be nil.
 	Bytes func() int64
+	// Describe names the request for an operator, with no secret and none of its
+	// content. It may be nil, and is called while the request runs.
+	Describe func() string
 }
 
 // apply changes a record's route as the rule demands.

@@ -34,7 +34,7 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 	if m.Destination.Cluster == "" {
 		m.Destination.Cluster = c.Self.Cluster
 	}
-	plan, err := c.preflight(ctx, m, false, true)
+	plan, err := c.preflight(ctx, m, atRequest)
 	plan.HeldLimit, plan.HeldFree = c.heldSlots()
 	plan.Blockers = append(plan.Blockers, c.heldBlockers(request)...)
 	return plan, err

@@ -20,27 +20,35 @@ const cascadeWait = 5 * time.Second
 
 // enterCleanup records that the origin will never serve this copy again.
 func (d *driver) enterCleanup(ctx context.Context, opened time.Time) error {
-	var pause time.Duration
-	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
+	var fenced bool
+	m, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error {
 		if m.Settled == migration.OriginSide {
 			return errRedirected
 		}
-		pause = max(opened.Sub(m.Entered(migration.Cutover)), time.Microsecond)
-		m.PauseMillis, m.Handover.Before = float64(pause.Microseconds())/1000, migration.Placement{}
+		fenced = m.Fenced()
+		m.PauseMillis, m.Handover.Before = millis(d.pausedUntil(m, opened)), migration.Placement{}
 		return m.Enter(migration.OriginCleanup, time.Now())
 	})
-	if err == nil {
-		d.observer.Paused(pause, true)
+	if err != nil {
+		return err
 	}
-	return err
+	if fenced {
+		// That write has lifted the fence, so only the next one can tell all of the pause.
+		opened = time.Now()
+	}
+	d.pause = d.pausedUntil(m, opened)
+	d.observer.Paused(d.pause, true)
+	return nil
 }
+
+func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 func (d *driver) cleanUp(ctx context.Context, m *migration.Migration) error {
 	if err := d.ending.cleanUp(ctx, d, m); err != nil {
 		return err
 	}
 	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
-		m.Handover = migration.Handover{}
+		m.Handover, m.PauseMillis = migration.Handover{}, max(m.PauseMillis, millis(d.pause))
 		return end(r, m, migration.Completed)
 	})
 	return err

@@ -14,17 +14,18 @@ import (
 
 // cutOver is one attempt: it ends with the commit, or with the fence lifted.
 func (d *driver) cutOver(ctx context.Context, m *migration.Migration) error {
-	began := time.Now()
 	m, err := d.record(ctx, func(_ *custody.Record, now *migration.Migration) error {
 		if now.Undo != nil || now.Attempts != m.Attempts {
 			return errRedirected
 		}
 		now.Attempts++
-		return now.Enter(migration.Cutover, began)
+		return now.Enter(migration.Cutover, time.Now())
 	})
+	// Nobody was held while that write waited for its turn in the log.
+	d.fenced = time.Now()
 	if err == nil {
 		var last copyengine.Round
-		if last, err = d.underFence(ctx, m, began); err == nil {
+		if last, err = d.underFence(ctx, m); err == nil {
 			err = d.commit(ctx, m, last)
 		}
 	}
@@ -36,18 +37,23 @@ func (d *driver) cutOver(ctx context.Context, m *migration.Migration) error {
 	if now := d.current(); now != nil && now.Phase.Committed() {
 		return nil
 	}
-	d.observer.Paused(time.Since(began), false)
+	d.observer.Paused(time.Since(d.fenced), false)
 	return errors.Join(fmt.Errorf("the cutover was aborted, and the origin serves: %w", err), liftErr)
 }
 
-func (d *driver) underFence(ctx context.Context, m *migration.Migration, began time.Time) (copyengine.Round, error) {
-	ctx, cancel := d.withinBudget(ctx, began)
+func (d *driver) underFence(ctx context.Context, m *migration.Migration) (copyengine.Round, error) {
+	ctx, cancel := d.withinBudget(ctx, d.fenced)
 	defer cancel()
 	// The members are read after the record: a node that joins later starts fenced.
 	if err := tellAll(ctx, d.Peers.Cue, d.nodesUp(m), Cue{Ticket: ticketOf(m), Attempts: m.Attempts, Drain: true}); err != nil {
 		return copyengine.Round{}, fmt.Errorf("drain the namespace's requests: %w", err)
 	}
 	return d.engine.Finish(ctx)
+}
+
+// pausedUntil is how long requests were held. After a takeover only the record knows since when.
+func (d *driver) pausedUntil(m *migration.Migration, end time.Time) time.Duration {
+	return max(end.Sub(cmp.Or(d.fenced, m.Entered(migration.Cutover))), time.Microsecond)
 }
 
 func (d *driver) withinBudget(ctx context.Context, began time.Time) (context.Context, context.CancelFunc) {

@@ -21,7 +21,8 @@
 //	Preparing            preflight again, if the move had to wait; every origin
 //	                     node learns of it; the ending makes the place for the copy.
 //	Migrating            the engine's rounds, until one is short. Then preflight
-//	                     again, and the copy is synced to disk and warmed.
+//	                     again, and the copy is synced to disk and warmed. More rounds,
+//	                     until no request is running that would outlast a fence.
 //	Ready                the same, for a held move whose copy is whole. It takes
 //	                     no slot, and is left while a shard is copied again.
 //	Cutover              the record itself is the fence: a node that has applied

@@ -67,8 +67,11 @@ type driver struct {
 	furthest int64
 	// checked is when the request passed preflight, if that was on this node.
 	checked time.Time
-	// opened is when this driver saw the destination open.
-	opened time.Time
+	// fenced is when this driver's last fence took effect, and opened when it saw
+	// the destination open.
+	fenced, opened time.Time
+	// pause is the time between them, once it is known.
+	pause time.Duration
 
 	live liveStatus
 }
@@ -104,6 +107,9 @@ func (d *driver) drive(ctx context.Context) {
 	for m := d.current(); m.Active() && ctx.Err() == nil; m = d.current() {
 		err := fault.Contain(func() error { return d.interruptibly(ctx, m) })
 		d.endTurn(ctx, err)
+		if err != nil {
+			d.live.stopped()
+		}
 		if err == nil || errors.Is(err, errRedirected) {
 			d.backoff = 0
 			d.live.setCondition(nil)

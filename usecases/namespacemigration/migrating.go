@@ -43,13 +43,13 @@ func (d *driver) migrate(ctx context.Context) error {
 		d.live.setCondition(nil)
 		return event.Wait(ctx, next, heldRoundEvery)
 	}
-	if err := d.checkAgain(ctx, m, true); err != nil {
+	if err := d.checkAgain(ctx, m, beforeCutover); err != nil {
 		return err
 	}
 	if err := d.arm(ctx, m, last); err != nil {
 		return err
 	}
-	if _, err := d.engine.Converge(ctx); err != nil {
+	if ready, err := d.engine.Approach(ctx, clients{d, m}); !ready {
 		return err
 	}
 	if err := d.takeTurn(ctx, m); err != nil {

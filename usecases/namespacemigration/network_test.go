@@ -59,6 +59,7 @@ func (p *process) peers() *nm.Peers {
 		Release:   toNode(p, "Release", nodeOf, (*nm.Node).Release),
 		Probe:     toNode(p, "Probe", nodeOf, (*nm.Node).Probe),
 		Validate:  toNode(p, "Validate", nodeOf, (*nm.Node).Validate),
+		Running:   toNode(p, "Running", nodeOf, (*nm.Node).Running),
 	}
 }
 

@@ -96,6 +96,7 @@ func (n *Node) Cue(ctx context.Context, from fleet.Place, cue Cue) (None, error)
 		err = n.markUnfinished()
 	}
 	if err == nil && cue.Drain {
+		n.sender.EndThrottle(cue.UID)
 		err = n.gate.Drain(ctx, cue.Namespace)
 	}
 	return None{}, err

@@ -101,7 +101,7 @@ func (s nodeSwitch) finalize(ctx context.Context, d *driver, m *migration.Migrat
 	d.awaitApplied(ctx, d.Limits.PauseBudget/4, nodesOf(d.Self.Cluster, m.Handover.Sources))
 
 	_, err := d.record(ctx, func(_ *custody.Record, m *migration.Migration) error { return uncommit(m) })
-	d.observer.Paused(time.Since(m.Entered(migration.Cutover)), false)
+	d.observer.Paused(d.pausedUntil(m, time.Now()), false)
 	return errors.Join(fmt.Errorf("node %s did not open, so the old one serves: %w", m.Destination.Node, cause), err)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
@@ -64,6 +65,7 @@ type Peers struct {
 	// errors.ErrUnsupported. If one is nil, its check is left out.
 	Probe    Call[fleet.Place, string]
 	Validate Call[catalog.Catalog, Validation]
+	Running  Call[RunningQuery, gate.Running]
 }
 
 // NoPeers is the peers of a node that has no listener, and so moves nothing.

@@ -51,9 +51,27 @@ func (c *Cluster) gatherFacts(ctx context.Context, nodes []fleet.Place, namespac
 	return all
 }
 
+// stage is the point in a move at which preflight runs.
+type stage int
+
+const (
+	atRequest stage = iota
+	// atStart is for a move that had to wait.
+	atStart
+	beforeCutover
+	// beforePromptCutover is one that follows its request within probeLasts.
+	beforePromptCutover
+)
+
+// copied reports whether the shards have arrived, and need no more room.
+func (s stage) copied() bool { return s == beforeCutover || s == beforePromptCutover }
+
+// probes reports whether the origin's nodes try the way to the destination.
+func (s stage) probes() bool { return s == atRequest || s == beforeCutover }
+
 // preflight finds every blocker of a move at once. m may be a draft, with no
-// UID and no destination node. probe has the origin's nodes try the way there.
-func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copied, probe bool) (migration.Plan, error) {
+// UID and no destination node.
+func (c *Controller) preflight(ctx context.Context, m *migration.Migration, at stage) (migration.Plan, error) {
 	contents, err := c.Catalogs.Read(m.Namespace)
 	if err != nil {
 		return migration.Plan{}, err
@@ -61,7 +79,7 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 	plan := migration.Plan{Namespace: m.Namespace, Origin: fleet.Place{Cluster: c.Self.Cluster, Node: contents.Home}, Destination: m.Destination}
 	plan.Blockers = slices.Concat(unmovable(contents, m), c.Catalogs.Busy(m.Namespace))
 
-	proposal := Proposal{UID: m.UID, Origin: plan.Origin, Destination: m.Destination, Catalog: contents, Sources: map[string]Facts{}, Copied: copied}
+	proposal := Proposal{UID: m.UID, Origin: plan.Origin, Destination: m.Destination, Catalog: contents, Sources: map[string]Facts{}, Copied: at.copied()}
 	origin := c.gatherFacts(ctx, c.nodesUp(m), m.Namespace)
 	for _, f := range origin {
 		if f.err != nil {
@@ -82,7 +100,7 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, copi
 	plan.Warnings = versionWarnings(proposal.Sources, there.HostVersion)
 	if there.Node != "" {
 		plan.Destination.Node, plan.Room = there.Node, there.Room
-		if probe {
+		if at.probes() {
 			plan.Blockers = append(plan.Blockers, c.routeBlockers(ctx, endingOf(m), origin, plan.Destination)...)
 		}
 	}

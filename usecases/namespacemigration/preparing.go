@@ -22,7 +22,7 @@ const (
 // prepare makes sure that every node on both sides knows of the move.
 func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
 	if time.Since(d.checked) > preflightLasts {
-		if err := d.checkAgain(ctx, m, false); err != nil {
+		if err := d.checkAgain(ctx, m, atStart); err != nil {
 			return err
 		}
 	}
@@ -39,8 +39,11 @@ func (d *driver) prepare(ctx context.Context, m *migration.Migration) error {
 // checkAgain runs preflight for a migration that has been accepted. It fails
 // the move for a lasting blocker, and waits out a passing one. Versions that
 // suited at the request differ now because an upgrade is under way, which passes too.
-func (d *driver) checkAgain(ctx context.Context, m *migration.Migration, copied bool) error {
-	plan, err := d.preflight(ctx, m, copied, copied && time.Since(d.checked) > probeLasts)
+func (d *driver) checkAgain(ctx context.Context, m *migration.Migration, at stage) error {
+	if at == beforeCutover && time.Since(d.checked) <= probeLasts {
+		at = beforePromptCutover
+	}
+	plan, err := d.preflight(ctx, m, at)
 	switch blockers := plan.Blockers; {
 	case err != nil || len(blockers) == 0:
 		return err

@@ -173,6 +173,10 @@ func (p *process) Drain(ctx context.Context, namespace string) error {
 	return p.do(ctx, call{port: "Gate.Drain", kind: reads}, func() error { return p.gate.Drain(ctx, namespace) })
 }
 
+func (p *process) Oldest(ctx context.Context, namespace string, watch time.Duration) (gate.Running, error) {
+	return p.gate.Oldest(ctx, namespace, watch)
+}
+
 // unobserved only looks for panics, which the product would contain and retry.
 type unobserved struct{ w *world }
 

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/entities/custody"
-	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/contained"
 	"github.com/droverdb/drover/usecases/ownership"
 )
 
@@ -71,13 +71,12 @@ func fateOf(here custody.Record, origin Standing) fate {
 func (d *Destination) Reconcile(ctx context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(parallelReconciles)
-	start := func(work func() error) { group.Go(func() error { return fault.Contain(work) }) }
 	for _, r := range d.unfinished() {
 		if r.Arriving() != nil {
-			start(func() error { return d.askOrigin(ctx, r) })
+			contained.Go(&group, func() error { return d.askOrigin(ctx, r) })
 		}
 		for _, m := range r.Unannounced {
-			start(func() error { return d.announce(ctx, r, &m) })
+			contained.Go(&group, func() error { return d.announce(ctx, r, &m) })
 		}
 	}
 	return group.Wait()

@@ -3,7 +3,6 @@ package namespacemigration
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/droverdb/drover/entities/custody"
@@ -13,57 +12,6 @@ import (
 
 // progressLimit bounds the wait for nodes' progress. After it the last known is shown.
 const progressLimit = time.Second
-
-// liveStatus is what a driver knows and the journal does not.
-type liveStatus struct {
-	mu        sync.Mutex
-	condition *migration.Condition
-	throttle  time.Duration
-	sources   []string
-	progress  migration.Progress
-}
-
-func (l *liveStatus) edit(change func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	change()
-}
-
-// setCondition reports whether the condition is news.
-func (l *liveStatus) setCondition(condition *migration.Condition) (news bool) {
-	l.edit(func() {
-		news = condition != nil && (l.condition == nil || *l.condition != *condition)
-		l.condition = condition
-	})
-	return news
-}
-
-func (l *liveStatus) Throttling(interval time.Duration) { l.edit(func() { l.throttle = interval }) }
-func (l *liveStatus) Shipping(nodes []string)           { l.edit(func() { l.sources = nodes }) }
-
-// Shipped also ends the condition of an earlier failure.
-func (l *liveStatus) Shipped(p migration.Progress) {
-	l.edit(func() { l.progress, l.condition = p, nil })
-}
-
-func (l *liveStatus) lastProgress() (progress migration.Progress) {
-	l.edit(func() { progress = l.progress })
-	return progress
-}
-
-func (l *liveStatus) conditions() (conditions []migration.Condition) {
-	l.edit(func() {
-		if l.condition != nil {
-			conditions = append(conditions, *l.condition)
-		}
-		if l.throttle > 0 {
-			conditions = append(conditions, migration.Condition{
-				Type: migration.SlowingWriters, Message: fmt.Sprintf("writes outrun the replay, so they are let through every %s", l.throttle),
-			})
-		}
-	})
-	return conditions
-}
 
 // progress asks the nodes that ship. Until they have begun it is the plan's.
 func (d *driver) progress(ctx context.Context, m *migration.Migration) migration.Progress {

@@ -26,7 +26,8 @@
 //     and flushes. With the round's last batch it confirms that every copy is
 //     still the one that it verified, untouched by anyone else.
 //  7. Outside the fence, a copy is searched again if its collection has
-//     changed, or if the replay has added much to it.
+//     changed, or if the replay has added much to it. If rewrites leave an index
+//     unjudged, that is done once more while the shard's writers are held.
 //
 // Whatever goes wrong with a copy has one cure: it is delivered again, and only
 // the files that differ travel. That covers a log lost to a restart, a tenant

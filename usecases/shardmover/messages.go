@@ -30,14 +30,17 @@ type Order struct {
 	// Collections hold this node's shards only.
 	Collections []Assignment `json:"collections,omitempty"`
 	// Brake, if not zero, throttles the writers of each changed shard: they are
-	// held for this long at a time while the round replays.
+	// held for this long at a time while the round replays, and after a long replay
+	// until the next round or Sender.EndThrottle, for a second at most.
 	Brake time.Duration `json:"brake,omitempty"`
 	// ReplayOnly keeps the round from capturing or delivering a shard, so that no
 	// copy is replaced. If a shard needs a delivery, the report is not Complete.
 	ReplayOnly bool `json:"replay_only,omitempty"`
 	// Unfenced says that no request waits for this round, so it may take the time
-	// to question copies about what has been replayed.
+	// to question copies about what has been replayed, and keeps to the limits on bytes.
 	Unfenced bool `json:"unfenced,omitempty"`
+	// ReplayFor, if not zero, is the time after which the replay begins no more batches.
+	ReplayFor time.Duration `json:"replay_for,omitempty"`
 }
 
 // Assignment is one collection's part of an order.
@@ -66,6 +69,14 @@ type Report struct {
 	Changes        int64          `json:"changes"`
 	Mismatches     int64          `json:"mismatches"`
 	Questions      int64          `json:"questions,omitempty"`
+
+	// Covered counts the logged writes that Replayed stands for: of an object's
+	// several, a batch has only the last.
+	Covered int64 `json:"covered,omitempty"`
+	// Behind says that the order's ReplayFor ended the replay.
+	Behind bool `json:"behind,omitempty"`
+	// Limited is how long the replay waited for a limit on bytes.
+	Limited time.Duration `json:"limited,omitempty"`
 }
 
 // Plus returns the report of two nodes together.
@@ -74,7 +85,7 @@ func (r Report) Plus(o Report) Report {
 		Level: r.Level && o.Level, Complete: r.Complete && o.Complete, Replayed: r.Replayed + o.Replayed,
 		Progress: r.Progress.Add(o.Progress), Tally: r.Tally.Plus(o.Tally),
 		InactiveShards: r.InactiveShards + o.InactiveShards, Changes: r.Changes + o.Changes, Mismatches: r.Mismatches + o.Mismatches,
-		Questions: r.Questions + o.Questions,
+		Questions: r.Questions + o.Questions, Covered: r.Covered + o.Covered, Behind: r.Behind || o.Behind, Limited: max(r.Limited, o.Limited),
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/internal/contained"
 )
 
 // parallelReplays is how many shards of one batch are written at once.
@@ -42,11 +42,9 @@ func (r *Receiver) Replay(ctx context.Context, from fleet.Place, batch Batch) (A
 	var group errgroup.Group
 	group.SetLimit(parallelReplays)
 	for i, logRange := range batch.Stretches {
-		group.Go(func() error {
-			return fault.Contain(func() (err error) {
-				moved[i], err = r.advance(ctx, batch.Job, logRange, readOnly[logRange.From.Shard])
-				return err
-			})
+		contained.Go(&group, func() (err error) {
+			moved[i], err = r.advance(ctx, batch.Job, logRange, readOnly[logRange.From.Shard])
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {

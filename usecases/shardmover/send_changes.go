@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/droverdb/drover/entities/event"
-	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
 )
 
@@ -18,45 +15,64 @@ var batchLimit = Limit{Changes: 1024, Bytes: 2 << 20}
 
 // replayer fills and sends the batches of one round.
 type replayer struct {
-	job      *sendJob
-	fenced   bool
-	batch    Batch
-	room     Limit
-	replayed int64
+	job    *sendJob
+	fenced bool
+	batch  Batch
+	room   Limit
+	// until is zero if the replay may take as long as it needs.
+	until time.Time
+
+	// These are for the Report.
+	replayed, covered int64
+	behind            bool
+	limited           time.Duration
 }
 
-// replay brings every copy to the position that its log had at the start, and
-// has the receiver confirm them all. With few changes that is one call.
-func (j *sendJob) replay(ctx context.Context, order Order) (int64, error) {
-	throttling, stop := context.WithCancel(ctx)
-	var throttles sync.WaitGroup
-	defer throttles.Wait()
-	defer stop()
-
-	type pending struct {
-		*transfer
-		upTo uint64
+func (j *sendJob) newReplayer(order Order) *replayer {
+	r := &replayer{job: j, fenced: !order.Unfenced, batch: Batch{Job: j.header(order)}}
+	if order.ReplayFor > 0 {
+		r.until = time.Now().Add(order.ReplayFor)
 	}
-	var work []pending
+	r.startBatch()
+	return r
+}
+
+func (r *replayer) startBatch() {
+	r.batch, r.room = Batch{Job: r.batch.Job}, batchLimit
+	if !r.fenced {
+		r.room = r.job.limitedBatch()
+	}
+}
+
+// replay brings every copy to the position that its log had at the start, or as
+// far as the order's time allows, and has the receiver confirm them all. With few
+// changes that is one call.
+func (r *replayer) replay(ctx context.Context, order Order) (err error) {
+	j := r.job
+	var changed []*transfer
+	upTo := map[*transfer]uint64{}
 	for _, t := range j.delivered() {
-		if upTo := j.replayable(t); upTo > t.acked {
-			work = append(work, pending{t, upTo})
-			if image := t.image; order.Brake > 0 {
-				throttles.Go(func() { _ = fault.Contain(func() error { return throttle(throttling, image, order.Brake) }) })
-			}
+		if position := j.replayable(t); position > t.acked {
+			changed, upTo[t] = append(changed, t), position
 		}
 	}
+	j.throttle.set(order.Brake, changed)
+	defer func(began time.Time) {
+		if err == nil && r.covered > 0 && time.Since(began) > longReplay {
+			j.throttle.linger()
+		} else {
+			j.throttle.end()
+		}
+	}(time.Now())
 
-	r := &replayer{job: j, fenced: !order.Unfenced, batch: Batch{Job: j.header(order)}, room: batchLimit}
-	for _, w := range work {
-		if err := r.add(ctx, w.transfer, w.upTo); err != nil {
-			return 0, err
+	for _, t := range changed {
+		if err := r.add(ctx, t, upTo[t]); err != nil {
+			return err
 		}
 	}
 	r.confirmAll()
 	r.markReadOnly()
-	err := r.send(ctx)
-	return r.replayed, err
+	return r.send(ctx)
 }
 
 // replayable returns the latest position whose objects need no more of the
@@ -79,22 +95,12 @@ func (j *sendJob) replayable(t *transfer) uint64 {
 	return position
 }
 
-// throttle lets a shard's waiting writers through once per interval. They are
-// slowed and never refused, however large their batches are.
-func throttle(ctx context.Context, image Image, interval time.Duration) error {
-	for {
-		release := image.HoldWrites()
-		err := event.Wait(ctx, nil, interval)
-		release()
-		if err != nil {
-			return err
-		}
-	}
-}
-
 // add puts a transfer's changes into the batch, and sends it whenever it is full.
 func (r *replayer) add(ctx context.Context, t *transfer, upTo uint64) error {
 	for t.serial != 0 && t.acked < upTo {
+		if r.behind = r.outOfTime(); r.behind {
+			return nil
+		}
 		changes, reached, err := t.image.Changes(ctx, t.acked, upTo, r.room)
 		// An earlier release would index such an object differently, so it travels in files.
 		if errors.Is(err, ErrLost) || !t.searchable && slices.ContainsFunc(changes, irregular) {
@@ -105,9 +111,7 @@ func (r *replayer) add(ctx context.Context, t *transfer, upTo uint64) error {
 		}
 		r.batch.Stretches = append(r.batch.Stretches, LogRange{From: t.position(), To: reached, Changes: changes})
 		r.room.Changes -= len(changes)
-		for _, change := range changes {
-			r.room.Bytes -= len(change.Object)
-		}
+		r.room.Bytes -= sizeOnLink(changes)
 		if reached == upTo && r.room.Changes > 0 && r.room.Bytes > 0 {
 			return nil
 		}
@@ -116,6 +120,11 @@ func (r *replayer) add(ctx context.Context, t *transfer, upTo uint64) error {
 		}
 	}
 	return nil
+}
+
+// outOfTime is false until a batch has been sent, and while the next is being filled.
+func (r *replayer) outOfTime() bool {
+	return !r.until.IsZero() && r.covered > 0 && len(r.batch.Stretches) == 0 && time.Now().After(r.until)
 }
 
 func irregular(c shard.Change) bool { return c.Spelling != "" || len(c.Unindexed) > 0 }
@@ -146,7 +155,28 @@ func (r *replayer) confirmAll() {
 	}
 }
 
+// pay counts the batch's bytes, and waits until the limits let them leave. Under
+// the fence it does not wait, because the namespace's clients would.
+func (r *replayer) pay(ctx context.Context) error {
+	var size int
+	for _, logRange := range r.batch.Stretches {
+		size += sizeOnLink(logRange.Changes)
+	}
+	for owed := size; owed > 0 && !r.fenced; {
+		paid, waited, err := r.job.awaitRate(ctx, owed)
+		if err != nil {
+			return err
+		}
+		owed, r.limited = owed-paid, r.limited+waited
+	}
+	r.job.replaySent.Add(int64(size))
+	return nil
+}
+
 func (r *replayer) send(ctx context.Context) error {
+	if err := r.pay(ctx); err != nil {
+		return err
+	}
 	j := r.job
 	ack, err := j.link.Replay(ctx, j.destination, r.batch)
 	if err != nil {
@@ -154,12 +184,13 @@ func (r *replayer) send(ctx context.Context) error {
 	}
 	for _, logRange := range r.batch.Stretches {
 		r.replayed += int64(len(logRange.Changes))
+		r.covered += int64(logRange.To - logRange.From.Position) //nolint:gosec // A count of writes.
 		j.edit(func() {
 			j.changes += int64(len(logRange.Changes))
 			j.transfers[logRange.From.Shard].asked.changes += int64(len(logRange.Changes))
 		})
 	}
-	r.batch, r.room = Batch{Job: r.batch.Job}, batchLimit
+	r.startBatch()
 
 	var failed error
 	for _, state := range ack.Copies {

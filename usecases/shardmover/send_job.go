@@ -28,7 +28,9 @@ type sendJob struct {
 	link           Link
 	rate           *rate.Limiter
 	lock           latestLock
-	sent           atomic.Int64
+	throttle       throttle
+	// sent counts the bytes of files, and replaySent those of replayed writes.
+	sent, replaySent atomic.Int64
 
 	// mu lets report run beside a round. The round's own goroutines take it to
 	// write, and need not to read their own transfers.
@@ -49,6 +51,8 @@ type transfer struct {
 	mismatches int
 	// wrongAfterReplay counts the copies in a row that answered worse after a replay.
 	wrongAfterReplay int
+	// heldAsks counts the times in a row that writers were held for searches in vain.
+	heldAsks int
 
 	// image is nil until the shard is captured. layout is what it was captured under.
 	image  Image
@@ -148,6 +152,7 @@ func (j *sendJob) reject(t *transfer, why string) error {
 }
 
 func (j *sendJob) close() {
+	j.throttle.close()
 	for _, t := range j.transfers {
 		j.forget(t)
 	}
@@ -171,7 +176,8 @@ func (j *sendJob) report() Report {
 	defer j.mu.Unlock()
 	unasked := false
 	r := Report{Complete: true, Changes: j.changes, Mismatches: j.mismatches}
-	r.Progress.BytesSent, r.Progress.ShardsTotal = j.sent.Load(), int64(len(j.transfers))
+	r.Progress.BytesReplayed, r.Progress.ShardsTotal = j.replaySent.Load(), int64(len(j.transfers))
+	r.Progress.BytesSent = j.sent.Load() + r.Progress.BytesReplayed
 	for _, t := range j.transfers {
 		r.Progress.BytesTotal += t.bytes
 		r.Progress.BytesDone += min(t.arrived.Load(), t.bytes)

@@ -31,7 +31,7 @@ type Sender struct {
 	jobs map[string]*sendJob
 }
 
-// NewSender returns a sender whose files leave at no more than
+// NewSender returns a sender whose files and replayed writes leave at no more than
 // nodeBytesPerSecond in all, or without a limit for 0.
 func NewSender(source Source, link Link, authorizer Authorizer, nodeBytesPerSecond int64, logger logrus.FieldLogger) *Sender {
 	s := &Sender{source: source, link: link, authorizer: authorizer, logger: logger, nodeRate: rate.NewLimiter(rate.Inf, 0), jobs: map[string]*sendJob{}}
@@ -63,15 +63,19 @@ func (s *Sender) Ship(ctx context.Context, order Order) (Report, error) {
 			return Report{}, err
 		}
 	}
-	replayed, err := j.replay(ctx, order)
+	r := j.newReplayer(order)
+	err = r.replay(ctx, order)
+	if err == nil && !r.behind {
+		err = j.askAgain(ctx, order)
+	}
+	if err == nil && order.Unfenced {
+		err = r.askWhileHeld(ctx, order)
+	}
 	if err != nil {
 		return Report{}, err
 	}
-	if err := j.askAgain(ctx, order); err != nil {
-		return Report{}, err
-	}
 	report := j.report()
-	report.Replayed = replayed
+	report.Replayed, report.Covered, report.Behind, report.Limited = r.replayed, r.covered, r.behind, r.limited
 	return report, nil
 }
 
@@ -109,6 +113,13 @@ func (s *Sender) Progress(uid string) migration.Progress {
 		return j.report().Progress
 	}
 	return migration.Progress{}
+}
+
+// EndThrottle lets the writers go that a job is slowing, as a drain needs.
+func (s *Sender) EndThrottle(uid string) {
+	if j := s.job(uid); j != nil {
+		j.throttle.end()
+	}
 }
 
 // WritesAfterFence names the shards that took a write which their copies lack,

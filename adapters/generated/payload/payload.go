@@ -355,14 +355,15 @@ type Problem struct {
 
 // Progress is the spec's definition of that name.
 type Progress struct {
-	BytesDone    int64 `json:"bytes_done"`
-	BytesTotal   int64 `json:"bytes_total"`
-	BytesSent    int64 `json:"bytes_sent"` // What crossed the link, repeats included.
-	ShardsDone   int64 `json:"shards_done"`
-	ShardsTotal  int64 `json:"shards_total"`
-	ObjectsDone  int64 `json:"objects_done"`
-	ObjectsTotal int64 `json:"objects_total"`
-	Backlog      int64 `json:"backlog"` // Writes that the destination does not have yet.
+	BytesDone     int64 `json:"bytes_done"`
+	BytesTotal    int64 `json:"bytes_total"`
+	BytesSent     int64 `json:"bytes_sent"`     // What crossed the link, repeats and replayed writes included.
+	BytesReplayed int64 `json:"bytes_replayed"` // The part of bytes_sent that is replayed writes.
+	ShardsDone    int64 `json:"shards_done"`
+	ShardsTotal   int64 `json:"shards_total"`
+	ObjectsDone   int64 `json:"objects_done"`
+	ObjectsTotal  int64 `json:"objects_total"`
+	Backlog       int64 `json:"backlog"` // Writes that the destination does not have yet.
 }
 
 // RateRequest is the spec's definition of that name.

@@ -33,6 +33,7 @@ func (g *Gateway) readRPC(ctx context.Context, method string) (context.Context, 
 		c.token = values[0][len(bearerPrefix):]
 	}
 	c.call.Caller, c.mayBeValid = g.identify(c.token)
+	c.call.Describe = describeRPC(ctx, method)
 
 	tokens, claims := metadata.ValueFromIncomingContext(ctx, tokenKey), metadata.ValueFromIncomingContext(ctx, claimKey)
 	if len(tokens) == 1 && g.options.Peers.Accepts(tokens[0]) {

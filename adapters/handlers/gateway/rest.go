@@ -74,6 +74,7 @@ func (x *exchange) serve() error {
 	if err := x.read(); err != nil {
 		return err
 	}
+	x.call.Describe = describeREST(x.r, x.endpoint)
 	decision, err := x.route(x.r.Context(), x.token, x.call)
 	if err != nil {
 		return err

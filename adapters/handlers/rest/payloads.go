@@ -30,7 +30,7 @@ func migrationPayload(s migration.Status) payload.Migration {
 		Phase: string(s.Phase), PauseMs: s.PauseMillis, Error: s.Error, Hold: s.Hold, MaxBytesPerSecond: s.MaxBytesPerSecond,
 		Attempts: int64(s.Attempts), DownNodes: list(s.DownNodes), CreatedAt: instant(s.CreatedAt()), EndedAt: optionalInstant(s.EndedAt()),
 		Progress: payload.Progress{
-			BytesDone: p.BytesDone, BytesTotal: p.BytesTotal, BytesSent: p.BytesSent, ShardsDone: p.ShardsDone, ShardsTotal: p.ShardsTotal,
+			BytesDone: p.BytesDone, BytesTotal: p.BytesTotal, BytesSent: p.BytesSent, BytesReplayed: p.BytesReplayed, ShardsDone: p.ShardsDone, ShardsTotal: p.ShardsTotal,
 			ObjectsDone: p.ObjectsDone, ObjectsTotal: p.ObjectsTotal, Backlog: p.Backlog,
 		},
 		Conditions: each(s.Conditions, func(c migration.Condition) payload.Condition {

@@ -37,7 +37,7 @@ func TestAnIDIsFoundAsItWasSpelled(t *testing.T) {
 		c.create(plain("Doc", "hnsw"), tenant)
 		c.write(objects[0])
 		move := c.hold(to)
-		sent := move.Progress.BytesSent
+		sent := move.FileBytesSent()
 		c.write(objects[1:]...)
 		before := found()
 		require.Equal(t, []int{1, 0, 1, 0, 1, 0, 1, 1}, before, "the host no longer indexes an id as it was spelled")
@@ -45,7 +45,7 @@ func TestAnIDIsFoundAsItWasSpelled(t *testing.T) {
 		move = c.release(move)
 
 		assert.Equal(t, before, found())
-		assert.Equal(t, sent, move.Progress.BytesSent, "the shard was copied again")
+		assert.Equal(t, sent, move.FileBytesSent(), "the shard was copied again")
 	})
 }
 

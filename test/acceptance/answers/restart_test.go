@@ -101,12 +101,12 @@ func TestAShardWhoseIndexIsRebuiltIsCopiedAgain(t *testing.T) {
 		c.create(plain("Doc", "hnsw"), tenant)
 		c.write(docs("Doc", tenant, 20)...)
 		move := c.hold(r.to)
-		sent := move.Progress.BytesSent
+		sent := move.FileBytesSent()
 
 		c.reindex(http.MethodPost, "text/index/filterable/rebuild")
 		move = c.release(move)
 
-		assert.Greater(t, move.Progress.BytesSent, sent, r.name)
+		assert.Greater(t, move.FileBytesSent(), sent, r.name)
 		c.assertAnswers("Doc", 20)
 	}
 }

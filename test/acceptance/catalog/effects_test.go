@@ -112,8 +112,8 @@ func TestAChangeThatShapesNoFileArrivesWithoutASecondCopy(t *testing.T) {
 		require.NotEqual(t, narrow, wide)
 		done := c.release(move)
 
-		assert.Positive(t, move.Progress.BytesSent)
-		assert.Equal(t, move.Progress.BytesSent, done.Progress.BytesSent)
+		assert.Positive(t, move.FileBytesSent())
+		assert.Equal(t, move.FileBytesSent(), done.FileBytesSent())
 		assert.Equal(t, before, c.schema())
 		assert.Equal(t, wide, neighbours())
 	})
@@ -133,7 +133,7 @@ func TestAnUpdateFollowedByNewPropertiesAndVectorsNeedsNoSecondCopy(t *testing.T
 	before := c.schema()
 	done := c.release(move)
 
-	assert.Equal(t, move.Progress.BytesSent, done.Progress.BytesSent)
+	assert.Equal(t, move.FileBytesSent(), done.FileBytesSent())
 	assert.Equal(t, before, c.schema())
 	ids, err := c.owner().SearchIDs(c.ctx, &protocol.SearchRequest{Collection: "Doc", Limit: 100, NearVector: &protocol.NearVector{
 		VectorBytes: harness.VectorBytes([]float32{1, 1, 2, 3}), Targets: &protocol.Targets{TargetVectors: []string{"second"}},

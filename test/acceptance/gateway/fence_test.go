@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -56,6 +57,29 @@ func awaitHeld(t *testing.T, want int) {
 		}
 		return nil
 	}))
+}
+
+func TestASlowUploadPutsTheFenceOffAndIsNamed(t *testing.T) {
+	t.Parallel()
+	ctx, key := t.Context(), found(t, east(), "uploader")
+	node, root := east().Nodes[1], east().Root()
+	stream := openStream(t, east().Client(key))
+	require.NoError(t, stream.store(doc("Doc", idsPerWriter, "streamed")))
+	name := moveUntilReady(t, "uploader", west())
+	finishUpload := beginWrite(t, node.Client(key), idsPerWriter+1)
+
+	require.NoError(t, root.Cutover(ctx, name))
+	waiting, err := root.WaitForMigration(ctx, name, "have waited for the whole budget", func(m harness.Migration) bool {
+		return m.Attempts > 0 || regexp.MustCompile(`put off for ([3-9]|\d\d)s`).MatchString(fmt.Sprint(m.Conditions))
+	})
+	require.NoError(t, err)
+	require.Zero(t, waiting.Attempts)
+	assert.Regexp(t, `Waiting POST /v1/objects from \S+ on node `+node.Name, fmt.Sprint(waiting.Conditions))
+
+	require.NoError(t, finishUpload())
+	awaitCompleted(t, name)
+	stream.finish(t)
+	requireWritten(t, west().Client(key), outcome{texts: map[string]string{harness.ID(idsPerWriter): "streamed", harness.ID(idsPerWriter + 1): "slow"}})
 }
 
 // It counts north's holds, so it does not run beside other tests.

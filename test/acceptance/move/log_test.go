@@ -53,7 +53,8 @@ func TestAHeldMoveKeepsLittleOfWhatItHasReplayed(t *testing.T) {
 
 	assert.Len(t, c.objects("Picture", ""), written)
 	assert.Zero(t, move.Receipt.Mismatches)
-	assert.Less(t, move.Progress.BytesSent, int64(kept), "the shard was copied again")
+	assert.Less(t, move.FileBytesSent(), int64(kept), "the shard was copied again")
+	assert.Greater(t, move.Progress.BytesSent, int64(objects*256<<10), "the replayed writes are counted")
 }
 
 func (c *customer) logBytes(cluster string) (size int64) {

@@ -3,6 +3,7 @@
 // It works in rounds. A round reads the source's catalog, has the sink take it,
 // and has each node that holds shards ship them: see shardmover. Converge runs
 // rounds until one more would be short, and throttles writers that outrun them.
+// Approach also waits for a moment when no slow request is running.
 // Finish runs the last one, while the caller keeps writers out.
 //
 // The engine does not know what the copy is for, how long it is kept, or what it
@@ -55,6 +56,11 @@ type Observer interface {
 	Throttling(interval time.Duration)
 }
 
+// LimitObserver is an Observer that is also told whether a limit on bytes holds the replay back.
+type LimitObserver interface {
+	Limiting(limited bool)
+}
+
 // Engine makes one copy. It is for one goroutine.
 type Engine struct {
 	Source   Source
@@ -70,32 +76,47 @@ type Engine struct {
 	Advanced time.Time
 
 	best closest
+	pace pace
+	slow slowRequests
 }
 
 // ResetProgress starts the stall limit anew, for a copy that has caught up and is kept so.
 func (e *Engine) ResetProgress() { e.Advanced, e.best = time.Now(), closest{} }
 
-// Converge runs rounds until one more would be short, and returns the last.
-func (e *Engine) Converge(ctx context.Context) (Round, error) {
-	defer e.Observer.Throttling(0)
-	pace := pace{budget: e.PauseBudget}
-	for {
-		r, err := e.round(ctx, shardmover.Order{Brake: pace.throttle, Unfenced: true})
+// Converge runs rounds until one more would be short, and returns the last. The
+// next call begins with the throttle that this one ended with.
+func (e *Engine) Converge(ctx context.Context) (r Round, err error) {
+	defer func() {
 		if err != nil {
+			e.observe(0, false)
+		}
+	}()
+	e.pace.restart()
+	// mark is the backlog at the last progress.
+	var mark struct {
+		at      time.Time
+		backlog int64
+	}
+	for {
+		if r, err = e.round(ctx, shardmover.Order{Brake: e.pace.throttle, ReplayFor: e.pace.slice(), Unfenced: true}); err != nil {
 			return r, err
 		}
-		ready := pace.judge(r)
-		if e.best.raise(r, pace.throttle) {
+		ready := e.pace.judge(r, e.PauseBudget)
+		overdue := !mark.at.IsZero() && time.Since(mark.at) > e.StallLimit
+		advanced := e.best.raise(r, e.pace.throttle) || overdue && r.Behind && r.Progress.Backlog < mark.backlog
+		if advanced {
 			e.Advanced = time.Now()
 		}
-		if ready {
+		if advanced || mark.at.IsZero() {
+			mark.at, mark.backlog = time.Now(), r.Progress.Backlog
+		}
+		e.observe(e.pace.throttle, r.limited())
+		switch {
+		case ready:
 			return r, nil
-		}
-		if r.took > e.PauseBudget/2 && time.Since(e.Advanced) > e.StallLimit {
-			return r, fmt.Errorf("the namespace changes faster than it can be copied: a round takes %s, and DROVER_PAUSE_BUDGET is %s", r.took.Round(time.Millisecond), e.PauseBudget)
-		}
-		e.Observer.Throttling(pace.throttle)
-		if !r.Complete {
+		case overdue && !advanced && (r.Behind || r.took > e.PauseBudget/2):
+			return r, e.outrun(r)
+		case !r.Complete:
 			// The catalog changed under the round; let this node apply the change.
 			if err := event.Wait(ctx, nil, time.Millisecond); err != nil {
 				return r, err
@@ -104,9 +125,24 @@ func (e *Engine) Converge(ctx context.Context) (Round, error) {
 	}
 }
 
+func (e *Engine) observe(throttle time.Duration, limited bool) {
+	e.Observer.Throttling(throttle)
+	if o, ok := e.Observer.(LimitObserver); ok {
+		o.Limiting(limited)
+	}
+}
+
+func (e *Engine) outrun(r Round) error {
+	if r.limited() {
+		return fmt.Errorf("the namespace changes faster than the limit on bytes lets it be copied, and %d writes wait: raise max_bytes_per_second or DROVER_NODE_MAX_BYTES_PER_SECOND", r.Progress.Backlog)
+	}
+	return fmt.Errorf("the namespace changes faster than it can be copied: %d writes wait, a round takes %s, and DROVER_PAUSE_BUDGET is %s", r.Progress.Backlog, r.took.Round(time.Millisecond), e.PauseBudget)
+}
+
 // Finish returns the round after which the copy has every write. The caller has
 // stopped the writers, so only expiry by TTL can call for a second one.
 func (e *Engine) Finish(ctx context.Context) (Round, error) {
+	e.observe(0, false)
 	for {
 		r, err := e.round(ctx, shardmover.Order{})
 		if err != nil || r.Level {

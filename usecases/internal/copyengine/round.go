@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/entities/catalog"
-	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/contained"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
@@ -58,10 +58,9 @@ func (e *Engine) tryRound(ctx context.Context, common shardmover.Order) (Round, 
 
 	// The first failure ends the round, so that a fence is lifted at once.
 	group, ctx := errgroup.WithContext(ctx)
-	start := func(work func() error) { group.Go(func() error { return fault.Contain(work) }) }
 	reports := make([]shardmover.Report, len(r.Sources))
 	for i, node := range r.Sources {
-		start(func() (err error) {
+		contained.Go(group, func() (err error) {
 			if reports[i], err = e.Source.Ship(ctx, node, orders[node]); err != nil {
 				return fmt.Errorf("node %s: %w", node, err)
 			}
@@ -69,7 +68,7 @@ func (e *Engine) tryRound(ctx context.Context, common shardmover.Order) (Round, 
 		})
 	}
 	var inSync bool
-	start(func() (err error) {
+	contained.Go(group, func() (err error) {
 		inSync, err = e.Sink.HasCatalog(ctx, r.Digest)
 		return err
 	})
