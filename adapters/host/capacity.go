@@ -91,9 +91,7 @@ func (h *Host) classNames() []string {
 	return names
 }
 
-func (h *Host) classesOf(namespace string) []string {
-	return slices.DeleteFunc(h.classNames(), func(class string) bool { return namespacing.NamespaceFromQualified(class) != namespace })
-}
+func (h *Host) classesOf(namespace string) []string { return h.catalogs.namesOf(classKind, namespace) }
 
 // localShards is empty for a collection that has just been dropped.
 func (h *Host) localShards(class string) []string {

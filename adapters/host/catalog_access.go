@@ -66,7 +66,7 @@ func (c Catalogs) checkAccess(b *blockers, want catalog.Catalog) {
 	if users == "" {
 		return
 	}
-	table, err := c.host.readRoles()
+	table, err := c.host.catalogs.rolesOf("")
 	if err != nil {
 		b.add("roles_unreadable", "see the destination's log", "%v", err)
 		return

@@ -109,7 +109,7 @@ func (c Catalogs) checkUsers(b *blockers, want catalog.Catalog) {
 }
 
 func (c Catalogs) checkRoles(b *blockers, want catalog.Catalog) {
-	table, err := c.host.readRoles()
+	table, err := c.host.catalogs.rolesOf("")
 	if err != nil {
 		b.add("roles_unreadable", "see the destination's log", "%v", err)
 		return

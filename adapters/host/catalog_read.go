@@ -10,7 +10,6 @@ import (
 
 	"github.com/weaviate/weaviate/cluster/proto/api"
 	"github.com/weaviate/weaviate/entities/models"
-	"github.com/weaviate/weaviate/usecases/schema/namespacing"
 	"github.com/weaviate/weaviate/usecases/sharding"
 
 	"github.com/droverdb/drover/entities/catalog"
@@ -42,7 +41,8 @@ func (c Catalogs) State(namespace string) catalog.State {
 // Read returns a namespace's catalog. It is of one moment only if nothing
 // changes meanwhile, as under a fence.
 func (c Catalogs) Read(namespace string) (catalog.Catalog, error) {
-	out := catalog.Catalog{Namespace: namespace, State: c.State(namespace), Users: c.host.keys.usersOf(namespace), Aliases: c.aliases(namespace)}
+	out := catalog.Catalog{Namespace: namespace, State: c.State(namespace), Aliases: c.aliases(namespace)}
+	out.Users = c.host.keys.usersOf(namespace, c.host.catalogs.namesOf(userKind, namespace))
 	out.Home, _ = c.host.Home(namespace)
 	for _, name := range c.host.classesOf(namespace) {
 		collection, found, err := c.collection(name)
@@ -53,7 +53,7 @@ func (c Catalogs) Read(namespace string) (catalog.Catalog, error) {
 			out.Collections = append(out.Collections, collection)
 		}
 	}
-	table, err := c.host.readRoles()
+	table, err := c.host.catalogs.rolesOf(namespace)
 	if err != nil {
 		return out, err
 	}
@@ -66,8 +66,12 @@ func (c Catalogs) Read(namespace string) (catalog.Catalog, error) {
 }
 
 func (c Catalogs) aliases(namespace string) map[string]string {
-	aliases := maps.Clone(c.host.state.ClusterService.SchemaReader().Aliases())
-	maps.DeleteFunc(aliases, func(alias, _ string) bool { return namespacing.NamespaceFromQualified(alias) != namespace })
+	aliases := map[string]string{}
+	for _, alias := range c.host.catalogs.namesOf(aliasKind, namespace) {
+		if target := c.host.aliasTarget(alias); target != "" {
+			aliases[alias] = target
+		}
+	}
 	return aliases
 }
 

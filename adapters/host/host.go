@@ -31,6 +31,7 @@ type Host struct {
 	deleting     atomic.Pointer[marksAt]
 	leadership   leadership.Tracker
 	keys         *keyTable
+	catalogs     *catalogIndex
 	authenticate composer.TokenFunc
 	// operatorGroups are OIDC groups that no namespace's users are in.
 	operatorGroups []string
@@ -39,7 +40,7 @@ type Host struct {
 func newHost(st *state.State, migrator *db.Migrator) *Host {
 	cfg := &st.ServerConfig.Config
 	store := *raftStore.in(st.ClusterService.Raft)
-	return &Host{
+	h := &Host{
 		state:        st,
 		store:        store,
 		migrator:     migrator,
@@ -48,6 +49,8 @@ func newHost(st *state.State, migrator *db.Migrator) *Host {
 		keys:         newKeyTable(st.APIKey.Dynamic),
 		authenticate: composer.New(cfg.Authentication, cfg.Namespaces.Enabled, st.Logger, st.APIKey, st.OIDC),
 	}
+	h.catalogs = h.newCatalogIndex()
+	return h
 }
 
 // Logger returns the host's logger.

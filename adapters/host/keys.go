@@ -2,8 +2,6 @@ package host
 
 import (
 	"crypto/sha256"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/weaviate/weaviate/usecases/auth/authentication/apikey"
@@ -74,12 +72,31 @@ func (h *Host) ForgetDeletedUsers() {
 	}
 }
 
-// usersOf returns a namespace's DB users, sorted.
-func (t *keyTable) usersOf(namespace string) []catalog.User {
+// all yields each DB user's namespace and id.
+func (t *keyTable) all(yield func(namespace, id string) bool) {
+	t.lock.RLock()
+	defer t.lock.RUnlock()
+	for id, user := range *t.users {
+		if user != nil && !yield(user.Namespace, id) {
+			return
+		}
+	}
+}
+
+func (t *keyTable) has(namespace, id string) bool {
+	t.lock.RLock()
+	defer t.lock.RUnlock()
+	user := (*t.users)[id]
+	return user != nil && user.Namespace == namespace
+}
+
+// usersOf returns those of the DB users that are in a namespace.
+func (t *keyTable) usersOf(namespace string, ids []string) []catalog.User {
 	t.lock.RLock()
 	defer t.lock.RUnlock()
 	var users []catalog.User
-	for id, user := range *t.users {
+	for _, id := range ids {
+		user := (*t.users)[id]
 		if user == nil || user.Namespace != namespace {
 			continue
 		}
@@ -89,7 +106,6 @@ func (t *keyTable) usersOf(namespace string) []catalog.User {
 			CreatedAt: user.CreatedAt.UTC(), Active: user.Active, Revoked: revoked,
 		})
 	}
-	slices.SortFunc(users, func(a, b catalog.User) int { return strings.Compare(a.ID, b.ID) })
 	return users
 }
 
@@ -100,11 +116,12 @@ func (t *keyTable) holderOf(identifier string) string {
 	return (*t.byIdentifier)[identifier]
 }
 
-func (t *keyTable) verifiersOf(namespace string) []catalog.Verifier {
+func (t *keyTable) verifiersOf(namespace string, ids []string) []catalog.Verifier {
 	t.lock.RLock()
 	defer t.lock.RUnlock()
 	var verifiers []catalog.Verifier
-	for id, user := range *t.users {
+	for _, id := range ids {
+		user := (*t.users)[id]
 		if user == nil || user.Namespace != namespace {
 			continue
 		}

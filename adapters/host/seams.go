@@ -130,6 +130,8 @@ const (
 	storeApplied field[cluster.Store, atomic.Uint64] = "lastAppliedIndex"
 	// Standing for election.
 	storeTransport field[cluster.Store, *raft.NetworkTransport] = "raftTransport"
+	// Learning what has changed in a namespace, without reading all of them.
+	storeLog field[cluster.Store, *raft.LogCache] = "logCache"
 	// Reading the journal on this node, without asking the leader.
 	storeTasks field[cluster.Store, *distributedtask.Manager] = "distributedTasksManager"
 	// Keeping the journal's tasks out of the host's listings.
@@ -162,7 +164,7 @@ const (
 
 func checkSeams() error {
 	return errors.Join(
-		raftStore.check(), storeRaft.check(), storeApplied.check(), storeTransport.check(), storeTasks.check(),
+		raftStore.check(), storeRaft.check(), storeApplied.check(), storeLog.check(), storeTransport.check(), storeTasks.check(),
 		raftFSM.check(), tasksLock.check(), tasksByNamespace.check(), checkPlainFSM(),
 		storeSchema.check(), schemaIndexer.check(), indexVectorLock.check(), indexVectorConfig.check(), indexVectorConfigs.check(),
 		checkShardSeams(),

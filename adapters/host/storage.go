@@ -114,7 +114,7 @@ func (s *Storage) Size(id shard.ID) int64 {
 
 // Verifiers returns the proofs of the namespace's keys that were used here.
 func (s *Storage) Verifiers(namespace string) []catalog.Verifier {
-	return s.host.keys.verifiersOf(namespace)
+	return s.host.keys.verifiersOf(namespace, s.host.catalogs.namesOf(userKind, namespace))
 }
 
 // AdoptVerifiers takes those that belong to this node's hashes.
