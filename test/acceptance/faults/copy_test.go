@@ -156,6 +156,10 @@ func TestAMoveEndsUnderAWriterFasterThanItsReplay(t *testing.T) {
 	var slowed bool
 	var backlog int64
 	_, err := m.from.Root().WaitForMigration(t.Context(), m.name, "complete", func(s harness.Migration) bool {
+		if !slowed && s.Has(migration.SlowingWriters) {
+			// At that rate the backlog would take minutes. It is refused if the move has just committed.
+			_ = m.from.Root().Limit(t.Context(), m.name, 0)
+		}
 		slowed, backlog = slowed || s.Has(migration.SlowingWriters), max(backlog, s.Progress.Backlog)
 		return s.Phase == migration.Completed
 	})
