@@ -234,7 +234,7 @@ func (c Catalogs) syncTenants(ctx context.Context, have, want catalog.Collection
 		}
 	}
 	for tenants := range slices.Chunk(added, tenantsPerEntry) {
-		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_ADD_TENANT, have.Name, &api.AddTenantsRequest{Tenants: tenants, ClusterNodes: []string{node}}); err != nil {
+		if err := applyProto(ctx, c.host, api.ApplyRequest_TYPE_ADD_TENANT, have.Name, awaitedTenants(tenants, node)); err != nil {
 			return fmt.Errorf("add tenants: %w", err)
 		}
 	}
