@@ -2,6 +2,7 @@ package shardfiles
 
 import (
 	"os"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -9,8 +10,10 @@ import (
 const (
 	// writebackBytes is how much is written before the disk is asked to start on it.
 	writebackBytes = 2 << 20
-	// syncBytes is how much is written between two syncs.
-	syncBytes = 4 << 20
+	// syncBytes is how much is written between two syncs. If the last one is still
+	// running, the stream goes on up to unsyncedLimit before it waits.
+	syncBytes     = 4 << 20
+	unsyncedLimit = 16 << 20
 )
 
 // syncingWriter syncs a stream's files as they arrive, one sync at a time. A disk
@@ -21,6 +24,7 @@ type syncingWriter struct {
 	started, written int64
 	unsynced         int
 	syncing          errgroup.Group
+	busy             atomic.Bool
 }
 
 // open goes on with another file, which is written from an offset.
@@ -53,12 +57,17 @@ func (w *syncingWriter) Write(data []byte) (int, error) {
 		startWriteback(w.file, w.started, w.written-w.started)
 		w.started = w.written
 	}
-	if w.unsynced += n; w.unsynced >= syncBytes {
+	if w.unsynced += n; w.unsynced >= unsyncedLimit || w.unsynced >= syncBytes && !w.busy.Load() {
 		if err := w.wait(); err != nil {
 			return n, err
 		}
 		w.unsynced = 0
-		w.syncing.Go(w.file.Sync)
+		w.busy.Store(true)
+		file := w.file
+		w.syncing.Go(func() error {
+			defer w.busy.Store(false)
+			return file.Sync()
+		})
 	}
 	return n, nil
 }

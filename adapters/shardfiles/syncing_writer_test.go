@@ -19,7 +19,7 @@ func TestAFailedSyncEndsTheStream(t *testing.T) {
 
 	_, err = w.Write(bytes.Repeat([]byte{1}, syncBytes))
 	require.NoError(t, err, "the sync runs beside the stream")
-	_, err = w.Write(bytes.Repeat([]byte{1}, syncBytes))
+	_, err = w.Write(bytes.Repeat([]byte{1}, unsyncedLimit))
 
 	assert.ErrorContains(t, err, "sync")
 	assert.Error(t, w.wait())
