@@ -45,6 +45,8 @@ const (
 	// Keeping a graph's only node in its commit log.
 	graphEntry field[hnsw.HNSW, uint64]            = "entryPointID"
 	graphLog   field[hnsw.HNSW, hnsw.CommitLogger] = "commitLog"
+	// Waiting for a vector cache that is filled in the background.
+	graphFilling field[hnsw.HNSW, sync.WaitGroup] = "prefillWg"
 )
 
 // freshAnalyses returns an HFresh index's fourth queue, which an unexported type wraps.
@@ -67,6 +69,6 @@ func checkShardSeams() error {
 	return errors.Join(
 		indexWriteLocks.check(), bucketFlushLock.check(), indexBackup.check(), migratorClassLocks.check(), queueIndex.check(),
 		queueDimensions.check(), freshSplits.check(), freshReassigns.check(), freshMerges.check(), checkFreshAnalyses(),
-		centroidGraph.check(), graphEntry.check(), graphLog.check(),
+		centroidGraph.check(), graphEntry.check(), graphLog.check(), graphFilling.check(),
 	)
 }

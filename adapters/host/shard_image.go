@@ -22,8 +22,15 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
-// inFlightDelay is how long a write is given to get from the log into the index of ids.
-const inFlightDelay = time.Millisecond
+const (
+	// inFlightDelay is how long a write is given to get from the log into the index of ids.
+	inFlightDelay = time.Millisecond
+	// largeShardBytes is the size from which reading a whole shard is felt.
+	largeShardBytes = 32 << 20
+	// countDelayLimit is how long a large shard's count waits for its files to leave,
+	// after which the origin has nothing else to do. Its cursor is open meanwhile.
+	countDelayLimit = 10 * time.Second
+)
 
 var _ shardmover.SearchableImage = (*image)(nil)
 
@@ -32,8 +39,9 @@ type image struct {
 	*watch
 	*shardfiles.Frozen
 
-	// counting reads the objects while the files travel.
+	// counting reads the objects, once it is due.
 	counting     errgroup.Group
+	countDue     context.CancelFunc
 	stopCounting context.CancelFunc
 	checksum     atomic.Pointer[shard.Checksum]
 	// abandoned says that the count gave way to a change of the shard.
@@ -48,10 +56,18 @@ type image struct {
 // count sums up a cursor's objects in the background, until Close.
 func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
 	ctx, i.stopCounting = context.WithCancel(context.WithoutCancel(ctx))
+	due, now := context.WithTimeout(ctx, countDelayLimit)
+	if i.countDue = now; (shard.Manifest{Files: i.Files()}).Bytes() < largeShardBytes {
+		now()
+	}
 	i.counting.Go(func() error {
 		return fault.Contain(func() error {
 			ctx, stop := i.whileUnchanged(ctx)
 			defer stop()
+			select {
+			case <-due.Done():
+			case <-ctx.Done():
+			}
 			i.sampler = i.newSampler()
 			checksum, err := checksumAll(ctx, cursor, nil, func(id uuid.UUID, stored []byte) error {
 				i.sampler.offer(id, stored)
@@ -68,9 +84,21 @@ func (i *image) count(ctx context.Context, cursor *lsmkv.CursorReplace) {
 }
 
 func (i *image) Stream(ctx context.Context, to io.Writer, offsets []int64) error {
+	i.StartTally()
 	if err := i.Frozen.Stream(ctx, to, offsets); err != nil {
 		return err
 	}
+	return i.AwaitTally()
+}
+
+func (i *image) StartTally() {
+	if i.countDue != nil {
+		i.countDue()
+	}
+}
+
+func (i *image) AwaitTally() error {
+	i.StartTally()
 	err := i.counting.Wait()
 	if err != nil && !i.abandoned.Load() {
 		return fault.Permanent.Errorf("read its objects: %w", err)

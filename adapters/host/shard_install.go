@@ -45,7 +45,19 @@ func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offse
 }
 
 // Install implements shardmover.Sink.
-func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spare bool) (_ shardmover.Copy, err error) {
+func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spare bool) (shardmover.Copy, error) {
+	return s.install(ctx, uid, m, spare, loadShard)
+}
+
+// InstallGently is Install with a large shard's vector cache filled on one core.
+func (s *Storage) InstallGently(ctx context.Context, uid string, m shard.Manifest, spare bool) (shardmover.Copy, error) {
+	if m.Bytes() < largeShardBytes {
+		return s.Install(ctx, uid, m, spare)
+	}
+	return s.install(ctx, uid, m, spare, s.gentleLoads.load)
+}
+
+func (s *Storage) install(ctx context.Context, uid string, m shard.Manifest, spare bool, load loader) (_ shardmover.Copy, err error) {
 	defer func() { err = shardfiles.NameFullDisk(err) }()
 	wait := time.Until(time.Unix(m.FirstSafeSecond(), 0))
 	if wait > clockWaitLimit {
@@ -85,10 +97,11 @@ func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spa
 	}
 	defer loads.Release(1)
 	version := s.Version(m.Shard.Collection)
-	w, err := local.watchCopy(ctx, m.Active)
+	w, err := local.watchCopy(ctx, m.Active, load)
 	if err != nil {
 		return nil, err
 	}
+	shardfiles.UncacheHoles(local.path, m.Files)
 	// The tenant may have been dropped, or dropped and made anew, during the load.
 	if err := local.withTenantsLocked(func(e entry) error {
 		if !e.exists {
@@ -139,12 +152,11 @@ func (s localShard) replaceFolder(staged string, withNothing bool) error {
 	return errors.Join(os.RemoveAll(s.path), os.Rename(staged, s.path))
 }
 
-func (s localShard) watchCopy(ctx context.Context, active bool) (w *watch, err error) {
+func (s localShard) watchCopy(ctx context.Context, active bool, load loader) (w *watch, err error) {
 	if !active {
 		return s.watchFolder()
 	}
-	// A load that is cut short would leave the vector cache cold.
-	if err := s.index.LoadLocalShardForMovement(context.WithoutCancel(ctx), s.id.Name); err != nil {
+	if err := load(ctx, s); err != nil {
 		return nil, fmt.Errorf("load it: %w", err)
 	}
 	err = s.use(ctx, func(open db.ShardLike) error {

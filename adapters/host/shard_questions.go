@@ -88,7 +88,7 @@ func (i *image) Indexes(ctx context.Context) (shard.Answers, error) {
 }
 
 func (i *image) Ask(ctx context.Context) (shard.Answers, error) {
-	if err := i.counting.Wait(); err != nil {
+	if err := i.AwaitTally(); err != nil {
 		return shard.Answers{}, err
 	}
 	i.closeSampler()

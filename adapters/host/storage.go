@@ -43,6 +43,8 @@ type Storage struct {
 	// working is the folder of frozen and staged files, inside ownFolder.
 	working string
 
+	gentleLoads gentleLoads
+
 	mu sync.Mutex
 	// synced has, for each shard that has arrived, a time before which all its files are durable.
 	synced map[shard.ID]time.Time

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"os"
 	"path"
+	"path/filepath"
 
 	"github.com/droverdb/drover/entities/shard"
 )
@@ -47,6 +49,20 @@ func FindHole(content io.ReaderAt, file shard.File) shard.Hole {
 		return shard.Hole{}
 	}
 	return hole
+}
+
+// UncacheHoles takes the holes of a folder's files out of the page cache. The host
+// reads them when it loads a shard, and they would push out other namespaces' data.
+func UncacheHoles(folder string, files []shard.File) {
+	for _, file := range files {
+		if file.Hole.Size == 0 {
+			continue
+		}
+		if content, err := os.Open(filepath.Join(folder, file.Path)); err == nil {
+			uncache(content, file.Hole.Offset)
+			_ = content.Close()
+		}
+	}
 }
 
 func mayHaveHole(file shard.File) bool {

@@ -22,12 +22,14 @@ type Feature string
 const (
 	GrowingRecords       Feature = "growing_records"
 	VerificationSearches Feature = "verification_searches"
+	SparseFiles          Feature = "sparse_files"
 	DrainReturn          Feature = "drain_return"
 )
 
 var descriptions = map[Feature]string{
 	GrowingRecords:       "keeping the newer fields of a journal record",
 	VerificationSearches: "verifying a move by searching both copies",
+	SparseFiles:          "leaving the padding of index files out of a move",
 	DrainReturn:          "moving namespaces back after a drain",
 }
 

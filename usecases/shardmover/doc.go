@@ -10,6 +10,7 @@
 //     checksum of its objects then, and a log of every write after it.
 //  2. It streams the files, each with a checksum. A large shard, or one that was
 //     tried before, first asks what the receiver has, and sends only the rest.
+//     Holes are left out once the receiver has said that it takes them.
 //  3. The receiver stages and syncs the files, renames them into place, loads
 //     the shard and reads all of it. The checksum must equal the sender's, and
 //     the indexes must hold every object that the sender's hold.

@@ -106,6 +106,8 @@ type Delivery struct {
 	Mend bool `json:"mend,omitempty"`
 	// Paged says that the sender asks for the gaps that the scan leaves out.
 	Paged bool `json:"paged,omitempty"`
+	// Gentle says that the job has a rate limit, so its neighbours matter more than its speed.
+	Gentle bool `json:"gentle,omitempty"`
 }
 
 // Batch is a part of a round's replay.

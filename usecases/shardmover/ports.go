@@ -75,6 +75,18 @@ type SearchableImage interface {
 	ReadOnly() bool
 }
 
+// sparseImage is an Image that can leave the holes of its files out, and count its
+// objects after they have left.
+type sparseImage interface {
+	// SparseFiles is the manifest's files with their holes.
+	SparseFiles() []shard.File
+	// Send is Stream for either list of files, and does not wait for the count.
+	Send(ctx context.Context, to io.Writer, files []shard.File, offsets []int64) error
+	// StartTally starts the count, if it has not begun. AwaitTally returns once Tally has it.
+	StartTally()
+	AwaitTally() error
+}
+
 // Limit bounds a batch. One object may pass it alone.
 type Limit struct {
 	Changes, Bytes int
@@ -102,6 +114,12 @@ type Sink interface {
 	// schema must place the shard on another node, as in a move between nodes, and
 	// otherwise on this one.
 	Install(ctx context.Context, uid string, manifest shard.Manifest, spare bool) (Copy, error)
+}
+
+// gentleSink is a Sink that can take longer over a load, and leave more of the CPU
+// to the node's clients.
+type gentleSink interface {
+	InstallGently(ctx context.Context, uid string, manifest shard.Manifest, spare bool) (Copy, error)
 }
 
 // Copy is an installed shard that only Mend and Apply may change.

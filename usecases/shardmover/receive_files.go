@@ -61,7 +61,11 @@ func (r *Receiver) Deliver(ctx context.Context, from fleet.Place, d Delivery, fi
 		}
 		s.closeCopy()
 		spare := config.Origin.Cluster == config.Destination.Cluster && config.DestinationNamespace == ""
-		installed, err := r.sink.Install(ctx, d.UID, d.Manifest, spare)
+		install := r.sink.Install
+		if sink, ok := r.sink.(gentleSink); ok && d.Gentle {
+			install = sink.InstallGently
+		}
+		installed, err := install(ctx, d.UID, d.Manifest, spare)
 		if err != nil {
 			return err
 		}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
@@ -56,24 +58,33 @@ func (j *sendJob) deliver(ctx context.Context, order Order, t *transfer) error {
 		return nil // The files may hold a property that the destination lacks so far.
 	}
 
-	offer := Offer{Job: j.header(order), Manifest: t.image.Manifest()}
-	offsets, err := j.resumeAt(ctx, t, offer)
+	image := asSparse(t.image)
+	defer image.StartTally()
+	gentle := j.isLimited()
+	if gentle {
+		image.StartTally() // It has no speed to take from the stream.
+	}
+	offer, offsets, err := j.negotiate(ctx, order, t, image.SparseFiles())
 	if err != nil {
 		return err
 	}
 	// A receiver that cannot be told what to reindex is to reindex every gap the second time.
-	delivery := Delivery{Offer: offer, Serial: j.sender.nextSerial(), Offsets: offsets, Mend: t.mismatches > 0}
+	delivery := Delivery{Offer: offer, Serial: j.sender.nextSerial(), Offsets: offsets, Mend: t.mismatches > 0, Gentle: gentle}
 	var origin func() (shard.Answers, error)
 	streamed := make(chan struct{})
-	if image, ok := t.image.(SearchableImage); ok && t.active {
+	if searchable, ok := t.image.(SearchableImage); ok && t.active {
 		var stop func()
-		origin, stop = askMeanwhile(ctx, image, streamed)
+		origin, stop = askMeanwhile(ctx, searchable, streamed)
 		defer stop()
 		delivery.Paged = true
 	}
-	sent := sync.OnceFunc(func() { close(streamed) })
+	sent := sync.OnceFunc(func() {
+		t.arrived.Store(t.bytes)
+		image.StartTally()
+		close(streamed)
+	})
 	found, err := j.link.Deliver(ctx, j.destination, delivery, func(to io.Writer) error {
-		err := t.image.Stream(ctx, &limitedWriter{ctx: ctx, to: to, job: j, transfer: t}, offsets)
+		err := image.Send(ctx, &limitedWriter{ctx: ctx, to: to, job: j, transfer: t}, offer.Manifest.Files, offsets)
 		if err == nil {
 			sent()
 		}
@@ -83,6 +94,9 @@ func (j *sendJob) deliver(ctx context.Context, order Order, t *transfer) error {
 		return err
 	}
 	sent()
+	if err := image.AwaitTally(); err != nil {
+		return err
+	}
 
 	why, err := j.verify(ctx, order, t, CopyPosition{Shard: t.id, Serial: delivery.Serial}, found, origin)
 	if err != nil {
@@ -91,7 +105,6 @@ func (j *sendJob) deliver(ctx context.Context, order Order, t *transfer) error {
 		return j.reject(t, why)
 	}
 	t.image.DropFiles()
-	t.arrived.Store(t.bytes)
 	j.edit(func() { t.serial, t.acked, t.checksum = delivery.Serial, 0, found.Tally })
 	return nil
 }
@@ -100,15 +113,34 @@ func (j *sendJob) header(order Order) Job {
 	return Job{UID: j.uid, Namespace: j.namespace, Index: order.DestinationIndex}
 }
 
-func (j *sendJob) resumeAt(ctx context.Context, t *transfer, offer Offer) ([]int64, error) {
-	offsets := make([]int64, len(offer.Manifest.Files))
-	if t.tried || t.bytes >= askFirstBytes {
+func (j *sendJob) isLimited() bool {
+	config, _ := j.sender.authorizer.Sending(j.namespace, j.uid)
+	return config.MaxBytesPerSecond > 0 || j.sender.nodeRate.Limit() != rate.Inf
+}
+
+// negotiate returns the files in a form that the destination takes, and where each
+// resumes. A small shard's first try needs no call, once that form is known.
+func (j *sendJob) negotiate(ctx context.Context, order Order, t *transfer, files []shard.File) (offer Offer, offsets []int64, err error) {
+	offer, offsets = Offer{Job: j.header(order), Manifest: t.image.Manifest()}, make([]int64, len(files))
+	dense := offer.Manifest.Files
+	offer.Manifest.Files = files
+	var holes int64
+	for _, file := range files {
+		holes += file.Hole.Size
+	}
+	if t.tried || t.bytes-holes >= askFirstBytes || holes > 0 && !j.sparse.Load() {
 		prefixes, err := j.link.Offer(ctx, j.destination, offer)
 		if err != nil {
-			return nil, err
+			return offer, nil, err
 		}
 		if offsets, err = t.image.Matching(ctx, prefixes); err != nil {
-			return nil, err
+			return offer, nil, err
+		}
+		if holes > 0 {
+			sparse := slices.ContainsFunc(prefixes, func(p shard.Prefix) bool { return p.Sparse })
+			if j.sparse.Store(sparse); !sparse {
+				offer.Manifest.Files = dense
+			}
 		}
 	}
 	t.tried = true
@@ -117,7 +149,25 @@ func (j *sendJob) resumeAt(ctx context.Context, t *transfer, offer Offer) ([]int
 		arrived += offset
 	}
 	t.arrived.Store(arrived)
-	return offsets, nil
+	return offer, offsets, nil
+}
+
+func asSparse(image Image) sparseImage {
+	if sparse, ok := image.(sparseImage); ok {
+		return sparse
+	}
+	return denseImage{image}
+}
+
+// denseImage has no holes, and has counted its objects when its stream ends.
+type denseImage struct{ Image }
+
+func (i denseImage) SparseFiles() []shard.File { return i.Manifest().Files }
+func (denseImage) StartTally()                 {}
+func (denseImage) AwaitTally() error           { return nil }
+
+func (i denseImage) Send(ctx context.Context, to io.Writer, _ []shard.File, offsets []int64) error {
+	return i.Stream(ctx, to, offsets)
 }
 
 // askMeanwhile has the origin answer its questions once the files have left,

@@ -31,6 +31,8 @@ type sendJob struct {
 	throttle       throttle
 	// sent counts the bytes of files, and replaySent those of replayed writes.
 	sent, replaySent atomic.Int64
+	// sparse says that the destination took holes when it was last offered one.
+	sparse atomic.Bool
 
 	// mu lets report run beside a round. The round's own goroutines take it to
 	// write, and need not to read their own transfers.
