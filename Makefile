@@ -64,7 +64,7 @@ bin/bench: build
 
 # Moves, deletions and drains beside their baselines: see docs/benchmarks.md. CASES=pause,copy picks some,
 # and BENCHFLAGS='-scale 0.1' makes the data smaller.
-bench: bin/bench $(if $(findstring release,$(or $(CASES),release)),bin/_release/bin)
+bench: bin/bench $(if $(findstring release,$(or $(CASES),release))$(findstring tenants,$(CASES)),bin/_release/bin)
 	@$(BENCH) all -cases '$(CASES)' -release bin/_release/bin/weaviate-drover $(if $(DATASET),-dataset '$(DATASET)') $(BENCHFLAGS)
 
 # Shows that the benchmark still runs. Its figures mean nothing at this size.

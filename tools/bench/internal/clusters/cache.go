@@ -52,7 +52,7 @@ func (s *stage) fillCache(ctx context.Context, name setName) error {
 	if err := errors.Join(set.checkLoaded(ctx, s.owner.Client(key), collection), s.settle(ctx), s.owner.Stop(ctx)); err != nil {
 		return err
 	}
-	if err := errors.Join(os.RemoveAll(entry), cloneDir(filepath.Join(entry, "data"), s.owner.DataDir)); err != nil {
+	if err := errors.Join(os.RemoveAll(entry), moveDir(filepath.Join(entry, "data"), s.owner.DataDir)); err != nil {
 		return err
 	}
 	encoded, err := json.Marshal(access{Namespace: string(name), Key: key})
@@ -86,6 +86,14 @@ func (s *stage) restoreCached(ctx context.Context, set dataset, w wiring) error 
 	syscall.Sync()
 	s.namespace, s.key = cached.Namespace, cached.Key
 	return s.start(ctx, w)
+}
+
+// moveDir clones a folder that lies on another disk.
+func moveDir(to, from string) error {
+	if os.MkdirAll(filepath.Dir(to), 0o750) == nil && os.Rename(from, to) == nil {
+		return nil
+	}
+	return cloneDir(to, from)
 }
 
 // cloneDir links segments, which the host never changes, and copies the rest.

@@ -37,7 +37,7 @@ func Benchmark(flags *flag.FlagSet) func(context.Context) error {
 	flags.StringVar(&o.out, "out", filepath.Join("bin", "bench-results", time.Now().Format("20060102-150405")), "the folder for the results")
 	flags.BoolVar(&o.prepareOnly, "prepare", false, "only import the cases' data sets into the cache")
 	flags.BoolVar(&o.profile, "profile", false, "save CPU profiles; this opens the host's debug port, on every interface and without authentication")
-	flags.StringVar(&o.release, "release", "", "the release's weaviate-drover, for the case release")
+	flags.StringVar(&o.release, "release", "", "the release's weaviate-drover, for the cases release and tenants")
 	return func(ctx context.Context) error {
 		o.cases = strings.FieldsFunc(*cases, func(r rune) bool { return r == ',' || r == ' ' })
 		return run(ctx, o, os.Stdout)

@@ -61,7 +61,7 @@ func (s *stage) move(ctx context.Context, m *sample, bytesPerSecond int64) error
 	}
 	m.Sent, m.Synced, m.Verified = sinceStart(sent), sinceStart(synced), sinceStart(verified)
 	m.PauseMs, m.Attempts, m.Timeline = status.PauseMillis, status.Attempts, status.Timeline
-	m.DataMB = float64(status.Progress.BytesTotal) / megabyte
+	m.DataMB, m.SentMB = float64(status.Progress.BytesTotal)/megabyte, float64(status.Progress.BytesSent)/megabyte
 	return nil
 }
 

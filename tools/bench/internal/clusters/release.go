@@ -13,6 +13,24 @@ import (
 // get the same files, since no two imports leave the same segments. The release
 // imports them, because Weaviate does not promise to open a later version's.
 func (s *stage) openReleased(ctx context.Context, set setName) (*stage, error) {
+	released, err := s.startReleased(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.presentLike(ctx, released); err != nil {
+		return nil, errors.Join(err, released.fleet.Close())
+	}
+	return released, nil
+}
+
+// presentLike gives the stage the files that another has started with.
+func (s *stage) presentLike(ctx context.Context, other *stage) error {
+	defer func(own string) { s.cache, s.outgrown = own, true }(s.cache)
+	s.cache, s.outgrown = other.cache, true
+	return s.present(ctx, other.set.name, wiring{})
+}
+
+func (s *stage) startReleased(ctx context.Context, set setName) (*stage, error) {
 	o := s.options
 	if o.release == "" {
 		return nil, errors.New("name its weaviate-drover with -release")
@@ -26,12 +44,7 @@ func (s *stage) openReleased(ctx context.Context, set setName) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func(own string) { s.cache, s.outgrown = own, true }(s.cache)
-	s.cache, s.outgrown = o.cache, true
-	if err = released.present(ctx, set, wiring{}); err == nil {
-		err = s.present(ctx, set, wiring{})
-	}
-	if err != nil {
+	if err := released.present(ctx, set, wiring{}); err != nil {
 		return nil, errors.Join(err, released.fleet.Close())
 	}
 	return released, nil

@@ -18,6 +18,7 @@ const legend = `A figure is a median, with the lowest and highest sample in brac
 - The copy phase starts with Migrating. It ends when the shard's files appear in their place on the destination's disk, which follows their sync. "All bytes sent" is when bytes_done reaches its total, and "verified" when shards_done does.
 - CPU time and peak memory are sums over both servers and this program; the floor uses no server. Memory is anonymous RSS, so mapped files do not count.
 - The mover's memory is the peak of anonymous RSS in the first move after a start, with GOGC=10, less the level at rest. The destination's level is its own until the files are in place, and then the origin's with the shard loaded.
+- The host cannot restore a namespace's backup into a cluster with namespaces, so backup and restore had to restore into a node without them.
 - A lost write was acknowledged and is not on the destination afterwards.
 `
 
@@ -81,7 +82,7 @@ func (r *report) contenders() []contender {
 	drover := r.samples[trial{images, besideMove}]
 	return slices.DeleteFunc([]contender{
 		{"Drover", drover},
-		{"Backup and restore", r.samples[trial{images, backupRestore}]},
+		{"Backup and restore, into a node without namespaces", r.samples[trial{images, backupRestore}]},
 		{"Cursor script", r.samples[trial{images, cursorScript}]},
 		{"Floor: plain TCP copy", drover.companions()},
 	}, func(c contender) bool { return len(c.samples) == 0 })

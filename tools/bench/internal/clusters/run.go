@@ -30,6 +30,7 @@ const (
 	neighbourly   method = "neighbour"
 	farMove       method = "link"
 	besideRelease method = "release"
+	afterRelease  method = "first-move"
 )
 
 // trial is a series of samples. Cases that need the same trial share it.
@@ -57,6 +58,7 @@ func trials() []trial {
 		{flatTenfold, moverMemory},
 		{flatTenfold, idleMove},
 		{flatTenfold, liveMove},
+		{tenantsTenfold, afterRelease},
 		{tenantsTenfold, idleMove},
 		{tenantsTenfold, liveMove},
 		{tenants, idleMove},
@@ -114,6 +116,9 @@ func run(ctx context.Context, o options, console io.Writer) (err error) {
 }
 
 func (s *stage) runTrial(ctx context.Context, t trial) (samples []sample, err error) {
+	if t.method == afterRelease {
+		return s.firstMoves(ctx, t)
+	}
 	take := map[method]func(context.Context) (sample, error){
 		idleMove: s.idleMove, liveMove: s.liveMove, besideMove: s.moveBesideFloor, farMove: s.farMove,
 		backupRestore: s.backupAndRestore, cursorScript: s.cursorScript, moverMemory: s.moverMemory, neighbourly: s.neighbourlyMove,

@@ -16,6 +16,7 @@ type sample struct {
 	CPUSeconds float64 `json:"cpu_seconds"`
 	PeakMB     float64 `json:"peak_mb"`
 	DataMB     float64 `json:"data_mb,omitempty"`
+	SentMB     float64 `json:"sent_mb,omitempty"`
 	Files      int     `json:"files,omitempty"`
 
 	// Sent, Synced and Verified are seconds from the start of Migrating.
@@ -48,7 +49,11 @@ type sample struct {
 }
 
 // stretches are a neighbour's latencies in milliseconds.
-type stretches struct{ quiet, moving stats.Series }
+type stretches struct {
+	quiet, moving stats.Series
+	// parts is moving again, split as moveParts names it.
+	parts [len(moveParts)]stats.Series
+}
 
 func (s sample) String() string {
 	parts := []string{stats.Number(s.Seconds) + " s"}
