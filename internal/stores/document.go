@@ -25,6 +25,8 @@ type entry struct {
 	Info snapshot.Info `json:"info"`
 	// Manifest is the digest of the document's JSON.
 	Manifest string `json:"manifest"`
+	// Key is the id of the key that an encrypted snapshot needs.
+	Key string `json:"key,omitempty"`
 }
 
 // decodeEntry accepts the entry of the snapshot with this uid.
@@ -137,6 +139,18 @@ func (d document[B]) file(ref snapshot.FileRef, offset int64) (shard.File, []B, 
 		return file, nil, fault.Invalid.Errorf("%s has %d bytes, and cannot be read from %d", file.Path, file.Size, offset)
 	}
 	return file, d.Blocks[ref.Shard][ref.File], nil
+}
+
+func (d document[B]) allBlocks(yield func(B) bool) {
+	for _, files := range d.Blocks {
+		for _, blocks := range files {
+			for _, b := range blocks {
+				if !yield(b) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // readAtMost reads a byte more than the limit, so that a digest or a decoder refuses what is longer.

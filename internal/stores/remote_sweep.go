@@ -1,0 +1,153 @@
+package stores
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/droverdb/drover/entities/fault"
+)
+
+// unmarkWithin is how long a sweep that was stopped tries to remove its marker, for which a Put would wait.
+const unmarkWithin = 3 * time.Second
+
+// Sweep uses this node's clock only to choose where to look.
+func (r *remote) Sweep(ctx context.Context) error {
+	objects, err := r.bucket.list(ctx, workPrefix)
+	if err != nil {
+		return named(r.name, err)
+	}
+	due, busy := map[owner]bool{}, map[owner]bool{}
+	for _, o := range objects {
+		old := r.now().Sub(o.written) > leaseTime
+		switch m, ok := parseMarker(o.key); {
+		case ok && (old || m.kind == removed):
+			due[m.owner] = true
+		case ok && m.kind == putting:
+			busy[m.owner] = true
+		case old && strings.HasPrefix(o.key, temporaryPrefix):
+			err = errors.Join(err, r.bucket.remove(ctx, o.key))
+		}
+	}
+	if len(due) > 0 {
+		// A later format may use objects that this one would take for rubbish.
+		if _, err := r.identify(ctx, false); err != nil {
+			return named(r.name, err)
+		}
+	}
+	for o := range due {
+		if busy[o] {
+			continue
+		}
+		if sweepErr := r.sweepOwner(ctx, o); sweepErr != nil {
+			err = errors.Join(err, fmt.Errorf("free the room of namespace %s: %w", o.namespace, sweepErr))
+			if fault.KindOf(sweepErr) != fault.Permanent {
+				break
+			}
+		}
+	}
+	return named(r.name, err)
+}
+
+func (r *remote) sweepOwner(ctx context.Context, o owner) error {
+	own := marker{kind: sweeping, owner: o, id: rand.Text()}
+	err := r.leased(ctx, own, func(l *lease) error {
+		// Only markers from before the search are removed after it.
+		live, left, err := l.others(ctx)
+		if err != nil || len(left) == 0 || slices.ContainsFunc(live, func(m marker) bool { return m.kind == putting }) {
+			return err
+		}
+		rubbish, err := r.findRubbish(ctx, o)
+		if err := errors.Join(l.removeAll(ctx, rubbish), err); err != nil {
+			return err
+		}
+		return l.removeMarkers(ctx, left)
+	})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unmarkWithin)
+	defer cancel()
+	return errors.Join(err, r.bucket.remove(ctx, own.key()))
+}
+
+// findRubbish returns the keys of manifests that have no entry, and of chunks that
+// no other manifest names. If it cannot read one of those, it returns no chunk.
+func (r *remote) findRubbish(ctx context.Context, o owner) (rubbish []string, _ error) {
+	objects, err := r.bucket.list(ctx, o.prefix())
+	if err != nil {
+		return nil, err
+	}
+	used := map[string]bool{}
+	for _, listed := range objects {
+		names, ok := o.parseManifestKey(listed.key)
+		if !ok {
+			continue
+		}
+		files, err := r.open(ctx, names)
+		if fault.KindOf(err) == fault.NotFound {
+			// A proxy may answer 404 for anything, but cannot make up a listing.
+			var entries []object
+			key := entryKey(names)
+			if entries, err = r.bucket.list(ctx, path.Dir(key)+"/"); err == nil && slices.ContainsFunc(entries, func(e object) bool { return e.key == key }) {
+				err = fault.Unavailable.Errorf("%s is listed, and cannot be read", key)
+			}
+			if err == nil {
+				rubbish = append(rubbish, listed.key)
+				continue
+			}
+		}
+		if err != nil {
+			return rubbish, err
+		}
+		for b := range files.allBlocks {
+			used[b.Chunk] = true
+		}
+	}
+	for _, listed := range objects {
+		if c, _, ok := o.parseChunkKey(listed.key); ok && !used[c.String()] {
+			rubbish = append(rubbish, listed.key)
+		}
+	}
+	return rubbish, nil
+}
+
+// removeMarkers spares that of a Put which has begun again meanwhile.
+func (l *lease) removeMarkers(ctx context.Context, left []marker) error {
+	live, _, err := l.others(ctx)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	for _, m := range left {
+		if !slices.Contains(live, m) {
+			keys = append(keys, m.key())
+		}
+	}
+	return l.removeAll(ctx, keys)
+}
+
+// removeAll stops when the lease is lost.
+func (l *lease) removeAll(ctx context.Context, keys []string) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
+	for _, key := range keys {
+		if running.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			if err := l.check(); err != nil {
+				return err
+			}
+			return fault.Contain(func() error { return l.store.bucket.remove(running, key) })
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
