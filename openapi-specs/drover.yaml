@@ -2,7 +2,7 @@ swagger: "2.0"
 info:
   title: Drover
   description: >-
-    Deletes and moves Weaviate namespaces. The routes are on Weaviate's own port,
+    Deletes, moves and restores Weaviate namespaces. The routes are on Weaviate's own port,
     for principals who may manage namespaces. Any node of any cluster answers for all.
   version: "1"
 basePath: /v1/drover
@@ -98,6 +98,96 @@ paths:
         - {name: body, in: body, required: true, schema: {$ref: "#/definitions/SettleRequest"}}
       responses:
         202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+
+  /snapshots:
+    post:
+      operationId: createSnapshot
+      summary: Take a snapshot of a namespace, or plan one.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/SnapshotRequest"}}
+      responses:
+        200: {description: The plan of a dry run., schema: {$ref: "#/definitions/SnapshotPlan"}}
+        202: {description: The snapshot., schema: {$ref: "#/definitions/Snapshot"}}
+        default: {$ref: "#/responses/refusal"}
+    get:
+      operationId: listSnapshots
+      summary: List snapshots, newest first.
+      parameters:
+        - {$ref: "#/parameters/limit"}
+        - {$ref: "#/parameters/cursor"}
+        - {$ref: "#/parameters/onlyNamespace"}
+        - {name: store, in: query, type: string, description: Keep only this store.}
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/SnapshotPage"}}
+        default: {$ref: "#/responses/refusal"}
+  /snapshots/{name}:
+    parameters: [{$ref: "#/parameters/name"}]
+    get:
+      operationId: getSnapshot
+      summary: Show a snapshot.
+      responses:
+        200: {description: The snapshot., schema: {$ref: "#/definitions/Snapshot"}}
+        default: {$ref: "#/responses/refusal"}
+    delete:
+      operationId: deleteSnapshot
+      summary: Remove a snapshot, and whatever only it used.
+      responses:
+        202: {description: The snapshot as it was., schema: {$ref: "#/definitions/Snapshot"}}
+        default: {$ref: "#/responses/refusal"}
+  /snapshots/{name}/cancel:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: cancelSnapshot
+      summary: Undo a snapshot that has not completed.
+      responses:
+        202: {description: The snapshot., schema: {$ref: "#/definitions/Snapshot"}}
+        default: {$ref: "#/responses/refusal"}
+  /snapshots/{name}/verify:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: verifySnapshot
+      summary: Read a snapshot back for a few seconds.
+      parameters:
+        - {name: body, in: body, required: false, schema: {$ref: "#/definitions/VerifyRequest"}}
+      responses:
+        200: {description: How much is whole., schema: {$ref: "#/definitions/Verification"}}
+        default: {$ref: "#/responses/refusal"}
+  /restores:
+    post:
+      operationId: createRestore
+      summary: Restore or clone a namespace, or plan that.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/RestoreRequest"}}
+      responses:
+        200: {description: The plan of a dry run., schema: {$ref: "#/definitions/SnapshotPlan"}}
+        202: {description: The restore., schema: {$ref: "#/definitions/Restore"}}
+        default: {$ref: "#/responses/refusal"}
+    get:
+      operationId: listRestores
+      summary: List restores, newest first.
+      parameters:
+        - {$ref: "#/parameters/limit"}
+        - {$ref: "#/parameters/cursor"}
+        - {$ref: "#/parameters/onlyNamespace"}
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/RestorePage"}}
+        default: {$ref: "#/responses/refusal"}
+  /restores/{name}:
+    parameters: [{$ref: "#/parameters/name"}]
+    get:
+      operationId: getRestore
+      summary: Show a restore.
+      responses:
+        200: {description: The restore., schema: {$ref: "#/definitions/Restore"}}
+        default: {$ref: "#/responses/refusal"}
+  /restores/{name}/cancel:
+    parameters: [{$ref: "#/parameters/name"}]
+    post:
+      operationId: cancelRestore
+      summary: Undo a restore that has not begun to open.
+      responses:
+        202: {description: The restore., schema: {$ref: "#/definitions/Restore"}}
         default: {$ref: "#/responses/refusal"}
 
   /deletions:
@@ -258,6 +348,7 @@ definitions:
       name: {type: string, description: Makes the request safe to send again. Generated if empty.}
       dry_run: {type: boolean}
       hold: {type: boolean, description: Stop at Ready until a cutover is asked for.}
+      keep_origin: {type: string, x-omitzero: true, description: "How long the origin's copy stays as a local snapshot, such as 24h. The default is DROVER_KEEP_ORIGIN."}
       max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
   RateRequest:
     type: object
@@ -290,6 +381,8 @@ definitions:
       conditions: {type: array, items: {$ref: "#/definitions/Condition"}}
       hold: {type: boolean}
       max_bytes_per_second: {type: integer}
+      keep_origin: {type: string, description: "How long the origin's copy is kept. Empty if it is not."}
+      kept_snapshot: {type: string, description: Its name once it is a snapshot.}
       attempts: {type: integer, description: Cutovers begun.}
       down_nodes: {type: array, items: {type: string}}
       receipt: {$ref: "#/definitions/Receipt"}
@@ -363,6 +456,103 @@ definitions:
       next_cursor: {type: string, description: Empty on the last page.}
       unreachable_clusters: {type: array, items: {type: string}}
 
+  SnapshotRequest:
+    type: object
+    properties:
+      namespace: {type: string, description: Required.}
+      cluster: {type: string, x-omitzero: true, description: "Which cluster's namespace is meant, where several have one of this name."}
+      store: {type: string, description: "A name from DROVER_STORES. The default is local."}
+      name: {type: string, description: Makes the request safe to send again. Generated if empty.}
+      keep_for: {type: string, description: "A duration such as 24h. Without it the snapshot stays."}
+      dry_run: {type: boolean}
+      max_bytes_per_second: {type: integer, description: "For the upload. 0 for no limit, or 1024 or more."}
+  VerifyRequest:
+    type: object
+    properties:
+      offset: {type: integer, description: The bytes_done of the answer before.}
+  Snapshot:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      uid: {type: string}
+      namespace: {type: string}
+      store: {type: string}
+      origin: {$ref: "#/definitions/Place"}
+      phase: {type: string, description: "Capturing, Uploading, Undoing, Completed, Cancelled or Failed."}
+      progress: {$ref: "#/definitions/Progress"}
+      conditions: {type: array, items: {$ref: "#/definitions/Condition"}}
+      error: {type: string, description: "Why it failed, or cannot be used."}
+      shards: {type: integer}
+      inactive_shards: {type: integer}
+      objects: {type: integer, description: Those of the active shards.}
+      bytes: {type: integer}
+      bytes_added: {type: integer, description: What the store grew by.}
+      encrypted: {type: boolean}
+      created_at: {type: string, format: date-time}
+      expires_at: {type: string, format: date-time, x-nullable: true}
+  SnapshotPage:
+    type: object
+    properties:
+      snapshots: {type: array, items: {$ref: "#/definitions/Snapshot"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}, description: "The clusters, nodes and stores whose entries are missing."}
+  SnapshotPlan:
+    type: object
+    properties:
+      namespace: {type: string}
+      store: {type: string}
+      node: {$ref: "#/definitions/Place"}
+      shards: {type: integer}
+      bytes: {type: integer}
+      blockers: {type: array, items: {$ref: "#/definitions/Blocker"}}
+  Verification:
+    description: The snapshot is whole when the two are equal.
+    type: object
+    properties:
+      bytes_done: {type: integer}
+      bytes_total: {type: integer}
+  RestoreRequest:
+    type: object
+    properties:
+      from: {$ref: "#/definitions/RestoreSource"}
+      namespace: {type: string, description: "The one to make. The default is the snapshot's own."}
+      destination: {$ref: "#/definitions/Place"}
+      name: {type: string, description: Makes the request safe to send again. Generated if empty.}
+      dry_run: {type: boolean}
+      max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
+      lost_clusters: {type: array, items: {type: string}, description: "Clusters that are gone for good, and so need not say that they lack the namespace."}
+  RestoreSource:
+    description: A snapshot, or a namespace to clone.
+    type: object
+    x-nullable: false
+    properties:
+      snapshot: {type: string}
+      namespace: {type: string}
+      cluster: {type: string, description: "Which cluster's namespace is meant, where several have one of this name."}
+  Restore:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string}
+      uid: {type: string}
+      namespace: {type: string}
+      from: {$ref: "#/definitions/RestoreSource"}
+      destination: {$ref: "#/definitions/Place"}
+      phase: {type: string, description: "Capturing, Preparing, Copying, Opening, Undoing, Completed, Cancelled or Failed."}
+      progress: {$ref: "#/definitions/Progress"}
+      conditions: {type: array, items: {$ref: "#/definitions/Condition"}}
+      error: {type: string, description: Why it failed.}
+      receipt: {$ref: "#/definitions/Receipt"}
+      created_at: {type: string, format: date-time}
+      ended_at: {type: string, format: date-time, x-nullable: true}
+  RestorePage:
+    type: object
+    properties:
+      restores: {type: array, items: {$ref: "#/definitions/Restore"}}
+      next_cursor: {type: string, description: Empty on the last page.}
+      unreachable_clusters: {type: array, items: {type: string}}
+
   Deletion:
     type: object
     x-nullable: false
@@ -370,7 +560,7 @@ definitions:
       namespace: {type: string}
       cluster: {type: string}
       step: {type: string, description: "users, aliases, collections, roles, entry, sweep or done."}
-      reason: {type: string, description: "deleted, moved or move_undone."}
+      reason: {type: string, description: "deleted, moved, move_undone or restore_undone."}
       remaining: {$ref: "#/definitions/Contents"}
       last_error: {type: string}
       attempts: {type: integer, description: Failed tries of this step.}

@@ -30,6 +30,28 @@ func (c *Client) CancelOperation(ctx context.Context, name string) (got202 *payl
 	return got202, err
 }
 
+// CancelRestore calls POST /v1/drover/restores/{name}/cancel.
+// Undo a restore that has not begun to open.
+func (c *Client) CancelRestore(ctx context.Context, name string) (got202 *payload.Restore, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/restores/{name}/cancel",
+		inPath:  map[string]string{"name": name},
+		answers: answers{202: &got202},
+	})
+	return got202, err
+}
+
+// CancelSnapshot calls POST /v1/drover/snapshots/{name}/cancel.
+// Undo a snapshot that has not completed.
+func (c *Client) CancelSnapshot(ctx context.Context, name string) (got202 *payload.Snapshot, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/snapshots/{name}/cancel",
+		inPath:  map[string]string{"name": name},
+		answers: answers{202: &got202},
+	})
+	return got202, err
+}
+
 // CreateDrain calls POST /v1/drover/drains.
 // Move every namespace off a node or a cluster, and keep new ones off it.
 func (c *Client) CreateDrain(ctx context.Context, body payload.DrainRequest) (got200 *payload.OperationPlan, got202 *payload.Operation, err error) {
@@ -63,6 +85,28 @@ func (c *Client) CreateRebalance(ctx context.Context, body payload.RebalanceRequ
 	return got200, got202, err
 }
 
+// CreateRestore calls POST /v1/drover/restores.
+// Restore or clone a namespace, or plan that.
+func (c *Client) CreateRestore(ctx context.Context, body payload.RestoreRequest) (got200 *payload.SnapshotPlan, got202 *payload.Restore, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/restores",
+		body:    body,
+		answers: answers{200: &got200, 202: &got202},
+	})
+	return got200, got202, err
+}
+
+// CreateSnapshot calls POST /v1/drover/snapshots.
+// Take a snapshot of a namespace, or plan one.
+func (c *Client) CreateSnapshot(ctx context.Context, body payload.SnapshotRequest) (got200 *payload.SnapshotPlan, got202 *payload.Snapshot, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/snapshots",
+		body:    body,
+		answers: answers{200: &got200, 202: &got202},
+	})
+	return got200, got202, err
+}
+
 // CutOverMigration calls POST /v1/drover/migrations/{name}/cutover.
 // Let a held migration go on.
 func (c *Client) CutOverMigration(ctx context.Context, name string) (got202 *payload.Migration, err error) {
@@ -81,6 +125,17 @@ func (c *Client) DeclareNodeDown(ctx context.Context, name string, body payload.
 		method: "POST", path: "/v1/drover/migrations/{name}/declare-down",
 		inPath:  map[string]string{"name": name},
 		body:    body,
+		answers: answers{202: &got202},
+	})
+	return got202, err
+}
+
+// DeleteSnapshot calls DELETE /v1/drover/snapshots/{name}.
+// Remove a snapshot, and whatever only it used.
+func (c *Client) DeleteSnapshot(ctx context.Context, name string) (got202 *payload.Snapshot, err error) {
+	err = c.submit(ctx, call{
+		method: "DELETE", path: "/v1/drover/snapshots/{name}",
+		inPath:  map[string]string{"name": name},
 		answers: answers{202: &got202},
 	})
 	return got202, err
@@ -135,6 +190,28 @@ func (c *Client) GetOperation(ctx context.Context, name string) (got200 *payload
 func (c *Client) GetOverview(ctx context.Context) (got200 *payload.Overview, err error) {
 	err = c.submit(ctx, call{
 		method: "GET", path: "/v1/drover/overview",
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// GetRestore calls GET /v1/drover/restores/{name}.
+// Show a restore.
+func (c *Client) GetRestore(ctx context.Context, name string) (got200 *payload.Restore, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/restores/{name}",
+		inPath:  map[string]string{"name": name},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// GetSnapshot calls GET /v1/drover/snapshots/{name}.
+// Show a snapshot.
+func (c *Client) GetSnapshot(ctx context.Context, name string) (got200 *payload.Snapshot, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/snapshots/{name}",
+		inPath:  map[string]string{"name": name},
 		answers: answers{200: &got200},
 	})
 	return got200, err
@@ -207,6 +284,28 @@ func (c *Client) ListOperations(ctx context.Context, cursor string, limit int64)
 	return got200, err
 }
 
+// ListRestores calls GET /v1/drover/restores.
+// List restores, newest first.
+func (c *Client) ListRestores(ctx context.Context, cursor string, limit int64, namespace string) (got200 *payload.RestorePage, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/restores",
+		inQuery: map[string]string{"cursor": cursor, "limit": number(limit), "namespace": namespace},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// ListSnapshots calls GET /v1/drover/snapshots.
+// List snapshots, newest first.
+func (c *Client) ListSnapshots(ctx context.Context, cursor string, limit int64, namespace string, store string) (got200 *payload.SnapshotPage, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/snapshots",
+		inQuery: map[string]string{"cursor": cursor, "limit": number(limit), "namespace": namespace, "store": store},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
 // PreviewDeletion calls GET /v1/drover/deletions/{namespace}/preview.
 // Show what deleting a namespace would remove.
 func (c *Client) PreviewDeletion(ctx context.Context, namespace string, cluster string) (got200 *payload.DeletionPreview, err error) {
@@ -247,6 +346,18 @@ func (c *Client) SettleMigration(ctx context.Context, name string, body payload.
 func (c *Client) UndoDrain(ctx context.Context, body payload.Place) (got200 *payload.Place, err error) {
 	err = c.submit(ctx, call{
 		method: "POST", path: "/v1/drover/drains/undo",
+		body:    body,
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// VerifySnapshot calls POST /v1/drover/snapshots/{name}/verify.
+// Read a snapshot back for a few seconds.
+func (c *Client) VerifySnapshot(ctx context.Context, name string, body payload.VerifyRequest) (got200 *payload.Verification, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/snapshots/{name}/verify",
+		inPath:  map[string]string{"name": name},
 		body:    body,
 		answers: answers{200: &got200},
 	})

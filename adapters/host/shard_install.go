@@ -29,6 +29,7 @@ func (s *Storage) stagingOf(uid string, id shard.ID) string {
 
 // Prefixes implements shardmover.Sink.
 func (s *Storage) Prefixes(ctx context.Context, uid string, m shard.Manifest) ([]shard.Prefix, error) {
+	s.stageEarlier(ctx, uid, m)
 	return shardfiles.Prefixes(ctx, s.stagingOf(uid, m.Shard), s.host.shardPath(m.Shard.Collection, m.Shard.Name), m.Files)
 }
 

@@ -42,6 +42,8 @@ type Storage struct {
 	captureLocks *esync.KeyLocker
 	// working is the folder of frozen and staged files, inside ownFolder.
 	working string
+	// earlier is nil, or as ReuseFiles has set it.
+	earlier func(ctx context.Context, namespace string, image shard.Manifest) map[string]string
 
 	gentleLoads gentleLoads
 

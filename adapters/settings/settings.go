@@ -38,6 +38,12 @@ type Settings struct {
 	HoldMaxBytes    int64
 
 	DeletionWorkers int
+
+	// Stores is the text of DROVER_STORES, which has no credentials.
+	Stores       string
+	StoreKeyFile string
+	// KeepOrigin is the default of a move's keep_origin.
+	KeepOrigin time.Duration
 }
 
 // Peer says how Drover's processes find and trust each other.
@@ -145,6 +151,9 @@ func (d *draft) checkNode() error {
 	if d.Peer.Listen == "" {
 		if len(d.Peer.Addresses) > 0 {
 			return fmt.Errorf("%s is set but %s is not: say where this node listens for its peers, such as 0.0.0.0:7210", namePeers, nameListen)
+		}
+		if d.Stores != "" {
+			return fmt.Errorf("%s is set but %s is not: snapshots need the settings that moves need", nameStores, nameListen)
 		}
 		return nil
 	}

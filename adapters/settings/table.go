@@ -16,6 +16,7 @@ const (
 	nameCAFile          = "DROVER_PEER_TLS_CA_FILE"
 	nameMutual          = "DROVER_PEER_TLS_MUTUAL"
 	namePauseBudget     = "DROVER_PAUSE_BUDGET"
+	nameStores          = "DROVER_STORES"
 	nameHoldTimeout     = "DROVER_HOLD_TIMEOUT"
 )
 
@@ -59,5 +60,9 @@ func table(d *draft) []setting {
 		{name: "DROVER_HOLD_MAX_BYTES", fallback: "256MiB", parse: size(&d.HoldMaxBytes, 1)},
 
 		{name: "DROVER_DELETION_WORKERS", fallback: "8", parse: count(&d.DeletionWorkers, 256)},
+
+		{name: nameStores, parse: storeList(&d.Stores)},
+		{name: "DROVER_STORE_KEY_FILE", parse: verbatim(&d.StoreKeyFile)},
+		{name: "DROVER_KEEP_ORIGIN", fallback: "0", parse: duration(&d.KeepOrigin, 0, 3650*day)},
 	}
 }

@@ -98,3 +98,10 @@ func size(into *int64, least int64) func(string) error {
 		return nil
 	}
 }
+
+func storeList(into *string) func(string) error {
+	return func(text string) error {
+		*into = text
+		return nil
+	}
+}

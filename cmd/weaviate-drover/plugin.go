@@ -23,6 +23,7 @@ import (
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 	"github.com/droverdb/drover/usecases/namespacemigration"
+	"github.com/droverdb/drover/usecases/namespacesnapshot"
 	"github.com/droverdb/drover/usecases/ownership"
 	"github.com/droverdb/drover/usecases/placement"
 )
@@ -59,6 +60,8 @@ type plugin struct {
 	returns   *placement.Returns
 	// migrations is nil on a node with no peer listener.
 	migrations rest.Migrations
+	// snapshotNode is nil on such a node too.
+	snapshotNode *namespacesnapshot.Node
 }
 
 type worker struct {

@@ -37,7 +37,7 @@ func (p *plugin) wireDeletion() error {
 		return nil
 	})
 
-	sweeper := namespacecleanup.NewSweeper(store, sources.Namespaces, p.host.DeletionDisk(), backoff, observer, p.logger)
+	sweeper := namespacecleanup.NewSweeper(store, sources.Namespaces, diskWithSnapshots{p.host.DeletionDisk(), p}, backoff, observer, p.logger)
 	p.run("disk sweep", func(ctx context.Context) error {
 		sweeper.Run(ctx)
 		return nil
@@ -48,8 +48,14 @@ func (p *plugin) wireDeletion() error {
 }
 
 // beforeRemoval has the journal forget which namespace a name meant. Ending the
-// tenure comes first, because it brings this node's view up to date.
+// tenure comes before the rest, because it brings this node's view up to date.
+// Only the purge of local snapshots needs the tenure.
 func (p *plugin) beforeRemoval(ctx context.Context, namespace string) error {
+	if p.snapshotNode != nil {
+		if err := p.snapshotNode.NoteDeletion(ctx, namespace); err != nil {
+			return err
+		}
+	}
 	if err := p.cluster.EndTenure(ctx, namespace); err != nil {
 		return err
 	}

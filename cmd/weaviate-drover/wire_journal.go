@@ -37,7 +37,7 @@ func (p *plugin) wireJournal() error {
 		Raft: p.raft, Catalogs: p.host.Catalogs(), Peers: namespacemigration.NoPeers(), Logger: p.logger, Turns: &turns.Turns{},
 		Limits: namespacemigration.Limits{
 			PauseBudget: p.settings.PauseBudget, Running: p.settings.MaxMigrations, Held: p.settings.MaxHeldMigrations,
-			Stall: p.settings.StallTimeout, Retention: p.settings.Retention,
+			Stall: p.settings.StallTimeout, Retention: p.settings.Retention, KeepOrigin: p.settings.KeepOrigin,
 		},
 	}
 

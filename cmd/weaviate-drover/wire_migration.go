@@ -48,5 +48,5 @@ func (p *plugin) wireMigration() error {
 	p.lead("migration housekeeping", every(housekeepEvery, func(ctx context.Context) error {
 		return errors.Join(controller.Expire(ctx, time.Now()), destination.Reconcile(ctx))
 	}))
-	return nil
+	return p.wireSnapshots(storage)
 }

@@ -15,6 +15,9 @@ import (
 // MinBytesPerSecond is the lowest limit on a copy's rate, apart from 0 (none).
 const MinBytesPerSecond = 1 << 10
 
+// KeepNothing is a Request's KeepOrigin that overrides the origin's default with 0.
+const KeepNothing time.Duration = -1
+
 // Request is what an operator asks for.
 type Request struct {
 	// Name makes the request repeatable. Empty means a generated name.
@@ -25,6 +28,8 @@ type Request struct {
 	MaxBytesPerSecond int64       `json:"max_bytes_per_second,omitempty"`
 	// OriginCluster says whose namespace is meant. Empty means whichever has it.
 	OriginCluster string `json:"origin_cluster,omitempty"`
+	// KeepOrigin is how long the origin's copy stays as a local snapshot. 0 means the origin's default.
+	KeepOrigin time.Duration `json:"keep_origin,omitempty"`
 }
 
 // Check reports the first thing in the request that can never be right.
@@ -42,6 +47,9 @@ func (r Request) Check() error {
 		if err := fleet.CheckName(field[0], field[1]); err != nil {
 			return err
 		}
+	}
+	if r.KeepOrigin < KeepNothing {
+		return fault.Invalid.Errorf("keep_origin is %s: use 0 to keep nothing", r.KeepOrigin)
 	}
 	return checkRate(r.MaxBytesPerSecond)
 }
@@ -78,6 +86,9 @@ type Migration struct {
 
 	Hold              bool  `json:"hold,omitempty"`
 	MaxBytesPerSecond int64 `json:"max_bytes_per_second,omitempty"`
+	// KeepOrigin is how long the origin's copy is to stay, and KeptSnapshot its name once it is a snapshot.
+	KeepOrigin   time.Duration `json:"keep_origin,omitempty"`
+	KeptSnapshot string        `json:"kept_snapshot,omitempty"`
 	// DownNodes are origin nodes that an operator has declared down.
 	DownNodes []string `json:"down_nodes,omitempty"`
 	// Settled is the side that an operator chose when the other was lost.

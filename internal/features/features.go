@@ -24,6 +24,7 @@ const (
 	VerificationSearches Feature = "verification_searches"
 	SparseFiles          Feature = "sparse_files"
 	DrainReturn          Feature = "drain_return"
+	Snapshots            Feature = "snapshots"
 )
 
 var descriptions = map[Feature]string{
@@ -31,6 +32,7 @@ var descriptions = map[Feature]string{
 	VerificationSearches: "verifying a move by searching both copies",
 	SparseFiles:          "leaving the padding of index files out of a move",
 	DrainReturn:          "moving namespaces back after a drain",
+	Snapshots:            "taking and restoring snapshots",
 }
 
 // All returns the features of this version, sorted.

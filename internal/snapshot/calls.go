@@ -15,6 +15,8 @@ type Taking struct {
 	// StoreID is what Identify gave the caller.
 	StoreID string `json:"store_id,omitempty"`
 	DryRun  bool   `json:"dry_run,omitempty"`
+	// KeptBy asks for the copy that this move has superseded.
+	KeptBy string `json:"kept_by,omitempty"`
 }
 
 // Taken answers a Taking. Draft is set for a dry run, and has no images and no users.

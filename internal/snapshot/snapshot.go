@@ -35,6 +35,8 @@ type Info struct {
 	// KeepFor is 0 for one that stays.
 	KeepFor   time.Duration `json:"keep_for,omitempty"`
 	Scheduled bool          `json:"scheduled,omitempty"`
+	// KeptBy is the UID of the move whose origin's copy this is, if it is one.
+	KeptBy string `json:"kept_by,omitempty"`
 
 	Shards int64 `json:"shards,omitempty"`
 	// Objects counts those of the active shards. An inactive tenant is not opened.

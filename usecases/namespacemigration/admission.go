@@ -28,6 +28,9 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 	if err := c.mayMove(request.Namespace, record); err != nil {
 		return migration.Plan{}, err
 	}
+	if err := c.checkKeeping(ctx, request); err != nil {
+		return migration.Plan{}, err
+	}
 	m := &migration.Migration{
 		Namespace: request.Namespace, Origin: fleet.Place{Cluster: c.Self.Cluster}, Destination: request.Destination, MaxBytesPerSecond: request.MaxBytesPerSecond,
 	}
@@ -89,6 +92,7 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 		return Admission{}, err
 	}
 	admitted := newMigration(request, plan)
+	admitted.KeepOrigin = c.keepFor(request)
 	// This one write also gives the migration its first driver and, if one is free, its slot.
 	m := admitted
 	if m.Run = 1; c.ahead(&m) < c.Limits.Running {

@@ -85,6 +85,9 @@ func (handover) cleanUp(ctx context.Context, d *driver, m *migration.Migration) 
 		if err := d.mayPurge(ctx, m, func(ctx context.Context) (None, error) { return d.Peers.Confirm(ctx, m.Destination, ticketOf(m)) }); err != nil {
 			return err
 		}
+		if err := d.keepOrigin(ctx, m); err != nil {
+			return err
+		}
 	}
 	if err := d.releaseSources(ctx, m); err != nil {
 		return err

@@ -28,6 +28,8 @@ type None struct{}
 type Peers struct {
 	// Clusters are all that the settings name, this one too.
 	Clusters []string
+	// Keeper is nil on a node that takes no snapshots.
+	Keeper Keeper
 
 	// These go to a cluster's leader, and its Controller answers.
 	Standing   Call[string, Standing]

@@ -131,4 +131,6 @@ type Limits struct {
 	Retention time.Duration
 	// Held is how many held migrations one cluster admits. 0 means the default.
 	Held int
+	// KeepOrigin is the default of a request's.
+	KeepOrigin time.Duration
 }

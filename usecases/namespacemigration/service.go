@@ -54,6 +54,9 @@ func (s *Service) Create(ctx context.Context, request migration.Request) (migrat
 	if err != nil {
 		return migration.Status{}, err
 	}
+	if err := s.peers.mayKeep(ctx, origin.Cluster, request.KeepOrigin); err != nil {
+		return migration.Status{}, err
+	}
 	admission, err := s.peers.Begin(ctx, origin, request)
 	if err == nil && len(admission.Blockers) > 0 {
 		correctRemedies(admission.Blockers)
@@ -69,6 +72,9 @@ func (s *Service) Plan(ctx context.Context, request migration.Request) (migratio
 	}
 	origin, _, err := s.originOf(ctx, request)
 	if err != nil {
+		return migration.Plan{}, err
+	}
+	if err := s.peers.mayKeep(ctx, origin.Cluster, request.KeepOrigin); err != nil {
 		return migration.Plan{}, err
 	}
 	plan, err := s.peers.Plan(ctx, origin, request)

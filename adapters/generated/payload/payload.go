@@ -90,7 +90,7 @@ type Deletion struct {
 	Namespace       string           `json:"namespace"`
 	Cluster         string           `json:"cluster"`
 	Step            string           `json:"step"`   // users, aliases, collections, roles, entry, sweep or done.
-	Reason          string           `json:"reason"` // deleted, moved or move_undone.
+	Reason          string           `json:"reason"` // deleted, moved, move_undone or restore_undone.
 	Remaining       Contents         `json:"remaining"`
 	LastError       string           `json:"last_error"`
 	Attempts        int64            `json:"attempts"` // Failed tries of this step.
@@ -186,7 +186,9 @@ type Migration struct {
 	Conditions        []Condition      `json:"conditions"`
 	Hold              bool             `json:"hold"`
 	MaxBytesPerSecond int64            `json:"max_bytes_per_second"`
-	Attempts          int64            `json:"attempts"` // Cutovers begun.
+	KeepOrigin        string           `json:"keep_origin"`   // How long the origin's copy is kept. Empty if it is not.
+	KeptSnapshot      string           `json:"kept_snapshot"` // Its name once it is a snapshot.
+	Attempts          int64            `json:"attempts"`      // Cutovers begun.
 	DownNodes         []string         `json:"down_nodes"`
 	Receipt           *Receipt         `json:"receipt"`
 	Timeline          []Step           `json:"timeline"`
@@ -226,6 +228,7 @@ type MigrationRequest struct {
 	Name              string `json:"name"` // Makes the request safe to send again. Generated if empty.
 	DryRun            bool   `json:"dry_run"`
 	Hold              bool   `json:"hold"`                 // Stop at Ready until a cutover is asked for.
+	KeepOrigin        string `json:"keep_origin,omitzero"` // How long the origin's copy stays as a local snapshot, such as 24h. The default is DROVER_KEEP_ORIGIN.
 	MaxBytesPerSecond int64  `json:"max_bytes_per_second"` // 0 for no limit, or 1024 or more.
 }
 
@@ -413,6 +416,54 @@ type Refusal struct {
 	Blockers []Blocker `json:"blockers"`
 }
 
+// Restore is the spec's definition of that name.
+type Restore struct {
+	Name        string           `json:"name"`
+	UID         string           `json:"uid"`
+	Namespace   string           `json:"namespace"`
+	From        RestoreSource    `json:"from"`
+	Destination Place            `json:"destination"`
+	Phase       string           `json:"phase"` // Capturing, Preparing, Copying, Opening, Undoing, Completed, Cancelled or Failed.
+	Progress    Progress         `json:"progress"`
+	Conditions  []Condition      `json:"conditions"`
+	Error       string           `json:"error"` // Why it failed.
+	Receipt     *Receipt         `json:"receipt"`
+	CreatedAt   strfmt.DateTime  `json:"created_at"`
+	EndedAt     *strfmt.DateTime `json:"ended_at"`
+}
+
+// RestorePage is the spec's definition of that name.
+type RestorePage struct {
+	Restores            []Restore `json:"restores"`
+	NextCursor          string    `json:"next_cursor"` // Empty on the last page.
+	UnreachableClusters []string  `json:"unreachable_clusters"`
+}
+
+// RestoreRequest is the spec's definition of that name.
+type RestoreRequest struct {
+	From              RestoreSource `json:"from"`
+	Namespace         string        `json:"namespace"` // The one to make. The default is the snapshot's own.
+	Destination       Place         `json:"destination"`
+	Name              string        `json:"name"` // Makes the request safe to send again. Generated if empty.
+	DryRun            bool          `json:"dry_run"`
+	MaxBytesPerSecond int64         `json:"max_bytes_per_second"` // 0 for no limit, or 1024 or more.
+	LostClusters      []string      `json:"lost_clusters"`        // Clusters that are gone for good, and so need not say that they lack the namespace.
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*RestoreRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*RestoreRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
+
+// RestoreSource is the spec's definition of that name.
+// A snapshot, or a namespace to clone.
+type RestoreSource struct {
+	Snapshot  string `json:"snapshot"`
+	Namespace string `json:"namespace"`
+	Cluster   string `json:"cluster"` // Which cluster's namespace is meant, where several have one of this name.
+}
+
 // ReturnRequest is the spec's definition of that name.
 type ReturnRequest struct {
 	Cluster           string `json:"cluster"` // Without it, the cluster that has the node.
@@ -440,6 +491,61 @@ func (*SettleRequest) Validate(strfmt.Registry) error { return nil }
 // ContextValidate is called by the router. No rule depends on the context.
 func (*SettleRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
 
+// Snapshot is the spec's definition of that name.
+type Snapshot struct {
+	Name           string           `json:"name"`
+	UID            string           `json:"uid"`
+	Namespace      string           `json:"namespace"`
+	Store          string           `json:"store"`
+	Origin         Place            `json:"origin"`
+	Phase          string           `json:"phase"` // Capturing, Uploading, Undoing, Completed, Cancelled or Failed.
+	Progress       Progress         `json:"progress"`
+	Conditions     []Condition      `json:"conditions"`
+	Error          string           `json:"error"` // Why it failed, or cannot be used.
+	Shards         int64            `json:"shards"`
+	InactiveShards int64            `json:"inactive_shards"`
+	Objects        int64            `json:"objects"` // Those of the active shards.
+	Bytes          int64            `json:"bytes"`
+	BytesAdded     int64            `json:"bytes_added"` // What the store grew by.
+	Encrypted      bool             `json:"encrypted"`
+	CreatedAt      strfmt.DateTime  `json:"created_at"`
+	ExpiresAt      *strfmt.DateTime `json:"expires_at"`
+}
+
+// SnapshotPage is the spec's definition of that name.
+type SnapshotPage struct {
+	Snapshots           []Snapshot `json:"snapshots"`
+	NextCursor          string     `json:"next_cursor"`          // Empty on the last page.
+	UnreachableClusters []string   `json:"unreachable_clusters"` // The clusters, nodes and stores whose entries are missing.
+}
+
+// SnapshotPlan is the spec's definition of that name.
+type SnapshotPlan struct {
+	Namespace string    `json:"namespace"`
+	Store     string    `json:"store"`
+	Node      Place     `json:"node"`
+	Shards    int64     `json:"shards"`
+	Bytes     int64     `json:"bytes"`
+	Blockers  []Blocker `json:"blockers"`
+}
+
+// SnapshotRequest is the spec's definition of that name.
+type SnapshotRequest struct {
+	Namespace         string `json:"namespace"`        // Required.
+	Cluster           string `json:"cluster,omitzero"` // Which cluster's namespace is meant, where several have one of this name.
+	Store             string `json:"store"`            // A name from DROVER_STORES. The default is local.
+	Name              string `json:"name"`             // Makes the request safe to send again. Generated if empty.
+	KeepFor           string `json:"keep_for"`         // A duration such as 24h. Without it the snapshot stays.
+	DryRun            bool   `json:"dry_run"`
+	MaxBytesPerSecond int64  `json:"max_bytes_per_second"` // For the upload. 0 for no limit, or 1024 or more.
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*SnapshotRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*SnapshotRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
+
 // Step is the spec's definition of that name.
 type Step struct {
 	Phase string          `json:"phase"`
@@ -459,3 +565,21 @@ type SubjectState struct {
 	Drained    bool  `json:"drained"`    // It takes no new namespace.
 	Namespaces int64 `json:"namespaces"` // Those that have their home there.
 }
+
+// Verification is the spec's definition of that name.
+// The snapshot is whole when the two are equal.
+type Verification struct {
+	BytesDone  int64 `json:"bytes_done"`
+	BytesTotal int64 `json:"bytes_total"`
+}
+
+// VerifyRequest is the spec's definition of that name.
+type VerifyRequest struct {
+	Offset int64 `json:"offset"` // The bytes_done of the answer before.
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*VerifyRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*VerifyRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }

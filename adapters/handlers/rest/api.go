@@ -14,6 +14,7 @@ import (
 
 	"github.com/droverdb/drover/adapters/generated/server/routes"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/snapshot"
 	spec "github.com/droverdb/drover/openapi-specs"
 )
 
@@ -30,8 +31,10 @@ type API struct {
 	// then names the settings that it lacks.
 	Migrations Migrations
 	Operations Operations
-	Unset      []string
-	Logger     logrus.FieldLogger
+	// Snapshots is nil on such a node too.
+	Snapshots snapshot.Service
+	Unset     []string
+	Logger    logrus.FieldLogger
 }
 
 // Middleware returns a middleware that serves all below /v1/drover, and passes on the rest.
@@ -46,6 +49,8 @@ func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
 	api.ServeError = serveRouterError
 	a.routeMigrations(api)
 	a.routeOperations(api)
+	a.routeSnapshots(api)
+	a.routeRestores(api)
 	a.routeDeletions(api)
 	a.routeFleet(api)
 	api.Init()

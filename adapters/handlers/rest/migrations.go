@@ -53,7 +53,11 @@ func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Princi
 		Name: p.Body.Name, Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
 		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond, OriginCluster: p.Body.OriginCluster,
 	}
-	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, request.Namespace), request.Check(), a.canMove())
+	keep, keepErr := optionalDuration("keep_origin", p.Body.KeepOrigin)
+	if request.KeepOrigin = keep; keep == 0 && p.Body.KeepOrigin != "" {
+		request.KeepOrigin = migration.KeepNothing
+	}
+	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, request.Namespace), keepErr, request.Check(), a.canMove())
 	if c.dryRun(p.Body.DryRun) {
 		if err != nil {
 			return a.refuse(err)

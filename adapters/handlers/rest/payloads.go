@@ -24,27 +24,38 @@ func optionalInstant(t time.Time) *strfmt.DateTime {
 }
 
 func migrationPayload(s migration.Status) payload.Migration {
-	p := s.Progress
 	m := payload.Migration{
 		Name: s.Name, UID: s.UID, Namespace: s.Namespace, Origin: payload.Place(s.Origin), Destination: payload.Place(s.Destination),
 		Phase: string(s.Phase), PauseMs: s.PauseMillis, Error: s.Error, Hold: s.Hold, MaxBytesPerSecond: s.MaxBytesPerSecond,
 		Attempts: int64(s.Attempts), DownNodes: list(s.DownNodes), CreatedAt: instant(s.CreatedAt()), EndedAt: optionalInstant(s.EndedAt()),
-		Progress: payload.Progress{
-			BytesDone: p.BytesDone, BytesTotal: p.BytesTotal, BytesSent: p.BytesSent, BytesReplayed: p.BytesReplayed, ShardsDone: p.ShardsDone, ShardsTotal: p.ShardsTotal,
-			ObjectsDone: p.ObjectsDone, ObjectsTotal: p.ObjectsTotal, Backlog: p.Backlog,
-		},
-		Conditions: each(s.Conditions, func(c migration.Condition) payload.Condition {
-			return payload.Condition{Type: string(c.Type), Message: c.Message}
-		}),
+		Progress: progressPayload(s.Progress), Conditions: each(s.Conditions, conditionPayload), KeptSnapshot: s.KeptSnapshot,
 		Timeline: each(s.Timeline, func(s migration.Step) payload.Step { return payload.Step{Phase: string(s.Phase), At: instant(s.At)} }),
 	}
-	if r := s.Receipt; s.Phase.Committed() {
-		m.Receipt = &payload.Receipt{
-			Shards: r.Shards, Objects: r.Objects, ObjectDigest: r.ObjectDigest, InactiveShards: r.InactiveShards,
-			Changes: r.Changes, Questions: r.Questions, Mismatches: r.Mismatches, MetadataDigest: r.MetadataDigest,
-		}
+	if s.KeepOrigin > 0 {
+		m.KeepOrigin = s.KeepOrigin.String()
+	}
+	if s.Phase.Committed() {
+		m.Receipt = receiptPayload(s.Receipt)
 	}
 	return m
+}
+
+func progressPayload(p migration.Progress) payload.Progress {
+	return payload.Progress{
+		BytesDone: p.BytesDone, BytesTotal: p.BytesTotal, BytesSent: p.BytesSent, BytesReplayed: p.BytesReplayed, ShardsDone: p.ShardsDone, ShardsTotal: p.ShardsTotal,
+		ObjectsDone: p.ObjectsDone, ObjectsTotal: p.ObjectsTotal, Backlog: p.Backlog,
+	}
+}
+
+func conditionPayload(c migration.Condition) payload.Condition {
+	return payload.Condition{Type: string(c.Type), Message: c.Message}
+}
+
+func receiptPayload(r migration.Receipt) *payload.Receipt {
+	return &payload.Receipt{
+		Shards: r.Shards, Objects: r.Objects, ObjectDigest: r.ObjectDigest, InactiveShards: r.InactiveShards,
+		Changes: r.Changes, Questions: r.Questions, Mismatches: r.Mismatches, MetadataDigest: r.MetadataDigest,
+	}
 }
 
 func planPayload(p migration.Plan) payload.MigrationPlan {

@@ -135,7 +135,7 @@ func routes(t *testing.T) (all []string) {
 			all = append(all, method+" "+document.BasePath()+path)
 		}
 	}
-	require.Len(t, all, 22)
+	require.Len(t, all, 32)
 	return all
 }
 
@@ -264,7 +264,7 @@ func TestAMigrationHasEveryFieldEvenWhenItIsZero(t *testing.T) {
 	s.service.add("m1", "acme")
 	_, answer := s.send("root", "GET", migrations+"/m1", "")
 	require.JSONEq(t, `{"name":"m1","uid":"m1","namespace":"acme","origin":{"cluster":"","node":""},"destination":{"cluster":"","node":""},
-		"phase":"Pending","pause_ms":0,"error":"","conditions":[],"hold":false,"max_bytes_per_second":0,"attempts":0,"down_nodes":[],"receipt":null,
+		"phase":"Pending","pause_ms":0,"error":"","conditions":[],"hold":false,"max_bytes_per_second":0,"keep_origin":"","kept_snapshot":"","attempts":0,"down_nodes":[],"receipt":null,
 		"progress":{"bytes_done":0,"bytes_total":0,"bytes_sent":0,"bytes_replayed":0,"shards_done":0,"shards_total":0,"objects_done":0,"objects_total":0,"backlog":0},
 		"timeline":[{"phase":"Pending","at":"1970-01-01T00:00:00.000Z"}],"created_at":"1970-01-01T00:00:00.000Z","ended_at":null,"location":null}`, answer)
 }

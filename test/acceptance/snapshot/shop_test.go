@@ -43,6 +43,8 @@ func newShop(t *testing.T, home *harness.Node, name string) *shop {
 	for n := range shopObjects {
 		objects = append(objects, s.object("Item", "", n))
 	}
+	require.NoError(t, s.owner.BatchREST(ctx, objects))
+	objects = nil
 	for n, tenant := range []string{"awake", "asleep"} {
 		ordered := s.object("Order", tenant, n)
 		ordered.Properties["item"] = []map[string]string{{"beacon": "weaviate://localhost/Item/" + harness.ID(n)}}
@@ -92,19 +94,19 @@ func adopt(t *testing.T, cluster *harness.Cluster, namespace string) string {
 	return key
 }
 
-// work is the status of a snapshot or a restore.
+// work is the status of a snapshot, a restore or a move.
 type work struct {
-	Name        string                `json:"name"`
-	Phase       string                `json:"phase"`
-	Error       string                `json:"error"`
-	Objects     int64                 `json:"objects"`
-	Destination harness.Place         `json:"destination"`
-	Progress    migration.Progress    `json:"progress"`
-	Receipt     migration.Receipt     `json:"receipt"`
-	Conditions  []migration.Condition `json:"conditions"`
+	Name         string                `json:"name"`
+	Phase        string                `json:"phase"`
+	Error        string                `json:"error"`
+	Objects      int64                 `json:"objects"`
+	KeptSnapshot string                `json:"kept_snapshot"`
+	Progress     migration.Progress    `json:"progress"`
+	Receipt      migration.Receipt     `json:"receipt"`
+	Conditions   []migration.Condition `json:"conditions"`
 }
 
-// begin posts a request to "snapshots" or "restores", and returns the path of its status.
+// begin posts a request to "snapshots", "restores" or "migrations", and returns the path of its status.
 func begin(t *testing.T, root *harness.Client, kind, body string, args ...any) (path string, _ error) {
 	var w work
 	err := root.Do(t.Context(), http.MethodPost, "/v1/drover/"+kind, json.RawMessage(fmt.Sprintf(body, args...)), &w)

@@ -58,6 +58,20 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation CancelOperation has not yet been implemented")
 		}),
 
+		CancelRestoreHandler: CancelRestoreHandlerFunc(func(params CancelRestoreParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation CancelRestore has not yet been implemented")
+		}),
+
+		CancelSnapshotHandler: CancelSnapshotHandlerFunc(func(params CancelSnapshotParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation CancelSnapshot has not yet been implemented")
+		}),
+
 		CreateDrainHandler: CreateDrainHandlerFunc(func(params CreateDrainParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -79,6 +93,20 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation CreateRebalance has not yet been implemented")
 		}),
 
+		CreateRestoreHandler: CreateRestoreHandlerFunc(func(params CreateRestoreParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation CreateRestore has not yet been implemented")
+		}),
+
+		CreateSnapshotHandler: CreateSnapshotHandlerFunc(func(params CreateSnapshotParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation CreateSnapshot has not yet been implemented")
+		}),
+
 		CutOverMigrationHandler: CutOverMigrationHandlerFunc(func(params CutOverMigrationParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -91,6 +119,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation DeclareNodeDown has not yet been implemented")
+		}),
+
+		DeleteSnapshotHandler: DeleteSnapshotHandlerFunc(func(params DeleteSnapshotParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation DeleteSnapshot has not yet been implemented")
 		}),
 
 		DiagnoseHandler: DiagnoseHandlerFunc(func(params DiagnoseParams, principal *models.Principal) middleware.Responder {
@@ -126,6 +161,20 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation GetOverview has not yet been implemented")
+		}),
+
+		GetRestoreHandler: GetRestoreHandlerFunc(func(params GetRestoreParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation GetRestore has not yet been implemented")
+		}),
+
+		GetSnapshotHandler: GetSnapshotHandlerFunc(func(params GetSnapshotParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation GetSnapshot has not yet been implemented")
 		}),
 
 		LimitMigrationHandler: LimitMigrationHandlerFunc(func(params LimitMigrationParams, principal *models.Principal) middleware.Responder {
@@ -170,6 +219,20 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation ListOperations has not yet been implemented")
 		}),
 
+		ListRestoresHandler: ListRestoresHandlerFunc(func(params ListRestoresParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation ListRestores has not yet been implemented")
+		}),
+
+		ListSnapshotsHandler: ListSnapshotsHandlerFunc(func(params ListSnapshotsParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation ListSnapshots has not yet been implemented")
+		}),
+
 		PreviewDeletionHandler: PreviewDeletionHandlerFunc(func(params PreviewDeletionParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -198,6 +261,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation UndoDrain has not yet been implemented")
 		}),
 
+		VerifySnapshotHandler: VerifySnapshotHandlerFunc(func(params VerifySnapshotParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation VerifySnapshot has not yet been implemented")
+		}),
+
 		// Applies when the "Authorization" header is set
 		BearerAuth: func(token string) (*models.Principal, error) {
 			_ = token
@@ -209,7 +279,7 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 	}
 }
 
-/*DroverAPI Deletes and moves Weaviate namespaces. The routes are on Weaviate's own port, for principals who may manage namespaces. Any node of any cluster answers for all. */
+/*DroverAPI Deletes, moves and restores Weaviate namespaces. The routes are on Weaviate's own port, for principals who may manage namespaces. Any node of any cluster answers for all. */
 type DroverAPI struct {
 	spec            *loads.Document
 	context         *middleware.Context
@@ -253,16 +323,26 @@ type DroverAPI struct {
 	CancelMigrationHandler CancelMigrationHandler
 	// CancelOperationHandler sets the operation handler for the cancel operation operation
 	CancelOperationHandler CancelOperationHandler
+	// CancelRestoreHandler sets the operation handler for the cancel restore operation
+	CancelRestoreHandler CancelRestoreHandler
+	// CancelSnapshotHandler sets the operation handler for the cancel snapshot operation
+	CancelSnapshotHandler CancelSnapshotHandler
 	// CreateDrainHandler sets the operation handler for the create drain operation
 	CreateDrainHandler CreateDrainHandler
 	// CreateMigrationHandler sets the operation handler for the create migration operation
 	CreateMigrationHandler CreateMigrationHandler
 	// CreateRebalanceHandler sets the operation handler for the create rebalance operation
 	CreateRebalanceHandler CreateRebalanceHandler
+	// CreateRestoreHandler sets the operation handler for the create restore operation
+	CreateRestoreHandler CreateRestoreHandler
+	// CreateSnapshotHandler sets the operation handler for the create snapshot operation
+	CreateSnapshotHandler CreateSnapshotHandler
 	// CutOverMigrationHandler sets the operation handler for the cut over migration operation
 	CutOverMigrationHandler CutOverMigrationHandler
 	// DeclareNodeDownHandler sets the operation handler for the declare node down operation
 	DeclareNodeDownHandler DeclareNodeDownHandler
+	// DeleteSnapshotHandler sets the operation handler for the delete snapshot operation
+	DeleteSnapshotHandler DeleteSnapshotHandler
 	// DiagnoseHandler sets the operation handler for the diagnose operation
 	DiagnoseHandler DiagnoseHandler
 	// GetDeletionHandler sets the operation handler for the get deletion operation
@@ -273,6 +353,10 @@ type DroverAPI struct {
 	GetOperationHandler GetOperationHandler
 	// GetOverviewHandler sets the operation handler for the get overview operation
 	GetOverviewHandler GetOverviewHandler
+	// GetRestoreHandler sets the operation handler for the get restore operation
+	GetRestoreHandler GetRestoreHandler
+	// GetSnapshotHandler sets the operation handler for the get snapshot operation
+	GetSnapshotHandler GetSnapshotHandler
 	// LimitMigrationHandler sets the operation handler for the limit migration operation
 	LimitMigrationHandler LimitMigrationHandler
 	// ListClustersHandler sets the operation handler for the list clusters operation
@@ -285,6 +369,10 @@ type DroverAPI struct {
 	ListNamespacesHandler ListNamespacesHandler
 	// ListOperationsHandler sets the operation handler for the list operations operation
 	ListOperationsHandler ListOperationsHandler
+	// ListRestoresHandler sets the operation handler for the list restores operation
+	ListRestoresHandler ListRestoresHandler
+	// ListSnapshotsHandler sets the operation handler for the list snapshots operation
+	ListSnapshotsHandler ListSnapshotsHandler
 	// PreviewDeletionHandler sets the operation handler for the preview deletion operation
 	PreviewDeletionHandler PreviewDeletionHandler
 	// ReturnDrainHandler sets the operation handler for the return drain operation
@@ -293,6 +381,8 @@ type DroverAPI struct {
 	SettleMigrationHandler SettleMigrationHandler
 	// UndoDrainHandler sets the operation handler for the undo drain operation
 	UndoDrainHandler UndoDrainHandler
+	// VerifySnapshotHandler sets the operation handler for the verify snapshot operation
+	VerifySnapshotHandler VerifySnapshotHandler
 
 	// ServeError is called when an error is received, there is a default handler
 	// but you can set your own with this
@@ -380,6 +470,12 @@ func (o *DroverAPI) Validate() error {
 	if o.CancelOperationHandler == nil {
 		unregistered = append(unregistered, "CancelOperationHandler")
 	}
+	if o.CancelRestoreHandler == nil {
+		unregistered = append(unregistered, "CancelRestoreHandler")
+	}
+	if o.CancelSnapshotHandler == nil {
+		unregistered = append(unregistered, "CancelSnapshotHandler")
+	}
 	if o.CreateDrainHandler == nil {
 		unregistered = append(unregistered, "CreateDrainHandler")
 	}
@@ -389,11 +485,20 @@ func (o *DroverAPI) Validate() error {
 	if o.CreateRebalanceHandler == nil {
 		unregistered = append(unregistered, "CreateRebalanceHandler")
 	}
+	if o.CreateRestoreHandler == nil {
+		unregistered = append(unregistered, "CreateRestoreHandler")
+	}
+	if o.CreateSnapshotHandler == nil {
+		unregistered = append(unregistered, "CreateSnapshotHandler")
+	}
 	if o.CutOverMigrationHandler == nil {
 		unregistered = append(unregistered, "CutOverMigrationHandler")
 	}
 	if o.DeclareNodeDownHandler == nil {
 		unregistered = append(unregistered, "DeclareNodeDownHandler")
+	}
+	if o.DeleteSnapshotHandler == nil {
+		unregistered = append(unregistered, "DeleteSnapshotHandler")
 	}
 	if o.DiagnoseHandler == nil {
 		unregistered = append(unregistered, "DiagnoseHandler")
@@ -409,6 +514,12 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.GetOverviewHandler == nil {
 		unregistered = append(unregistered, "GetOverviewHandler")
+	}
+	if o.GetRestoreHandler == nil {
+		unregistered = append(unregistered, "GetRestoreHandler")
+	}
+	if o.GetSnapshotHandler == nil {
+		unregistered = append(unregistered, "GetSnapshotHandler")
 	}
 	if o.LimitMigrationHandler == nil {
 		unregistered = append(unregistered, "LimitMigrationHandler")
@@ -428,6 +539,12 @@ func (o *DroverAPI) Validate() error {
 	if o.ListOperationsHandler == nil {
 		unregistered = append(unregistered, "ListOperationsHandler")
 	}
+	if o.ListRestoresHandler == nil {
+		unregistered = append(unregistered, "ListRestoresHandler")
+	}
+	if o.ListSnapshotsHandler == nil {
+		unregistered = append(unregistered, "ListSnapshotsHandler")
+	}
 	if o.PreviewDeletionHandler == nil {
 		unregistered = append(unregistered, "PreviewDeletionHandler")
 	}
@@ -439,6 +556,9 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.UndoDrainHandler == nil {
 		unregistered = append(unregistered, "UndoDrainHandler")
+	}
+	if o.VerifySnapshotHandler == nil {
+		unregistered = append(unregistered, "VerifySnapshotHandler")
 	}
 
 	if len(unregistered) > 0 {
@@ -551,6 +671,14 @@ func (o *DroverAPI) initHandlerCache() {
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
+	o.handlers["POST"]["/restores/{name}/cancel"] = NewCancelRestore(o.context, o.CancelRestoreHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
+	o.handlers["POST"]["/snapshots/{name}/cancel"] = NewCancelSnapshot(o.context, o.CancelSnapshotHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
 	o.handlers["POST"]["/drains"] = NewCreateDrain(o.context, o.CreateDrainHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
@@ -563,11 +691,23 @@ func (o *DroverAPI) initHandlerCache() {
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
+	o.handlers["POST"]["/restores"] = NewCreateRestore(o.context, o.CreateRestoreHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
+	o.handlers["POST"]["/snapshots"] = NewCreateSnapshot(o.context, o.CreateSnapshotHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
 	o.handlers["POST"]["/migrations/{name}/cutover"] = NewCutOverMigration(o.context, o.CutOverMigrationHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
 	o.handlers["POST"]["/migrations/{name}/declare-down"] = NewDeclareNodeDown(o.context, o.DeclareNodeDownHandler)
+	if o.handlers["DELETE"] == nil {
+		o.handlers["DELETE"] = make(map[string]http.Handler)
+	}
+	o.handlers["DELETE"]["/snapshots/{name}"] = NewDeleteSnapshot(o.context, o.DeleteSnapshotHandler)
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
@@ -588,6 +728,14 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
 	o.handlers["GET"]["/overview"] = NewGetOverview(o.context, o.GetOverviewHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/restores/{name}"] = NewGetRestore(o.context, o.GetRestoreHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/snapshots/{name}"] = NewGetSnapshot(o.context, o.GetSnapshotHandler)
 	if o.handlers["PATCH"] == nil {
 		o.handlers["PATCH"] = make(map[string]http.Handler)
 	}
@@ -615,6 +763,14 @@ func (o *DroverAPI) initHandlerCache() {
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
+	o.handlers["GET"]["/restores"] = NewListRestores(o.context, o.ListRestoresHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/snapshots"] = NewListSnapshots(o.context, o.ListSnapshotsHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
 	o.handlers["GET"]["/deletions/{namespace}/preview"] = NewPreviewDeletion(o.context, o.PreviewDeletionHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
@@ -628,6 +784,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
 	o.handlers["POST"]["/drains/undo"] = NewUndoDrain(o.context, o.UndoDrainHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
+	o.handlers["POST"]["/snapshots/{name}/verify"] = NewVerifySnapshot(o.context, o.VerifySnapshotHandler)
 }
 
 // Serve creates a http handler to serve the API over HTTP

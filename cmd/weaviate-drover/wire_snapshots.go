@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/droverdb/drover/adapters/host"
+	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/internal/features"
+	"github.com/droverdb/drover/internal/snapshot"
+	"github.com/droverdb/drover/internal/stores"
+	"github.com/droverdb/drover/usecases/namespacecleanup"
+	"github.com/droverdb/drover/usecases/namespacesnapshot"
+)
+
+// wireSnapshots ends wireMigration, whose storage and preflight it uses.
+func (p *plugin) wireSnapshots(shards *host.Storage) error {
+	storage, folder, err := shards.ForSnapshots()
+	if err != nil {
+		return err
+	}
+	all, err := p.openStores()
+	if err != nil {
+		return err
+	}
+	all[snapshot.Local] = stores.NewLocal(folder)
+	node := namespacesnapshot.NewNode(namespacesnapshot.Ports{
+		Cluster:   p.cluster,
+		Snapshots: journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.features.Has),
+		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has),
+		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
+		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
+		Require: func(ctx context.Context, cluster string) error { return p.features.Require(ctx, features.Snapshots, cluster) },
+	}, p.wire().Snapshots)
+	p.api.Snapshots, p.snapshotNode = node.Service(), &node
+	p.cluster.Peers.Keeper = node
+	shards.ReuseFiles(node.Earlier)
+	p.run("snapshots", node.Run)
+	p.lead("restores", node.Lead)
+	return nil
+}
+
+// diskWithSnapshots sweeps a deleted namespace's local snapshots with its other files.
+type diskWithSnapshots struct {
+	namespacecleanup.Disk
+	plugin *plugin
+}
+
+func (d diskWithSnapshots) Sweep(ctx context.Context, namespace string) (int, error) {
+	folders, err := d.Disk.Sweep(ctx, namespace)
+	if node := d.plugin.snapshotNode; err == nil && node != nil {
+		err = node.SweepDeleted(ctx, namespace)
+	}
+	return folders, err
+}
+
+func (p *plugin) openStores() (map[string]snapshot.Store, error) {
+	if p.settings.Stores != "" || p.settings.StoreKeyFile != "" {
+		return nil, errors.New("DROVER_STORES: this version has only the store local")
+	}
+	return map[string]snapshot.Store{}, nil
+}
