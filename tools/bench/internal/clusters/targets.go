@@ -26,7 +26,7 @@ func caseNames() (names []string) {
 func targets() []target {
 	small := trial{images, liveMove}
 	return []target{
-		{"pause", "Longest client wait, 200 writes a second", "median at most 50 ms, worst at most 250 ms", []trial{small}, judgePause},
+		{"pause", "Longest client wait, 200 writes a second", pauseGoal, []trial{small}, judgePause},
 		{"pause-data", "That wait at 10 times the data", "within 2 times the small case, and its flat twin", []trial{{flatTenfold, liveMove}, small, {flat, liveMove}}, judgePauseGrowth},
 		{"pause-tenants", "That wait at 10 times the tenants", "within 2 times the small case", []trial{{tenantsTenfold, liveMove}, small}, judgePauseGrowth},
 		{"copy", "Copy phase at 10 times the data", "at most 1.5 times the floor", []trial{{flatTenfold, idleMove}}, judgeCopy},
@@ -53,11 +53,6 @@ func describeWaits(all samples) (string, bool) {
 	writes, failed, lost := all.harm()
 	return fmt.Sprintf("%s ms over %d moves; with no move %s ms; fence %s ms; %d failed and %d lost of %d writes",
 		all.waits(), len(all), all.quiet(), all.pauses(), failed, lost, writes), failed+lost == 0
-}
-
-func judgePause(of []samples) (string, bool) {
-	text, harmless := describeWaits(of[0])
-	return text, harmless && of[0].waits().Median() <= 50 && of[0].waits().Quantile(1) <= 250
 }
 
 func judgePauseGrowth(of []samples) (string, bool) {
