@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/tools/bench/internal/chart"
 	"github.com/droverdb/drover/tools/bench/internal/stats"
 )
 
@@ -35,7 +36,7 @@ func plotLatency(file string, moves samples) error {
 	p := plot.New()
 	p.Title.Text = fmt.Sprintf("Each write's wait across a move (the median of %d moves, %d writes a second)", len(moves), writesPerSecond)
 	p.X.Label.Text, p.Y.Label.Text = "seconds since the move was requested", "wait, ms"
-	p.Legend.Top, p.Legend.Left = true, true
+	legend := plot.NewLegend()
 	for i, step := range move.Timeline[:len(move.Timeline)-1] {
 		from, to := step.At.Sub(start).Seconds(), move.Timeline[i+1].At.Sub(start).Seconds()
 		band, err := plotter.NewPolygon(plotter.XYs{{X: from}, {X: to}, {X: to, Y: top}, {X: from, Y: top}})
@@ -44,7 +45,7 @@ func plotLatency(file string, moves samples) error {
 		}
 		band.Color, band.LineStyle.Color = tint(step.Phase), tint(step.Phase)
 		p.Add(band)
-		p.Legend.Add(fmt.Sprintf("%s, %s ms", step.Phase, stats.Number(1000*(to-from))), band)
+		legend.Add(fmt.Sprintf("%s, %s ms", step.Phase, stats.Number(1000*(to-from))), band)
 	}
 	var points plotter.XYs
 	for _, r := range move.requests {
@@ -56,7 +57,7 @@ func plotLatency(file string, moves samples) error {
 	}
 	dots.GlyphStyle = draw.GlyphStyle{Color: ink(), Radius: vg.Points(1.3), Shape: draw.CircleGlyph{}}
 	p.Add(dots)
-	return p.Save(10*vg.Inch, 4.5*vg.Inch, file)
+	return chart.Save(file, 11*vg.Inch, 4.5*vg.Inch, legend, p)
 }
 
 // plotMethods draws each method's total time.
