@@ -11,6 +11,7 @@ import (
 	"github.com/droverdb/drover/tools/bench/internal/clusters"
 	"github.com/droverdb/drover/tools/bench/internal/deletion"
 	"github.com/droverdb/drover/tools/bench/internal/drain"
+	"github.com/droverdb/drover/tools/bench/internal/history"
 )
 
 // benchmark declares its flags, and returns what to run once they are parsed.
@@ -23,6 +24,7 @@ func ownFleet() (names []string, benchmarks []benchmark) {
 	add("permissions", deletion.BesidePermissions)
 	add("deletions", deletion.ManyAtOnce)
 	add("drain", drain.Benchmark)
+	add("history", history.Benchmark)
 	return names, benchmarks
 }
 

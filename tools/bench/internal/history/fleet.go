@@ -49,7 +49,9 @@ func start(ctx context.Context, o options, clusters ...harness.ClusterSpec) (*fl
 			return harness.Env{
 				"DROVER_MAX_MIGRATIONS": strconv.Itoa(movesAtOnce),
 				"ENABLE_MODULES":        "backup-filesystem", "BACKUP_FILESYSTEM_PATH": filepath.Join(f.Dir, "backups"),
-				// Without it, which Drover turns on, the host's backup looks at no task.
+				// Raft's snapshot of the moves before a point is taken before that point's figures.
+				"RAFT_SNAPSHOT_INTERVAL": "5",
+				// Drover turns this on. Without it, the host's backup looks at no task.
 				"RUNTIME_REINDEX_ENABLED":                                     "true",
 				"ENABLE_EXPERIMENTAL_ALTER_SCHEMA_DROP_VECTOR_INDEX_ENDPOINT": "true",
 			}, nil
