@@ -546,6 +546,7 @@ definitions:
       receipt: {$ref: "#/definitions/Receipt"}
       created_at: {type: string, format: date-time}
       ended_at: {type: string, format: date-time, x-nullable: true}
+      location: {$ref: "#/definitions/Location"}
   RestorePage:
     type: object
     properties:

@@ -16,11 +16,18 @@ type client struct{ *clients.Client }
 func (c client) CreateMigration(ctx context.Context, request payload.MigrationRequest) (*payload.MigrationPlan, *payload.Migration, error) {
 	plan, m, err := c.Client.CreateMigration(ctx, request)
 	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "origin_cluster"`) {
-		err = exitf(exitRefused, "the node that was asked runs an older Drover, whose moves take no --cluster, so nothing was started").
-			and("Upgrade it, or point --url at a node that has been upgraded. See them with: drover version")
+		err = olderNode("whose moves take no --cluster, so nothing was started")
+	}
+	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "keep_origin"`) {
+		err = olderNode("whose moves take no --keep-origin, so nothing was started")
 	}
 	c.locateMigrations(ctx, m)
 	return plan, m, err
+}
+
+func olderNode(lacking string) error {
+	return exitf(exitRefused, "the node that was asked runs an older Drover, %s", lacking).
+		and("Upgrade it, or point --url at a node that has been upgraded. See them with: drover version")
 }
 
 func (c client) GetMigration(ctx context.Context, name string) (*payload.Migration, error) {

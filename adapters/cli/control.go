@@ -51,9 +51,9 @@ func (s *session) cutoverCommand() *cobra.Command {
 func (s *session) cancelCommand() *cobra.Command {
 	var detached bool
 	command := &cobra.Command{
-		Use: "cancel NAME", Short: "Undo a migration, or stop a drain or a rebalance",
-		Long: "Undoes a migration that has not committed; NAME may be its namespace. A drain or a rebalance stops,\n" +
-			"and what it has moved stays moved. A drained node takes no namespace until 'drover drain --undo'.",
+		Use: "cancel NAME", Short: "Undo a migration or a restore, or stop a drain or a rebalance",
+		Long: "Undoes a migration that has not committed, or a restore that has not opened; NAME may be a migration's namespace.\n" +
+			"A drain or a rebalance stops, and what it has moved stays moved. A drained node takes no namespace until 'drover drain --undo'.",
 		Example: "  drover cancel acme\n  drover cancel drain-east-2-k3v9qa",
 		Args:    needs("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
@@ -63,6 +63,8 @@ func (s *session) cancelCommand() *cobra.Command {
 				return err
 			case found.operation != nil:
 				return s.cancelOperation(ctx, found.operation.Name, detached)
+			case found.restore != nil:
+				return s.cancelRestore(ctx, found.restore.Name, detached)
 			case found.deletion != nil && found.deletion.Location != nil:
 				return exitf(exitRefused, "nothing is under way that could be cancelled: %s", whereNow(args[0], found.deletion.Location))
 			case found.migration == nil:

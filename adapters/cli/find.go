@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/droverdb/drover/adapters/clients"
@@ -22,6 +23,7 @@ type work struct {
 	migration *payload.Migration
 	operation *payload.Operation
 	deletion  *payload.Deletion
+	restore   *payload.Restore
 }
 
 // search remembers why look-ups gave nothing.
@@ -53,10 +55,33 @@ func (q *search) shouldStop() bool {
 	return q.uncertain != nil && clients.StatusOf(q.uncertain) != http.StatusServiceUnavailable
 }
 
-// find takes the name of a migration, a drain or a rebalance. Failing that it takes
-// a namespace, which stands for the latest that was done to it; cluster may say whose.
+// find takes the name of a migration, a drain, a rebalance or a restore. Failing that it
+// takes a namespace, which stands for its latest move or deletion; cluster may say whose.
 // A name that can mean two things is refused with the choices.
 func (s *session) find(ctx context.Context, name, cluster string) (work, error) {
+	asking, cancel := context.WithTimeout(ctx, otherMeaningsWait)
+	defer cancel()
+	var restore *payload.Restore
+	var asked sync.WaitGroup
+	asked.Go(func() { restore, _ = s.client.GetRestore(asking, name) }) // If it fails, the other look-ups say why.
+	found, err := s.findOtherWork(ctx, name, cluster)
+	asked.Wait()
+	switch {
+	case restore == nil || restoreEnded(restore) && err == nil:
+		return found, err
+	case found.running():
+		return work{}, ambiguous(name, []string{
+			fmt.Sprintf("the restore of %s: use /v1/drover/restores/%s", restore.Namespace, name), "a move, a drain, a rebalance or a deletion: see it with drover status",
+		})
+	}
+	return work{restore: restore}, nil
+}
+
+func (w work) running() bool {
+	return w.migration != nil && !ended(w.migration) || w.operation != nil && w.operation.EndedAt == nil || w.deletion != nil && w.deletion.Step != string(deletion.Done)
+}
+
+func (s *session) findOtherWork(ctx context.Context, name, cluster string) (work, error) {
 	var q search
 	var named work
 	if m, err := s.client.GetMigration(ctx, name); q.found(err) {

@@ -21,11 +21,12 @@ const (
 // followed is work on the servers that can be followed.
 type followed[T any] struct {
 	// name is what `drover status` takes, and cancellable whether `drover cancel` does too.
-	name        string
-	cancellable bool
-	fetch       func(context.Context) (T, error)
-	frame       func(T) frame
-	over        func(T) bool
+	// parent goes before those two words, for work that has commands of its own.
+	name, parent string
+	cancellable  bool
+	fetch        func(context.Context) (T, error)
+	frame        func(T) frame
+	over         func(T) bool
 }
 
 // follow shows progress until the work is over. Its error says how to go on.
@@ -71,9 +72,9 @@ func (w followed[T]) hints() []string {
 	if w.name == "" {
 		return []string{"See it with:    drover status", "Cancel it with: drover cancel NAME"}
 	}
-	hints := []string{"Follow it with: drover status " + w.name + " --watch"}
+	hints := []string{"Follow it with: drover " + w.parent + "status " + w.name + " --watch"}
 	if w.cancellable {
-		hints = append(hints, "Cancel it with: drover cancel "+w.name)
+		hints = append(hints, "Cancel it with: drover "+w.parent+"cancel "+w.name)
 	}
 	return hints
 }

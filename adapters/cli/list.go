@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,22 +11,31 @@ import (
 )
 
 func (s *session) listCommand() *cobra.Command {
-	var namespace string
-	kinds := []string{"migrations", "namespaces", "clusters", "deletions", "operations"}
+	var namespace, store string
+	kinds := []string{"migrations", "namespaces", "clusters", "deletions", "operations", "snapshots", "restores"}
 	command := &cobra.Command{
-		Use: "list [KIND]", Short: "List migrations, namespaces, clusters, deletions or operations",
-		Long:    "KIND is migrations (the default), namespaces, clusters (with their nodes), deletions,\nor operations (drains and rebalances).",
-		Example: "  drover list\n  drover list namespaces\n  drover list clusters --output json",
+		Use: "list [KIND]", Short: "List migrations, namespaces, clusters, deletions, operations, snapshots or restores",
+		Long:    "KIND is migrations (the default), namespaces, clusters (with their nodes), deletions,\noperations (drains and rebalances), snapshots, or restores (with clones).",
+		Example: "  drover list\n  drover list namespaces\n  drover list snapshots --namespace acme\n  drover list clusters --output json",
 		Args:    optional("KIND"), ValidArgs: kinds,
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			kind := kinds[0]
 			if len(args) > 0 {
 				kind = strings.TrimSuffix(args[0], "s") + "s"
 			}
-			if namespace != "" && kind != "migrations" && kind != "namespaces" {
-				return usagef("--namespace goes with migrations and namespaces only")
+			if namespace != "" && !slices.Contains([]string{"migrations", "namespaces", "snapshots", "restores"}, kind) {
+				return usagef("--namespace goes with migrations, namespaces, snapshots and restores only")
+			}
+			if store != "" && kind != "snapshots" {
+				return usagef("--store goes with snapshots only")
 			}
 			switch kind {
+			case "snapshots":
+				page, err := s.snapshots(ctx, namespace, store)
+				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printSnapshots(p, page.Snapshots) })
+			case "restores":
+				page, err := s.restores(ctx, namespace)
+				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printRestores(p, page.Restores) })
 			case "migrations":
 				page, err := s.migrations(ctx, namespace)
 				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printMigrations(p, page.Migrations) })
@@ -50,6 +60,7 @@ func (s *session) listCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&namespace, "namespace", "", "keep only this namespace's")
+	command.Flags().StringVar(&store, "store", "", "keep only this store's snapshots")
 	completeFlag(command, "namespace", s.offer(s.namespaceNames))
 	return command
 }

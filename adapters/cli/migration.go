@@ -52,9 +52,13 @@ func (s *session) followMigration(ctx context.Context, m *payload.Migration, goa
 }
 
 func migrationFrame(m *payload.Migration) frame {
-	f := frame{phase: m.Phase, done: m.Progress.BytesDone, total: m.Progress.BytesTotal}
-	f.detail = when(m.Progress.Backlog > 0, "backlog "+number(m.Progress.Backlog))
-	for _, c := range m.Conditions {
+	return frameOf(m.Phase, m.Progress, m.Conditions)
+}
+
+func frameOf(phase string, progress payload.Progress, conditions []payload.Condition) frame {
+	f := frame{phase: phase, done: progress.BytesDone, total: progress.BytesTotal}
+	f.detail = when(progress.Backlog > 0, "backlog "+number(progress.Backlog))
+	for _, c := range conditions {
 		f.notices = append(f.notices, c.Type+": "+c.Message)
 	}
 	return f
@@ -72,7 +76,7 @@ func outcome(m *payload.Migration) string {
 			text += fmt.Sprintf(" Verified %s in %s.", count(m.Receipt.Objects, "object"), count(m.Receipt.Shards, "shard"))
 			text += when(m.Receipt.Questions > 0, fmt.Sprintf(" Both copies answered %s alike.", count(m.Receipt.Questions, "question")))
 		}
-		return text
+		return text + when(m.KeptSnapshot != "", fmt.Sprintf(" The origin's copy stays for %s, as snapshot %s.", m.KeepOrigin, m.KeptSnapshot))
 	case migration.Ready:
 		return fmt.Sprintf("%s is copied to %s and is kept up to date. Finish with: drover cutover %s", m.Namespace, place(m.Destination), m.Name)
 	default:
@@ -105,6 +109,7 @@ func printMigration(p printer, m *payload.Migration) {
 		{"Backlog", when(progress.Backlog > 0, count(progress.Backlog, "write"))},
 		{"Limit", when(m.MaxBytesPerSecond > 0, size(m.MaxBytesPerSecond)+"/s")},
 		{"Pause", when(m.PauseMs > 0, seconds(m.PauseMs/1000))},
+		{"Kept copy", when(m.KeptSnapshot != "", "snapshot "+m.KeptSnapshot+", for "+m.KeepOrigin)},
 		{"Cutovers", when(m.Attempts > 0, number(m.Attempts))},
 		{"Declared down", strings.Join(m.DownNodes, ", ")},
 		{"Started", clock(m.CreatedAt)},
@@ -117,10 +122,7 @@ func printMigration(p printer, m *payload.Migration) {
 			[2]string{"Questions", number(r.Questions) + " searches and filters compared"},
 			[2]string{"Digests", "objects " + r.ObjectDigest + ", metadata " + r.MetadataDigest})
 	}
-	for _, c := range m.Conditions {
-		fields = append(fields, [2]string{c.Type, c.Message})
-	}
-	p.fields(fields...)
+	p.fields(withConditions(m.Conditions, fields)...)
 }
 
 func printMigrations(p printer, migrations []payload.Migration) {

@@ -13,10 +13,11 @@ type moveFlags struct {
 	to, name, file, cluster string
 	dryRun, hold, detach    bool
 	rate                    byteRate
+	keepOrigin              optionalDuration
 }
 
 func (f *moveFlags) request(namespace string, destination payload.Place) payload.MigrationRequest {
-	return payload.MigrationRequest{Namespace: namespace, OriginCluster: f.cluster, Destination: destination, Name: f.name, DryRun: f.dryRun, Hold: f.hold, MaxBytesPerSecond: int64(f.rate)}
+	return payload.MigrationRequest{Namespace: namespace, OriginCluster: f.cluster, Destination: destination, Name: f.name, DryRun: f.dryRun, Hold: f.hold, MaxBytesPerSecond: int64(f.rate), KeepOrigin: string(f.keepOrigin)}
 }
 
 func (s *session) moveCommand() *cobra.Command {
@@ -50,6 +51,7 @@ func (s *session) moveCommand() *cobra.Command {
 	flags.StringVar(&f.file, "from-file", "", "a CSV `file` of namespaces and destinations, or - for standard input")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and its blockers, and change nothing")
 	flags.BoolVar(&f.hold, "hold", false, "copy and keep up, but wait for 'drover cutover'")
+	flags.Var(&f.keepOrigin, "keep-origin", "keep the origin's copy as a local snapshot for this long, such as 24h (default DROVER_KEEP_ORIGIN)")
 	addRateFlag(command, &f.rate)
 	addDetachFlag(command, &f.detach)
 	completeFlag(command, "to", s.offer(s.clusterNames, s.nodeNames))
@@ -89,7 +91,7 @@ func (s *session) move(ctx context.Context, namespace string, f *moveFlags) erro
 		if err := present(s, plan, printPlan); err != nil || len(plan.Blockers) == 0 {
 			return err
 		}
-		return exitf(exitRefused, "the move is blocked:").and(blockerLines(plan.Blockers)...)
+		return blocked("move", plan.Blockers)
 	}
 	s.announce(m)
 	if !ended(m) && m.Progress.ShardsTotal > 0 {

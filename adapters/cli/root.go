@@ -42,8 +42,8 @@ func Run(ctx context.Context, env Environment, more ...*cobra.Command) int {
 func (s *session) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "drover",
-		Short: "Delete and move Weaviate namespaces",
-		Long: "Drover deletes Weaviate namespaces, and moves live ones between nodes and clusters.\n" +
+		Short: "Delete, move and restore Weaviate namespaces",
+		Long: "Drover deletes Weaviate namespaces, moves live ones between nodes and clusters, and brings them back from snapshots.\n" +
 			"Point it at any node or proxy. The work runs on the servers: Ctrl-C only stops following it.\n\n" + exitCodeHelp(),
 		Example: `  export WEAVIATE_URL=http://localhost:8080 WEAVIATE_API_KEY=admin-key
   drover list namespaces
@@ -58,9 +58,11 @@ func (s *session) rootCommand() *cobra.Command {
 			if !slices.Contains(formats(), s.format) {
 				return usagef("--output is %.40q: use %s", s.format, strings.Join(formats(), " or "))
 			}
-			// An unset variable in a script must not widen what a command reaches.
-			if flag := command.Flags().Lookup("cluster"); flag != nil && flag.Changed && flag.Value.String() == "" {
-				return usagef("--cluster is empty: name one, or leave the flag out")
+			// An unset variable in a script must not change what a command reaches.
+			for _, name := range []string{"cluster", "store", "as"} {
+				if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+					return usagef("--%s is empty: name one, or leave the flag out", name)
+				}
 			}
 			s.begun = true
 			return nil
@@ -77,7 +79,7 @@ func (s *session) rootCommand() *cobra.Command {
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{groupWork, "Start work:", []*cobra.Command{s.moveCommand(), s.deleteCommand(), s.drainCommand(), s.rebalanceCommand()}},
+		{groupWork, "Start work:", []*cobra.Command{s.moveCommand(), s.deleteCommand(), s.drainCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
 		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand()}},
 		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.doctorCommand(), s.versionCommand()}},
 	} {

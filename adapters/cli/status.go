@@ -13,6 +13,7 @@ import (
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/usecases/placement"
 )
 
@@ -25,7 +26,7 @@ func (s *session) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Show what is under way, or one piece of work",
 		Long: "With no NAME, shows all that is under way and the last that finished.\n" +
-			"NAME is a migration, a drain or a rebalance, or a namespace for its latest move or deletion.",
+			"NAME is a migration, a drain, a rebalance or a restore, or a namespace for its latest move or deletion.",
 		Example: "  drover status\n  drover status acme\n  drover status acme --watch",
 		Args:    optional("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations, s.namespaceNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
@@ -40,9 +41,13 @@ func (s *session) statusCommand() *cobra.Command {
 			return s.overview(ctx)
 		}),
 	}
-	command.Flags().BoolVarP(&watch, "watch", "w", false, "follow it to the end, and exit as the command that started it would")
+	addWatchFlag(command, &watch)
 	s.addClusterFlag(command, &cluster, whichNamespace)
 	return command
+}
+
+func addWatchFlag(command *cobra.Command, watch *bool) {
+	command.Flags().BoolVarP(watch, "watch", "w", false, "follow it to the end, and exit as the command that started it would")
 }
 
 func (s *session) status(ctx context.Context, name, cluster string, watch bool) error {
@@ -57,6 +62,10 @@ func (s *session) status(ctx context.Context, name, cluster string, watch bool) 
 		return s.followOperation(ctx, found.operation, placement.Completed)
 	case found.operation != nil:
 		return present(s, found.operation, printOperation)
+	case found.restore != nil && watch:
+		return s.followRestore(ctx, found.restore.Name, snapshot.Completed)
+	case found.restore != nil:
+		return present(s, found.restore, printRestore)
 	case watch:
 		return s.followDeletion(ctx, name, found.deletion.Cluster)
 	default:

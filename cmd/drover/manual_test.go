@@ -35,12 +35,20 @@ func TestTheManualIsWhatTheHelpSays(t *testing.T) {
 	var want bytes.Buffer
 	_, codes, _ := strings.Cut(root.Long, "Exit codes:\n")
 	fmt.Fprintf(&want, "\n## Flags of every command\n\n```\n%s```\n\n## Exit codes\n\n```\n%s\n```\n", root.PersistentFlags().FlagUsages(), codes)
+	var all []*cobra.Command
 	for _, command := range root.Commands() {
+		if command.Example != "" && command.HasSubCommands() {
+			all = append(all, command.Commands()...)
+		} else {
+			all = append(all, command)
+		}
+	}
+	for _, command := range all {
 		if command.Example == "" {
 			require.Contains(t, []string{"help", "completion"}, command.Name(), "a command without an example")
 			continue
 		}
-		fmt.Fprintf(&want, "\n## drover %s\n\n%s\n\n```sh\n%s\n```\n", command.Use, command.Long, strings.ReplaceAll(command.Example, "  drover", "drover"))
+		fmt.Fprintf(&want, "\n## %s %s\n\n%s\n\n```sh\n%s\n```\n", command.Parent().CommandPath(), command.Use, command.Long, strings.ReplaceAll(command.Example, "  drover", "drover"))
 		if flags := command.LocalFlags().FlagUsages(); flags != "" {
 			fmt.Fprintf(&want, "\n```\n%s```\n", flags)
 		}
@@ -57,7 +65,7 @@ func TestTheManualIsWhatTheHelpSays(t *testing.T) {
 }
 
 func TestEveryCommandInTheseGuidesParses(t *testing.T) {
-	for _, file := range []string{manual, "../../docs/drain.md", "../../docs/upgrade.md"} {
+	for _, file := range []string{manual, "../../docs/drain.md", "../../docs/upgrade.md", "../../docs/snapshots.md"} {
 		page, err := os.ReadFile(file)
 		require.NoError(t, err)
 		examples := 0

@@ -430,6 +430,7 @@ type Restore struct {
 	Receipt     *Receipt         `json:"receipt"`
 	CreatedAt   strfmt.DateTime  `json:"created_at"`
 	EndedAt     *strfmt.DateTime `json:"ended_at"`
+	Location    *Location        `json:"location"`
 }
 
 // RestorePage is the spec's definition of that name.

@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/placement"
 )
@@ -54,6 +55,20 @@ func (a *API) deletionsNow(ctx context.Context, found ...inventory.Found[deletio
 	}
 	a.locate(ctx, wanted, into)
 	return deletions
+}
+
+func (a *API) restoresNow(ctx context.Context, all ...snapshot.Restore) []payload.Restore {
+	restores := each(all, restorePayload)
+	var wanted []inventory.LastSeen
+	var into []**payload.Location
+	for i, r := range all {
+		if r.Phase == snapshot.Completed {
+			seen := inventory.LastSeen{Namespace: r.Namespace, Cluster: r.Destination.Cluster, Incarnation: r.Incarnation, Since: r.CreatedAt}
+			wanted, into = append(wanted, seen), append(into, &restores[i].Location)
+		}
+	}
+	a.locate(ctx, wanted, into)
+	return restores
 }
 
 func (a *API) locate(ctx context.Context, wanted []inventory.LastSeen, into []**payload.Location) {

@@ -20,7 +20,7 @@ func (a *API) routeRestores(api *routes.DroverAPI) {
 	api.ListRestoresHandler = routes.ListRestoresHandlerFunc(a.listRestores)
 	api.GetRestoreHandler = routes.GetRestoreHandlerFunc(func(p routes.GetRestoreParams, who *models.Principal) middleware.Responder {
 		found, err := a.findRestore(caller{p.HTTPRequest, who}, verbRead, p.Name)
-		return a.answerOrRefuse(err, answer(http.StatusOK, restorePayload(found)))
+		return a.answerOrRefuse(err, answer(http.StatusOK, a.restoresNow(p.HTTPRequest.Context(), found)[0]))
 	})
 	api.CancelRestoreHandler = routes.CancelRestoreHandlerFunc(func(p routes.CancelRestoreParams, who *models.Principal) middleware.Responder {
 		c := caller{p.HTTPRequest, who}
@@ -72,7 +72,7 @@ func (a *API) createRestore(p routes.CreateRestoreParams, who *models.Principal)
 		"namespace": cmp.Or(begun.Namespace, request.Namespace), "snapshot": request.From.Snapshot, "clone_of": request.From.Namespace,
 		"destination": cmp.Or(begun.Destination, request.Destination).String(), "restore": cmp.Or(begun.Name, request.Name),
 	}, statusAfter(err, http.StatusAccepted))
-	return a.answerOrRefuse(err, answer(http.StatusAccepted, restorePayload(begun)))
+	return a.answerOrRefuse(err, answer(http.StatusAccepted, a.restoresNow(c.Context(), begun)[0]))
 }
 
 func (a *API) listRestores(p routes.ListRestoresParams, who *models.Principal) middleware.Responder {
@@ -86,7 +86,7 @@ func (a *API) listRestores(p routes.ListRestoresParams, who *models.Principal) m
 	}
 	found = slices.DeleteFunc(found, func(r snapshot.Restore) bool { return only != "" && r.Namespace != only })
 	found, next, err := page(found, func(r snapshot.Restore) string { return newestFirst(r.CreatedAt, r.UID) }, p.Limit, p.Cursor)
-	return a.answerOrRefuse(err, answer(http.StatusOK, payload.RestorePage{Restores: each(found, restorePayload), NextCursor: next, UnreachableClusters: list(unreachable)}))
+	return a.answerOrRefuse(err, answer(http.StatusOK, payload.RestorePage{Restores: a.restoresNow(c.Context(), found...), NextCursor: next, UnreachableClusters: list(unreachable)}))
 }
 
 // findRestore returns a restore whose namespace the caller manages.
