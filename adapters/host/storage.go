@@ -36,6 +36,7 @@ const (
 type Storage struct {
 	host       *Host
 	unfinished unfinished
+	freer      shardfiles.Freer
 	// taskLocks has a lock for each name of a shard: see pauseTasks.
 	taskLocks *esync.KeyLocker
 	// captureLocks has one for each shard, because the host's pauses do not count.

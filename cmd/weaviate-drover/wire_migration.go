@@ -44,6 +44,7 @@ func (p *plugin) wireMigration() error {
 	p.migrations = namespacemigration.NewService(p.settings.Cluster, p.cluster.Peers)
 
 	p.run("migration files", node.Tidy)
+	p.run("purged files", storage.FreePurged)
 	p.lead("migrations", controller.Run)
 	p.lead("migration housekeeping", every(housekeepEvery, func(ctx context.Context) error {
 		return errors.Join(controller.Expire(ctx, time.Now()), destination.Reconcile(ctx))

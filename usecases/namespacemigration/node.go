@@ -173,16 +173,25 @@ func (n *Node) Strayed(ctx context.Context, from fleet.Place, t Ticket) ([]strin
 	return n.sender.WritesAfterFence(ctx, t.UID)
 }
 
+// gentleStorage is a Storage that spares its other users if it knows what is about to be deleted.
+type gentleStorage interface {
+	ExpectPurge(ctx context.Context, namespace string)
+}
+
 // Release removes what a migration that is being undone or cleaned up, or has ended, has here:
 // logs, frozen and staged files and, between nodes, the side that lost.
 func (n *Node) Release(ctx context.Context, from fleet.Place, t Ticket) (None, error) {
 	var kind ending
+	var purging bool
 	err := n.await(ctx, from, t, func(r custody.Record, m *migration.Migration) bool {
-		kind = endingOf(m)
+		kind, purging = endingOf(m), m.Phase == migration.OriginCleanup
 		return m.Undo != nil || m.Phase == migration.OriginCleanup || m.Phase.Ended() || r.Incoming != nil && r.Incoming.Discarding
 	})
 	if err != nil {
 		return None{}, err
+	}
+	if storage, ok := n.storage.(gentleStorage); ok && purging {
+		storage.ExpectPurge(ctx, t.Namespace)
 	}
 	others := func(_, uid string) bool { return uid != t.UID }
 	n.sender.Release(others)
