@@ -11,9 +11,9 @@ import (
 
 const (
 	// leaseTime is how long a marker counts after it was last written.
-	leaseTime = 5 * time.Minute
+	leaseTime = 3 * time.Minute
 	// renewEvery leaves room for several renewals to fail.
-	renewEvery = 30 * time.Second
+	renewEvery = 15 * time.Second
 )
 
 // lease is a marker that is written again and again while some work lasts.

@@ -24,7 +24,7 @@ func (r *remote) Sweep(ctx context.Context) error {
 	if err != nil {
 		return named(r.name, err)
 	}
-	due, busy := map[owner]bool{}, map[owner]bool{}
+	due, busy, littered := map[owner]bool{}, map[owner]bool{}, false
 	for _, o := range objects {
 		old := r.now().Sub(o.written) > leaseTime
 		switch m, ok := parseMarker(o.key); {
@@ -33,8 +33,11 @@ func (r *remote) Sweep(ctx context.Context) error {
 		case ok && m.kind == putting:
 			busy[m.owner] = true
 		case old && strings.HasPrefix(o.key, temporaryPrefix):
-			err = errors.Join(err, r.bucket.remove(ctx, o.key))
+			littered = true
 		}
+	}
+	if littered {
+		err = r.removeTemporaries(ctx)
 	}
 	if len(due) > 0 {
 		// A later format may use objects that this one would take for rubbish.
@@ -54,6 +57,23 @@ func (r *remote) Sweep(ctx context.Context) error {
 		}
 	}
 	return named(r.name, err)
+}
+
+// removeTemporaries writes one of its own, to learn the store's time.
+func (r *remote) removeTemporaries(ctx context.Context) error {
+	own := temporaryPrefix + rand.Text()
+	if err := r.bucket.put(ctx, own, nil, replace); err != nil {
+		return err
+	}
+	objects, err := r.bucket.list(ctx, workPrefix)
+	if i := slices.IndexFunc(objects, func(o object) bool { return o.key == own }); i >= 0 {
+		for _, o := range objects {
+			if strings.HasPrefix(o.key, temporaryPrefix) && objects[i].written.Sub(o.written) > leaseTime {
+				err = errors.Join(err, r.bucket.remove(ctx, o.key))
+			}
+		}
+	}
+	return errors.Join(err, r.bucket.remove(ctx, own))
 }
 
 func (r *remote) sweepOwner(ctx context.Context, o owner) error {

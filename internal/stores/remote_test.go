@@ -314,8 +314,10 @@ func TestASweepGivesWayToAPutWhateverItsOwnClockSays(t *testing.T) {
 		require.NoError(t, sweeper.Remove(t.Context(), old.Info))
 		s := newSource(t, "b", old.content[0], noise(2, 40_000))
 		s.putInto(t, newRemote("vault", watched{b, func(string, string) error { return sweeper.Sweep(t.Context()) }}, nil))
+		require.NoError(t, b.put(t.Context(), temporaryPrefix+"in-use", nil, replace))
 		require.NoError(t, sweeper.Sweep(t.Context()))
 		s.requireIn(t, sweeper)
+		assert.Contains(t, keysIn(t, b), temporaryPrefix+"in-use")
 	})
 }
 
