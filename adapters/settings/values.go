@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/internal/stores/location"
 )
 
 const byteOrderMark = '\uFEFF'
@@ -101,6 +102,9 @@ func size(into *int64, least int64) func(string) error {
 
 func storeList(into *string) func(string) error {
 	return func(text string) error {
+		if _, err := location.Parse(text); err != nil {
+			return err
+		}
 		*into = text
 		return nil
 	}

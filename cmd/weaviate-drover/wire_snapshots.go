@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/internal/stores"
+	"github.com/droverdb/drover/internal/stores/location"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
 	"github.com/droverdb/drover/usecases/namespacesnapshot"
 )
@@ -55,8 +55,14 @@ func (d diskWithSnapshots) Sweep(ctx context.Context, namespace string) (int, er
 }
 
 func (p *plugin) openStores() (map[string]snapshot.Store, error) {
-	if p.settings.Stores != "" || p.settings.StoreKeyFile != "" {
-		return nil, errors.New("DROVER_STORES: this version has only the store local")
+	locations, err := location.Parse(p.settings.Stores)
+	if err != nil {
+		return nil, err
 	}
-	return map[string]snapshot.Store{}, nil
+	if p.settings.StoreKeyFile == "" {
+		for _, l := range locations {
+			p.logger.WithField("store", l.Name).Warn("snapshots will not be encrypted, and they hold the hashes of API keys: set DROVER_STORE_KEY_FILE")
+		}
+	}
+	return stores.Open(locations, p.settings.StoreKeyFile)
 }

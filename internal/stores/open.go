@@ -12,7 +12,7 @@ import (
 func Open(locations []location.Location, keyFile string) (map[string]snapshot.Store, error) {
 	keys, err := readKeys(keyFile)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("DROVER_STORE_KEY_FILE: %w", err)
 	}
 	opened := map[string]snapshot.Store{}
 	for _, l := range locations {
