@@ -5,7 +5,6 @@ package namespace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,9 +51,30 @@ func (c compose) DumpWeaviateLogs(_ context.Context, to io.Writer, _ int) {
 	}
 }
 
-// The test that pauses the object store is skipped, since there is none.
-func (compose) PauseMinIO(context.Context) error   { return errors.ErrUnsupported }
-func (compose) UnpauseMinIO(context.Context) error { return errors.ErrUnsupported }
+// objectStore takes the suite's backups, exports and offloaded tenants.
+var objectStore *harness.S3
+
+func (compose) PauseMinIO(context.Context) error {
+	objectStore.Pause()
+	return nil
+}
+
+func (compose) UnpauseMinIO(context.Context) error {
+	objectStore.Resume()
+	return nil
+}
+
+func serveObjectStore(f *harness.Fleet) (_ harness.Env, err error) {
+	if objectStore, err = harness.NewS3("backups", "offloading"); err != nil {
+		return nil, err
+	}
+	env, err := objectStore.ServeTo(context.Background(), f)
+	return env.With(harness.Env{
+		"ENABLE_MODULES": "backup-s3,offload-s3", "BACKUP_S3_BUCKET": "backups",
+		"OFFLOAD_S3_BUCKET": "offloading", "OFFLOAD_TIMEOUT": "20",
+		"EXPORT_ENABLED": "true", "EXPORT_DEFAULT_BUCKET": "backups",
+	}), err
+}
 
 // dataDirEntries lists a node's data folder. Nodes count from 1.
 func dataDirEntries(_ context.Context, node int) ([]string, error) { //nolint:unused // The suite calls it.
@@ -77,7 +97,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	var fleet *harness.Fleet
-	os.Exit(harness.Main(suite{m, &fleet}, harness.Spec{Clusters: []harness.ClusterSpec{{
+	os.Exit(harness.Main(suite{m, &fleet}, harness.Spec{Prepare: serveObjectStore, Clusters: []harness.ClusterSpec{{
 		Name: "weaviate", Nodes: 3,
 		Env: harness.Env{
 			"AUTHENTICATION_APIKEY_USERS":        "admin-user,gcaller,gtarget,gadmin",

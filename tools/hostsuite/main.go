@@ -26,8 +26,6 @@ const (
 	target = "./test/hostsuite"
 	// dockerPackage starts the host's containers. The tests take only node names from it.
 	dockerPackage = "github.com/weaviate/weaviate/test/docker"
-	// needObjectStore matches the tests that need S3 for backups or offloading.
-	needObjectStore = "CustomRoleCannotReachOperatorDomains|RBACSurfaces|TenantPinsToHomeNode|SuspendDuringOffloadAbort"
 )
 
 // replaced are the suite's declarations that work on containers. test/hostsuite has its own.
@@ -55,8 +53,7 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 
-	fmt.Println("skipped, for want of an object store:", needObjectStore)
-	flags := []string{"test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=30m", "-skip", needObjectStore}
+	flags := []string{"test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=30m"}
 	test := exec.CommandContext(ctx, "go", slices.Concat(flags, args, []string{target})...)
 	test.Env = append(os.Environ(), "DROVER_HOST_SUITE=1")
 	test.Stdout, test.Stderr = os.Stdout, os.Stderr
