@@ -34,6 +34,7 @@ func (s *stage) backupAndRestore(ctx context.Context) (m sample, err error) {
 	defer func() { err = errors.Join(err, plain.Close(), os.RemoveAll(filepath.Join(s.backupDir(), id))) }()
 
 	err = s.measureLive(ctx, &m, target, plain.RootKey, func() error {
+		began := time.Now()
 		backup := models.BackupCreateRequest{
 			ID: id, Include: []string{s.namespace + ":" + collection},
 			Config: &models.BackupConfig{CompressionLevel: models.BackupConfigCompressionLevelNoCompression, CPUPercentage: 80},
@@ -44,6 +45,7 @@ func (s *stage) backupAndRestore(ctx context.Context) (m sample, err error) {
 		if err := awaitSuccess(ctx, s.owner.Root(), backupsPath+"/"+id); err != nil {
 			return err
 		}
+		m.StoredSeconds = time.Since(began).Seconds()
 		restore := backupsPath + "/" + id + "/restore"
 		if err := target.Root().Do(ctx, http.MethodPost, restore, models.BackupRestoreRequest{Config: &models.RestoreConfig{CPUPercentage: 80}}, nil); err != nil {
 			return err

@@ -29,7 +29,7 @@ func Benchmark(flags *flag.FlagSet) func(context.Context) error {
 	cases := flags.String("cases", "", "the cases to run, with commas; all if empty: "+strings.Join(caseNames(), ", "))
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the numbers of objects and tenants, from 0.001 to 1")
 	flags.IntVar(&o.repeats, "repeats", 3, "samples of each measurement")
-	flags.IntVar(&o.longRepeats, "long-repeats", 0, "samples of the cursor script and of the mover's memory; as -repeats if 0")
+	flags.IntVar(&o.longRepeats, "long-repeats", 0, "samples of the cursor script and of memory; as -repeats if 0")
 	flags.IntVar(&o.moves, "moves", 20, "moves in the cases pause and release")
 	flags.Int64Var(&o.throttle, "throttle", 32<<20, "bytes a second of the move in the case neighbour")
 	flags.StringVar(&o.images, "dataset", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz", "Fashion-MNIST's training images; seeded vectors if empty")

@@ -9,10 +9,15 @@ import (
 // restSeconds is how long a node is watched for its level at rest.
 const restSeconds = 2
 
-// moverMemory finds how far each node's anonymous memory rises in a move. The
+func (s *stage) moverMemory(ctx context.Context) (sample, error) {
+	return s.memoryDuring(ctx, s.namespace, func(m *sample) error { return s.move(ctx, m, 0) })
+}
+
+// memoryDuring finds how far each node's anonymous memory rises while work copies
+// the data set to the other node, as a namespace of the given name. The
 // nodes have just started, because a Go process keeps what an earlier move
 // took, and would seem to need nothing for the next.
-func (s *stage) moverMemory(ctx context.Context) (m sample, err error) {
+func (s *stage) memoryDuring(ctx context.Context, namespace string, work func(*sample) error) (m sample, err error) {
 	if !s.fresh {
 		if err := s.restart(ctx, s.wiring); err != nil {
 			return m, err
@@ -43,12 +48,12 @@ func (s *stage) moverMemory(ctx context.Context) (m sample, err error) {
 	}
 	err = watch(func(atOrigin, atDestination float64) {
 		level := bare
-		if s.hasSegments(destination) {
+		if hasSegments(destination, namespace) {
 			level = max(loaded, bare)
 		}
 		m.OriginMB, m.DestinationMB = max(m.OriginMB, atOrigin-loaded), max(m.DestinationMB, atDestination-level)
 	}, func() error {
-		return m.measure(ctx, s.nodes(), func() error { return s.move(ctx, &m, 0) })
+		return m.measure(ctx, s.nodes(), func() error { return work(&m) })
 	})
 	return m, err
 }

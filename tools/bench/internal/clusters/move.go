@@ -35,7 +35,7 @@ func (s *stage) move(ctx context.Context, m *sample, bytesPerSecond int64) error
 	for err == nil {
 		p := status.Progress
 		note(&sent, p.BytesTotal > 0 && p.BytesDone >= p.BytesTotal)
-		note(&synced, synced.IsZero() && s.set.tenants == 0 && s.hasSegments(s.other))
+		note(&synced, synced.IsZero() && s.set.tenants == 0 && hasSegments(s.other, s.namespace))
 		note(&verified, p.ShardsTotal > 0 && p.ShardsDone >= p.ShardsTotal)
 		if status.Phase.Ended() {
 			break
@@ -67,8 +67,8 @@ func (s *stage) move(ctx context.Context, m *sample, bytesPerSecond int64) error
 
 // hasSegments reports whether a shard's objects lie in their place on a node.
 // A destination renames them there once all its files are synced.
-func (s *stage) hasSegments(node *harness.Node) bool {
-	found, _ := filepath.Glob(filepath.Join(s.collectionDir(node), "*", "lsm", "objects", "segment-*.db"))
+func hasSegments(node *harness.Node, namespace string) bool {
+	found, _ := filepath.Glob(filepath.Join(folderOf(node, namespace), "*", "lsm", "objects", "segment-*.db"))
 	return len(found) > 0
 }
 

@@ -42,7 +42,7 @@ func (s *stage) debugSettings(node *harness.Node) harness.Env {
 // startProfiles saves each node's CPU profile until stop is called. The host
 // wants a length in advance, so they come in pieces, which pprof adds up.
 func (s *stage) startProfiles(ctx context.Context, t trial) (stop func() error) {
-	if t.method == moverMemory {
+	if t.method.watchesMemory() {
 		return func() error { return nil } // Its nodes restart, and a profile takes memory.
 	}
 	wanted, cancel := context.WithCancel(ctx)

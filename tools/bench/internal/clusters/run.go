@@ -31,7 +31,14 @@ const (
 	farMove       method = "link"
 	besideRelease method = "release"
 	afterRelease  method = "first-move"
+	viaStore      method = "snapshot"
+	storeMemory   method = "snapshot-memory"
+	cloning       method = "clone"
+	laterSnapshot method = "second-snapshot"
+	movingBack    method = "move-back"
 )
+
+func (m method) watchesMemory() bool { return m == moverMemory || m == storeMemory }
 
 // trial is a series of samples. Cases that need the same trial share it.
 type trial struct {
@@ -49,13 +56,19 @@ func trials() []trial {
 		{images, besideRelease},
 		{images, besideMove},
 		{images, backupRestore},
+		{images, viaStore},
+		{images, cloning},
+		{images, laterSnapshot},
+		{images, movingBack},
 		{images, cursorScript},
 		{images, neighbourly},
 		{images, liveMove},
 		{flat, moverMemory},
+		{flat, storeMemory},
 		{flat, idleMove},
 		{flat, liveMove},
 		{flatTenfold, moverMemory},
+		{flatTenfold, storeMemory},
 		{flatTenfold, idleMove},
 		{flatTenfold, liveMove},
 		{tenantsTenfold, afterRelease},
@@ -122,12 +135,13 @@ func (s *stage) runTrial(ctx context.Context, t trial) (samples []sample, err er
 	take := map[method]func(context.Context) (sample, error){
 		idleMove: s.idleMove, liveMove: s.liveMove, besideMove: s.moveBesideFloor, farMove: s.farMove,
 		backupRestore: s.backupAndRestore, cursorScript: s.cursorScript, moverMemory: s.moverMemory, neighbourly: s.neighbourlyMove,
+		viaStore: s.throughStore, storeMemory: s.storeMemory, laterSnapshot: s.laterSnapshots, movingBack: s.moveBack,
 	}[t.method]
 	count := s.repeats
 	switch {
 	case t == trial{images, liveMove} || t.method == besideRelease:
 		count = s.moves
-	case t.method == cursorScript || t.method == moverMemory:
+	case t.method == cursorScript || t.method.watchesMemory():
 		count = cmp.Or(s.longRepeats, s.repeats)
 	}
 	if t.method == besideRelease {
@@ -138,11 +152,16 @@ func (s *stage) runTrial(ctx context.Context, t trial) (samples []sample, err er
 		defer func() { _ = released.fleet.Close() }() // Its samples have been taken.
 		take = func(ctx context.Context) (sample, error) { return s.moveBeside(ctx, released) }
 	} else {
-		if err := s.present(ctx, t.set, wiring{relayed: t.method == farMove, lean: t.method == moverMemory}); err != nil {
+		if err := s.present(ctx, t.set, wiring{relayed: t.method == farMove, lean: t.method.watchesMemory()}); err != nil {
 			return nil, fmt.Errorf("setting up: %w", err)
 		}
 		// The script takes long, so its writer leaves the data set much larger.
 		s.outgrown = t.method == cursorScript
+	}
+	if t.method == cloning {
+		if take, err = s.clones(ctx, count); err != nil {
+			return nil, fmt.Errorf("timing the host's load: %w", err)
+		}
 	}
 	if s.profile {
 		stop := s.startProfiles(ctx, t)

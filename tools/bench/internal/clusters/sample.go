@@ -37,8 +37,16 @@ type sample struct {
 	OriginMB      float64 `json:"origin_mover_mb,omitempty"`
 	DestinationMB float64 `json:"destination_mover_mb,omitempty"`
 
-	// Floor is the plain copy of the same files, Near the same move with no delay,
-	// and Release the same move by the release.
+	// StoredSeconds is when a snapshot or a backup ended, and its restore began.
+	StoredSeconds float64 `json:"stored_seconds,omitempty"`
+	// AddedMB is what a clone's sealed files or a later snapshot add, and UnchangedMB
+	// what a snapshot of the same data does.
+	AddedMB     float64 `json:"added_mb,omitempty"`
+	UnchangedMB float64 `json:"unchanged_mb,omitempty"`
+	UnsealedMB  float64 `json:"unsealed_mb,omitempty"`
+
+	// Floor is the plain copy of the same files or the host's load of them, Near
+	// the same move with no delay, and Release the same move by the release.
 	Floor   *sample `json:"floor,omitempty"`
 	Near    *sample `json:"near,omitempty"`
 	Release *sample `json:"release,omitempty"`
@@ -66,7 +74,7 @@ func (s sample) String() string {
 	if s.FirstFailure != "" {
 		parts = append(parts, fmt.Sprintf("first failure %q", s.FirstFailure))
 	}
-	if s.Floor != nil {
+	if s.Floor != nil && len(s.Timeline) > 0 {
 		parts = append(parts, fmt.Sprintf("synced after %s s, floor %s s", stats.Number(s.Synced), stats.Number(s.Floor.Seconds)))
 	}
 	return strings.Join(parts, ", ")

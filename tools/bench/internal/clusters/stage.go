@@ -60,7 +60,10 @@ func openStage(ctx context.Context, o options, server harness.Binary, console io
 				return nil, err
 			}
 			s.wire(wiring{})
-			return s.backupSettings(), nil
+			if server != harness.Server {
+				return s.backupSettings(), nil
+			}
+			return s.backupSettings().With(harness.Env{"DROVER_STORES": vault + "=file://" + s.storeDir()}), os.Mkdir(s.storeDir(), 0o750)
 		},
 	})
 	return s, err
@@ -189,6 +192,8 @@ func (s *stage) onBoth(do func(*harness.Node) error) error {
 }
 
 // collectionDir is the folder of the collection's shards on a node.
-func (s *stage) collectionDir(node *harness.Node) string {
-	return filepath.Join(node.DataDir, s.namespace+":doc")
+func (s *stage) collectionDir(node *harness.Node) string { return folderOf(node, s.namespace) }
+
+func folderOf(node *harness.Node, namespace string) string {
+	return filepath.Join(node.DataDir, namespace+":doc")
 }

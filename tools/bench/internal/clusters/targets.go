@@ -25,7 +25,7 @@ func caseNames() (names []string) {
 
 func targets() []target {
 	small := trial{images, liveMove}
-	return []target{
+	return append([]target{
 		{"pause", "Longest client wait, 200 writes a second", pauseGoal, []trial{small}, judgePause},
 		{"pause-data", "That wait at 10 times the data", "within 2 times the small case, and its flat twin", []trial{{flatTenfold, liveMove}, small, {flat, liveMove}}, judgePauseGrowth},
 		{"pause-tenants", "That wait at 10 times the tenants", "within 2 times the small case", []trial{{tenantsTenfold, liveMove}, small}, judgePauseGrowth},
@@ -44,7 +44,7 @@ func targets() []target {
 		{"neighbour", "A neighbour's p99 search on the destination, throttled move", "within 2 times quiet", []trial{{images, neighbourly}}, judgeNeighbour(1, 2)},
 		{"link", "The pause over 50 ms round trips", "at most 3 round trips more", []trial{{tenants, farMove}}, judgeFarPause},
 		{"link", "Small files over 50 ms round trips", "under a round trip each", []trial{{tenants, farMove}}, judgeFarFiles},
-	}
+	}, snapshotTargets()...)
 }
 
 // describeWaits also reports whether every write succeeded and arrived, without
