@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"testing"
@@ -60,6 +61,25 @@ func (s *shop) object(collection, tenant string, n int) harness.Object {
 		Collection: collection, Tenant: tenant, ID: harness.ID(n), Vector: []float32{float32(n), float32(n % 7), 1},
 		Properties: harness.Properties{"text": fmt.Sprintf("secret-of-%s-%d", s.name, n), "number": n},
 	}
+}
+
+// addSealedFiles adds a closed tenant with 4 MiB, which the host has flushed into a segment.
+func (s *shop) addSealedFiles() {
+	t, ctx := s.t, s.t.Context()
+	random, bulk := rand.New(rand.NewPCG(1, 2)), make([]harness.Object, 16)
+	for n := range bulk {
+		text := make([]byte, 256<<10)
+		for i := range text {
+			text[i] = byte('a' + random.IntN(26))
+		}
+		bulk[n] = harness.Object{Collection: "Bulk", Tenant: "all", ID: harness.ID(n), Properties: harness.Properties{"blob": string(text)}}
+	}
+	class := harness.TenantCollection("Bulk")
+	class.Properties = []*models.Property{{Name: "blob", DataType: []string{"blob"}}}
+	require.NoError(t, s.owner.CreateCollection(ctx, class))
+	require.NoError(t, s.owner.AddTenants(ctx, "Bulk", "all"))
+	require.NoError(t, s.owner.BatchREST(ctx, bulk))
+	require.NoError(t, s.owner.SetTenants(ctx, "Bulk", models.TenantActivityStatusINACTIVE, "all"))
 }
 
 // view is what a customer's own administrator sees.
