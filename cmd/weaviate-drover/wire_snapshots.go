@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/internal/stores"
@@ -26,8 +28,8 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 	all[snapshot.Local] = stores.NewLocal(folder)
 	node := namespacesnapshot.NewNode(namespacesnapshot.Ports{
 		Cluster:   p.cluster,
-		Snapshots: journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.features.Has),
-		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has),
+		Snapshots: journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.reported),
+		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.reported),
 		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
 		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
 		Require: func(ctx context.Context, cluster string) error { return p.features.Require(ctx, features.Snapshots, cluster) },
@@ -38,6 +40,14 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 	p.run("snapshots", node.Run)
 	p.lead("restores", node.Lead)
 	return nil
+}
+
+// reported waits a little: a node that has just started answers Require before its report is in the journal.
+func (p *plugin) reported(feature features.Feature) bool {
+	const limit = 3 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	return event.Poll(ctx, func() bool { return p.features.Has(feature) }) == nil
 }
 
 // diskWithSnapshots sweeps a deleted namespace's local snapshots with its other files.
