@@ -1,5 +1,6 @@
 // Command demo starts two Weaviate clusters on loopback, moves a namespace from
-// one to the other under a live writer, deletes it, and cleans up.
+// one to the other under a live writer, deletes it, brings it back from a
+// snapshot, and cleans up.
 package main
 
 import (
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/droverdb/drover/test/harness"
@@ -48,6 +50,10 @@ func run(file string) (err error) {
 		Driver:   harness.Processes,
 		RootKey:  rand.Text(),
 		Output:   os.Stdout,
+		Prepare: func(f *harness.Fleet) (harness.Env, error) {
+			folder := filepath.Join(f.Dir, store)
+			return harness.Env{"DROVER_STORES": store + "=file://" + folder}, os.Mkdir(folder, 0o750)
+		},
 	})
 	if err != nil {
 		return err

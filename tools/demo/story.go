@@ -16,6 +16,8 @@ import (
 
 const (
 	namespace = "acme"
+	store     = "vault"
+	snapshot  = "before-deletion"
 	// Product is left quiet, so that its searches can be compared. Order takes the live writes.
 	products = "Product"
 	orders   = "Order"
@@ -38,7 +40,7 @@ type story struct {
 }
 
 func (s *story) tell(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{s.fill, s.move, s.compare, s.delete} {
+	for _, step := range []func(context.Context) error{s.fill, s.move, s.checkMove, s.delete, s.restore} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -100,15 +102,25 @@ func (s *story) move(ctx context.Context) error {
 	return s.written.Err()
 }
 
-func (s *story) compare(ctx context.Context) error {
-	heading("Ask west, with the same API key")
-	owner := s.west.Client(s.key)
+func (s *story) checkMove(ctx context.Context) error {
+	if err := s.compare(ctx, s.west); err != nil {
+		return err
+	}
+	if held, err := s.west.FindText(s.marker); err != nil || len(held) == 0 {
+		return errors.Join(errors.New("the objects were not found on west's disk"), err)
+	}
+	return s.showClean(ctx, s.east)
+}
+
+func (s *story) compare(ctx context.Context, cluster *harness.Cluster) error {
+	heading("Ask " + cluster.Name + ", with the same API key")
+	owner := cluster.Client(s.key)
 	neighbours, err := workload.Neighbours(ctx, owner, products, "", s.queries)
 	if err != nil {
 		return err
 	}
 	if !slices.EqualFunc(s.neighbours, neighbours, slices.Equal) {
-		return errors.New("west's search results differ from east's")
+		return errors.New("the search results differ from the first ones")
 	}
 	fmt.Printf("%d nearest-neighbour searches give the same ids, in the same order\n", len(neighbours))
 
@@ -120,11 +132,7 @@ func (s *story) compare(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("all %d acknowledged writes are there\n", s.written.Acknowledged())
-
-	if held, err := s.west.FindText(s.marker); err != nil || len(held) == 0 {
-		return errors.Join(errors.New("the objects were not found on west's disk"), err)
-	}
-	return s.showClean(ctx, s.east)
+	return nil
 }
 
 func check(ctx context.Context, owner *harness.Client, collection string, model *workload.Model) error {
@@ -136,7 +144,10 @@ func check(ctx context.Context, owner *harness.Client, collection string, model 
 }
 
 func (s *story) delete(ctx context.Context) error {
-	heading("Delete it")
+	heading("Take a snapshot into a folder, and delete the namespace")
+	if err := s.drover(ctx, s.west, "snapshot", "create", namespace, "--store", store, "--name", snapshot); err != nil {
+		return err
+	}
 	if err := s.drover(ctx, s.west, "delete", namespace, "--yes"); err != nil {
 		return err
 	}
@@ -148,6 +159,14 @@ func (s *story) delete(ctx context.Context) error {
 	}
 	fmt.Println("the namespace answers 404, and its key 401")
 	return s.showClean(ctx, s.west)
+}
+
+func (s *story) restore(ctx context.Context) error {
+	heading("Bring it back, on east")
+	if err := s.drover(ctx, s.east, "restore", snapshot, "--to", "east"); err != nil {
+		return err
+	}
+	return s.compare(ctx, s.east)
 }
 
 func (s *story) showClean(ctx context.Context, cluster *harness.Cluster) error {
