@@ -68,6 +68,9 @@ func (d *Departures) add(move departure) {
 // which is all there is of a drain that an earlier release ran.
 func (r *Returns) departures(ctx context.Context, drains []string) (map[string]*Departures, error) {
 	all := map[string]*Departures{}
+	if len(drains) == 0 {
+		return all, nil
+	}
 	add := func(namespace string, move departure) {
 		if !move.by(drains) {
 			return

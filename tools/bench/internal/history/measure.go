@@ -115,11 +115,14 @@ func measure(ctx context.Context, o options, old *fleet, last bool) (_ point, er
 	if last {
 		samples = o.scaled(16, samples)
 	}
-	// The stock server goes first, so that the others have time to fall idle.
-	if err := (pair{ours, {fleet: stock, costs: p.against}}).measureHost(ctx, samples/2); err != nil {
+	withStock, withYoung := pair{ours, {fleet: stock, costs: p.against}}, pair{ours, {fleet: young, costs: p.against}}
+	if err := withYoung.awaitQuiet(ctx); err != nil {
 		return p, err
 	}
-	return p, pair{ours, {fleet: young, costs: p.against}}.measureDrover(ctx, samples)
+	if err := withStock.measureHost(ctx, max(samples/2, 5)); err != nil {
+		return p, err
+	}
+	return p, withYoung.measureDrover(ctx, samples)
 }
 
 func (p pair) measureDrover(ctx context.Context, samples int) error {
