@@ -16,7 +16,11 @@ const backupsPath = "/v1/backups/filesystem"
 
 // measureHost times the host's own users of tasks, on east.
 func (p pair) measureHost(ctx context.Context, samples int) error {
-	if err := p.inTurn(samples, func(s *side, _ int) error { return errors.Join(s.backUp(ctx), s.changeIndexes(ctx)) }); err != nil {
+	if err := p.inTurn(samples, func(s *side, _ int) error { return s.backUp(ctx) }); err != nil {
+		return err
+	}
+	// These take a few syncs, whose time varies much.
+	if err := p.inTurn(3*samples, func(s *side, _ int) error { return s.changeIndexes(ctx) }); err != nil {
 		return err
 	}
 	return p.inTurn(1, func(s *side, _ int) error {

@@ -119,7 +119,7 @@ func measure(ctx context.Context, o options, old *fleet, last bool) (_ point, er
 	if err := withYoung.awaitQuiet(ctx); err != nil {
 		return p, err
 	}
-	if err := withStock.measureHost(ctx, max(samples/2, 5)); err != nil {
+	if err := withStock.measureHost(ctx, samples/2); err != nil {
 		return p, err
 	}
 	return p, withYoung.measureDrover(ctx, samples)
