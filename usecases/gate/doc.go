@@ -11,11 +11,12 @@
 // because any of them may start to.
 //
 // A permit also tells its age, so that a fence can be put off for a slow request.
+// Batches that together would outlast a fence can be queued ahead of it.
 //
 // Holds. A request that meets a fence gives its permit back and waits for the
 // registry to change. A request for several namespaces gets one permit for all
 // or none, so no wait can block a drain. Holds are bounded in time, and per
 // namespace in count and bytes: one namespace cannot use up another's share.
 //
-// The gate keeps nothing for a namespace beyond its requests in flight.
+// The gate keeps nothing for a namespace beyond its requests in flight, and that queue.
 package gate

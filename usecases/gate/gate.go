@@ -41,6 +41,7 @@ type Gate struct {
 	observer Observer
 	permits  permits
 	holds    holds
+	queues   batchQueues
 }
 
 // New returns a gate that holds requests within limits.
@@ -65,8 +66,13 @@ func (g *Gate) Admit(ctx context.Context, request Request) (Decision, error) {
 		}
 	}()
 	for {
+		var endTurn func()
+		if held == nil {
+			endTurn = g.awaitTurn(ctx, request)
+		}
 		changed := g.registry.Changed()
 		permit := g.issue(ctx, request)
+		permit.endTurn = endTurn
 		decision, err := g.decide(request)
 		if err == nil && decision.Verdict == custody.Serve && !g.raced(request, changed) {
 			decision.Ticket = permit

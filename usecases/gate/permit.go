@@ -27,6 +27,8 @@ type Permit struct {
 
 	issued   time.Time
 	describe func() string
+	// endTurn is set for a batch that has queued.
+	endTurn func()
 
 	// Guarded by permits.mu. Only one who waits makes released, so that a
 	// request that meets nobody pays for no channel.
@@ -56,6 +58,9 @@ func (t *Permit) Release() {
 	}
 	if t.evict != nil {
 		t.evict()
+	}
+	if t.endTurn != nil {
+		t.endTurn()
 	}
 	all := &t.gate.permits
 	all.mu.Lock()

@@ -44,6 +44,8 @@ type Request struct {
 	Rule   Rule
 	// Lasting says that the request does not end by itself: see Permit.Context.
 	Lasting bool
+	// Batch says that the request writes many objects: see Gate.QueueBatches.
+	Batch bool
 	// Bytes gives the memory that the request pins while it is held. It may be nil.
 	Bytes func() int64
 	// Describe names the request for an operator, with no secret and none of its

@@ -66,3 +66,39 @@ func TestADrainThatRunsOutOfTimeNamesTheRequest(t *testing.T) {
 		assert.ErrorContains(t, g.Drain(ctx, "acme"), "an upload")
 	})
 }
+
+func TestQueuedBatchesRunOneAtATimeAndNoneWaitsForLong(t *testing.T) {
+	const turn = 2 * time.Second
+	for _, c := range []struct {
+		name    string
+		batch   bool
+		lasts   time.Duration
+		endedAt time.Duration
+		want    []time.Duration
+	}{
+		{"in turn", true, time.Second, time.Hour, []time.Duration{0, time.Second, 2 * time.Second, 3 * time.Second}},
+		{"slow ones", true, time.Minute, time.Hour, []time.Duration{0, turn, 2 * turn, 5 * time.Second}},
+		{"until it is ended", true, time.Minute, time.Second, []time.Duration{0, time.Second, time.Second, time.Second}},
+		{"no other request", false, time.Second, time.Hour, []time.Duration{0, 0, 0, 0}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, _ := newGate()
+			g.QueueBatches("acme", turn)
+			time.AfterFunc(c.endedAt, func() { g.QueueBatches("acme", 0) })
+			began, admissions := time.Now(), make(chan time.Duration, len(c.want))
+			for range c.want {
+				go func() {
+					decision, err := g.Admit(t.Context(), Request{Namespaces: []string{"acme"}, Batch: c.batch})
+					assert.NoError(t, err)
+					admissions <- time.Since(began)
+					time.AfterFunc(c.lasts, decision.Ticket.Release)
+				}()
+			}
+			for _, want := range c.want {
+				assert.Equal(t, want, <-admissions, c.name)
+			}
+			time.Sleep(queueFor + time.Second)
+			assert.Empty(t, g.queues.all, "it ends by itself")
+		})
+	}
+}

@@ -19,6 +19,8 @@ type liveStatus struct {
 	limited bool
 	// slowRequest names what the fence is put off for.
 	slowRequest string
+	// queued says that batches are let in one at a time.
+	queued bool
 }
 
 func (l *liveStatus) edit(change func()) {
@@ -46,7 +48,7 @@ func (l *liveStatus) Shipped(p migration.Progress) {
 }
 
 // stopped ends what is true only while rounds run.
-func (l *liveStatus) stopped() { l.edit(func() { l.throttle, l.slowRequest = 0, "" }) }
+func (l *liveStatus) stopped() { l.edit(func() { l.throttle, l.slowRequest, l.queued = 0, "", false }) }
 
 func (l *liveStatus) lastProgress() (progress migration.Progress) {
 	l.edit(func() { progress = l.progress })
@@ -67,6 +69,8 @@ func (l *liveStatus) conditions() (conditions []migration.Condition) {
 				message += "; they need more than the limit on bytes allows, so raise max_bytes_per_second with drover rate, or DROVER_NODE_MAX_BYTES_PER_SECOND"
 			}
 			conditions = append(conditions, migration.Condition{Type: migration.SlowingWriters, Message: message})
+		} else if l.queued {
+			conditions = append(conditions, migration.Condition{Type: migration.SlowingWriters, Message: "batches are let in one at a time, so that the cutover has few to wait for"})
 		}
 	})
 	return conditions

@@ -97,6 +97,9 @@ func (n *Node) Cue(ctx context.Context, from fleet.Place, cue Cue) (None, error)
 	}
 	if err == nil && cue.Drain {
 		n.sender.EndThrottle(cue.UID)
+		if g, ok := n.gate.(agingGate); ok {
+			g.QueueBatches(cue.Namespace, 0) // The fence holds them now.
+		}
 		err = n.gate.Drain(ctx, cue.Namespace)
 	}
 	return None{}, err

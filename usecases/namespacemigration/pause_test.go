@@ -3,6 +3,7 @@ package namespacemigration_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,7 +56,7 @@ func TestNoFenceIsRaisedWhileRequestsRunThatWouldOutlastIt(t *testing.T) {
 				time.Sleep(slowFor)
 				status := w.status(t)
 				assert.Zero(t, status.Attempts)
-				require.Len(t, status.Conditions, 1)
+				require.NotEmpty(t, status.Conditions)
 				assert.Equal(t, migration.Waiting, status.Conditions[0].Type)
 				assert.Contains(t, status.Conditions[0].Message, "POST /v1/objects on node e3")
 
@@ -134,4 +135,31 @@ func TestThePauseIsWhatClientsWaited(t *testing.T) {
 			assert.InDelta(t, longest.Milliseconds(), w.migration().PauseMillis, 30)
 		})
 	}
+}
+
+// Each batch takes as long as the machine needs for all that run with it.
+func TestACutoverComesUnderBatchesThatTogetherOutlastTheBudget(t *testing.T) {
+	const writers, work = 6, 500
+	watchMove(t, false, nil, func(t *testing.T, w *world) {
+		var running atomic.Int64
+		p := w.listener(w.node("e3").Place)
+		for range writers {
+			w.running.Go(func() {
+				for event.Wait(w.ctx, nil, time.Microsecond) == nil {
+					decision, err := p.gate.Admit(w.ctx, gate.Request{Namespaces: []string{acme}, Batch: true})
+					if err != nil || decision.Ticket == nil {
+						return
+					}
+					running.Add(1)
+					for range work {
+						_ = event.Wait(w.ctx, nil, time.Duration(running.Load())*time.Millisecond)
+					}
+					running.Add(-1)
+					decision.Ticket.Release()
+				}
+			})
+		}
+		require.True(t, w.reaches(migration.Completed, storyLimit))
+		assert.Equal(t, 1, w.status(t).Attempts)
+	})
 }

@@ -177,6 +177,10 @@ func (p *process) Oldest(ctx context.Context, namespace string, watch time.Durat
 	return p.gate.Oldest(ctx, namespace, watch)
 }
 
+func (p *process) QueueBatches(namespace string, turn time.Duration) {
+	p.gate.QueueBatches(namespace, turn)
+}
+
 // unobserved only looks for panics, which the product would contain and retry.
 type unobserved struct{ w *world }
 

@@ -19,10 +19,13 @@ const maxWatch = time.Second
 type RunningQuery struct {
 	Namespace string        `json:"namespace"`
 	Watch     time.Duration `json:"watch,omitempty"`
+	// Turn is for gate.Gate.QueueBatches, which comes first.
+	Turn time.Duration `json:"turn,omitempty"`
 }
 
-// agingGate is a Gate that knows how long its requests have run.
+// agingGate is a Gate that knows how long its requests have run, and can queue batches.
 type agingGate interface {
+	QueueBatches(namespace string, turn time.Duration)
 	Oldest(ctx context.Context, namespace string, watch time.Duration) (gate.Running, error)
 }
 
@@ -32,6 +35,7 @@ func (n *Node) Running(ctx context.Context, from fleet.Place, query RunningQuery
 		return gate.Running{}, fault.Conflict.Errorf("node %s takes this call only from its own cluster", n.cluster.Self)
 	}
 	if g, ok := n.gate.(agingGate); ok {
+		g.QueueBatches(query.Namespace, query.Turn)
 		return g.Oldest(ctx, query.Namespace, min(query.Watch, maxWatch))
 	}
 	return gate.Running{}, nil
@@ -43,11 +47,12 @@ type clients struct {
 	m *migration.Migration
 }
 
-func (c clients) Oldest(ctx context.Context, watch time.Duration) (node string, oldest gate.Running, err error) {
+func (c clients) Oldest(ctx context.Context, watch, turn time.Duration) (node string, oldest gate.Running, err error) {
 	if c.d.Peers.Running == nil {
 		return "", oldest, nil
 	}
-	for _, r := range c.d.Peers.Running.all(ctx, c.d.nodesUp(c.m), askLimit, RunningQuery{Namespace: c.m.Namespace, Watch: watch}) {
+	c.d.live.edit(func() { c.d.live.queued = turn > 0 })
+	for _, r := range c.d.Peers.Running.all(ctx, c.d.nodesUp(c.m), askLimit, RunningQuery{Namespace: c.m.Namespace, Watch: watch, Turn: turn}) {
 		if r.Err != nil && !errors.Is(r.Err, errors.ErrUnsupported) {
 			return "", oldest, fmt.Errorf("ask node %s for its running requests: %w", r.From.Node, r.Err)
 		}
@@ -58,4 +63,6 @@ func (c clients) Oldest(ctx context.Context, watch time.Duration) (node string, 
 	return node, oldest, nil
 }
 
-func (c clients) Awaiting(message string) { c.d.live.edit(func() { c.d.live.slowRequest = message }) }
+func (c clients) Awaiting(message string) {
+	c.d.live.edit(func() { c.d.live.slowRequest, c.d.live.queued = message, c.d.live.queued && message != "" })
+}

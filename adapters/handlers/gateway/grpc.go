@@ -89,7 +89,7 @@ func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServer
 	if err := c.checkMetadata(ctx); err != nil {
 		return nil, err
 	}
-	c.call.Namespaces = c.names(message)
+	c.call.Namespaces, c.call.Batch = c.names(message), c.changes()
 	c.call.Destructive = c.call.Global() && c.method == pb.Weaviate_BatchDelete_FullMethodName
 	c.call.Bytes = func() int64 { return int64(proto.Size(message)) }
 

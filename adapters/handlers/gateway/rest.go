@@ -74,7 +74,7 @@ func (x *exchange) serve() error {
 	if err := x.read(); err != nil {
 		return err
 	}
-	x.call.Describe = describeREST(x.r, x.endpoint)
+	x.call.Describe, x.call.Batch = describeREST(x.r, x.endpoint), strings.HasPrefix(x.endpoint.pattern, "/batch/")
 	decision, err := x.route(x.r.Context(), x.token, x.call)
 	if err != nil {
 		return err

@@ -78,6 +78,8 @@ type Engine struct {
 	best closest
 	pace pace
 	slow slowRequests
+	// approached says that Approach has succeeded, so another call follows a fence that failed.
+	approached bool
 }
 
 // ResetProgress starts the stall limit anew, for a copy that has caught up and is kept so.
