@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/weaviate/weaviate/adapters/repos/db"
@@ -17,6 +19,7 @@ import (
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
+	"github.com/droverdb/drover/internal/headroom"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
@@ -92,11 +95,11 @@ func (s *Storage) install(ctx context.Context, uid string, m shard.Manifest, spa
 	}
 	s.noteSynced(m.Shard, time.Now())
 
-	loads := s.loadsOf(uid)
-	if err := loads.Acquire(ctx, 1); err != nil {
+	loaded, err := s.awaitLoad(ctx, uid, m)
+	if err != nil {
 		return nil, err
 	}
-	defer loads.Release(1)
+	defer loaded()
 	version := s.Version(m.Shard.Collection)
 	w, err := local.watchCopy(ctx, m.Active, load)
 	if err != nil {
@@ -130,6 +133,27 @@ func (s *Storage) forgetCopy(c *shardCopy) {
 	if s.copies[c.id] == c {
 		delete(s.copies, c.id)
 	}
+}
+
+// awaitLoad waits for a shard's turn to load. The heap has headroom while a large
+// graph loads, and while small ones stand in line.
+func (s *Storage) awaitLoad(ctx context.Context, uid string, m shard.Manifest) (done func(), err error) {
+	loads, release := s.loadsOf(uid), func() {}
+	turn := loads.TryAcquire(1)
+	hasGraph := m.Active && slices.ContainsFunc(m.Files, func(f shard.File) bool { return isCommitLog(path.Dir(f.Path)) })
+	if hasGraph && (!turn || m.Bytes() >= largeShardBytes) {
+		release = headroom.Hold()
+	}
+	if !turn {
+		if err := loads.Acquire(ctx, 1); err != nil {
+			release()
+			return nil, err
+		}
+	}
+	return func() {
+		loads.Release(1)
+		release()
+	}, nil
 }
 
 // loadsOf lets a migration load one shard for every two cores. A load is all

@@ -79,14 +79,16 @@ func (j *sendJob) deliver(ctx context.Context, order Order, t *transfer) error {
 		delivery.Paged = true
 	}
 	sent := sync.OnceFunc(func() {
-		t.arrived.Store(t.bytes)
 		image.StartTally()
 		close(streamed)
 	})
 	found, err := j.link.Deliver(ctx, j.destination, delivery, func(to io.Writer) error {
 		err := image.Send(ctx, &limitedWriter{ctx: ctx, to: to, job: j, transfer: t}, offer.Manifest.Files, offsets)
 		if err == nil {
-			sent()
+			t.arrived.Store(t.bytes)
+			if !gentle { // A gentle move does one thing at a time.
+				sent()
+			}
 		}
 		return err
 	})
@@ -105,6 +107,7 @@ func (j *sendJob) deliver(ctx context.Context, order Order, t *transfer) error {
 		return j.reject(t, why)
 	}
 	t.image.DropFiles()
+	t.arrived.Store(t.bytes)
 	j.edit(func() { t.serial, t.acked, t.checksum = delivery.Serial, 0, found.Tally })
 	return nil
 }
