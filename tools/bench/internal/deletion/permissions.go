@@ -64,13 +64,24 @@ func besidePermissions(ctx context.Context, o scaled) error {
 }
 
 // addPermissions makes global roles whose permissions each name another collection.
+// The roles come first, since the host converts every permission in the cluster to
+// create one, and would again at each start.
 func (c *cluster) addPermissions(ctx context.Context, count int) error {
+	root, grants := c.leader.Root(), map[string][]*models.Permission{}
 	for collections := range slices.Chunk(numbered("Other", count), permissionsPerRole) {
-		role := models.Role{Name: new("reader-" + collections[0])}
+		role := "reader-" + collections[0]
 		for _, collection := range collections {
-			role.Permissions = append(role.Permissions, &models.Permission{Action: new("read_data"), Data: &models.PermissionData{Collection: new(collection)}})
+			grants[role] = append(grants[role], &models.Permission{Action: new("read_data"), Data: &models.PermissionData{Collection: new(collection)}})
 		}
-		if err := c.leader.Root().Do(ctx, http.MethodPost, "/v1/authz/roles", role, nil); err != nil {
+		if err := root.Do(ctx, http.MethodPost, "/v1/authz/roles", models.Role{Name: &role, Permissions: grants[role][:1]}, nil); err != nil {
+			return err
+		}
+	}
+	for role, permissions := range grants {
+		body := struct {
+			Permissions []*models.Permission `json:"permissions"`
+		}{permissions}
+		if err := root.Do(ctx, http.MethodPost, "/v1/authz/roles/"+role+"/add-permissions", body, nil); err != nil {
 			return err
 		}
 	}
