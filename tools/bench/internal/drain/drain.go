@@ -19,13 +19,15 @@ const (
 	target = 5
 	// longestDrain ends a run that would otherwise never end.
 	longestDrain = time.Hour
+	// shortestDrain is what the release gets when the time is up, to show its pace.
+	shortestDrain = 30 * time.Second
 )
 
 type options struct {
-	scale        float64
-	concurrency  int64
-	releaseLimit time.Duration
-	profiler     *usage.Profiler
+	scale       float64
+	concurrency int64
+	budget      time.Duration
+	profiler    *usage.Profiler
 }
 
 // Benchmark declares its flags, and returns the run.
@@ -33,7 +35,7 @@ func Benchmark(flags *flag.FlagSet) func(context.Context) error {
 	o := options{profiler: usage.NewProfiler(flags)}
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the sizes, from 0.001 to 1")
 	flags.Int64Var(&o.concurrency, "concurrency", 0, "moves at once in the case drain, on both sides; each side's default if 0")
-	flags.DurationVar(&o.releaseLimit, "release-limit", 0, "when to stop the release's drain; if 0, once it has taken 5 times as long as this version's")
+	flags.DurationVar(&o.budget, "drain-time", 8*time.Minute, "the time for the case drain, after which the release is stopped")
 	return func(ctx context.Context) error { return run(ctx, o) }
 }
 
@@ -41,17 +43,15 @@ func run(ctx context.Context, o options) error {
 	if !(o.scale >= 0.001 && o.scale <= 1) {
 		return errors.New("-scale must be from 0.001 to 1")
 	}
-	ours, err := measure(ctx, o, harness.Server, "drain", longestDrain)
+	began := time.Now()
+	ours, err := measure(ctx, o, harness.Server, "drain", began.Add(longestDrain))
 	if err != nil {
 		return fmt.Errorf("measure this version: %w", err)
 	}
 	if !ours.ended {
 		return fmt.Errorf("this version moved %d of %d namespaces in %s", ours.moved, ours.namespaces, longestDrain)
 	}
-	if o.releaseLimit == 0 {
-		o.releaseLimit = target * ours.took
-	}
-	release, err := measure(ctx, o, harness.ReleasedServer, "drain-release", o.releaseLimit)
+	release, err := measure(ctx, o, harness.ReleasedServer, "drain-release", began.Add(o.budget))
 	if err != nil {
 		return fmt.Errorf("measure the release: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/weaviate/weaviate/entities/models"
@@ -14,15 +15,19 @@ import (
 
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/test/harness"
 	"github.com/droverdb/drover/test/workload"
+	"github.com/droverdb/drover/tools/bench/internal/stats"
 	"github.com/droverdb/drover/tools/bench/internal/usage"
 )
 
 const (
-	collection          = "Doc"
+	collection, role    = "Doc", "writer"
 	objects, dimensions = 20, 32
-	lookEvery           = 250 * time.Millisecond
+	// atOnce is high because creating a namespace and its collection is mostly waiting.
+	atOnce    = 64
+	lookEvery = 250 * time.Millisecond
 )
 
 // stage is a cluster of two nodes, whose leader is home to every namespace.
@@ -34,7 +39,8 @@ type stage struct {
 	namespaces int64
 }
 
-func measure(ctx context.Context, o options, binary harness.Binary, name string, limit time.Duration) (r result, err error) {
+// measure stops the drain at the deadline.
+func measure(ctx context.Context, o options, binary harness.Binary, name string, deadline time.Time) (r result, err error) {
 	s := &stage{namespaces: max(int64(1000*o.scale), 2)}
 	spec := harness.ClusterSpec{Name: "bench", Nodes: 2, Binary: binary}
 	if err := o.profiler.Prepare(ctx, &spec); err != nil {
@@ -55,27 +61,45 @@ func measure(ctx context.Context, o options, binary harness.Binary, name string,
 		return r, err
 	}
 	began := time.Now()
+	if err := s.createRole(ctx); err != nil {
+		return r, err
+	}
 	if err := errors.Join(s.forEach(ctx, s.create), s.Settle(ctx)); err != nil {
 		return r, err
 	}
 	fmt.Fprintf(os.Stderr, "  creating %d namespaces took %s\n", s.namespaces, time.Since(began).Round(time.Second))
 	err = o.profiler.During(ctx, name, s.Nodes, func() (err error) {
-		r, err = s.drain(ctx, o.concurrency, limit)
+		r, err = s.drain(ctx, o.concurrency, max(time.Until(deadline), shortestDrain))
 		return err
 	})
 	if err != nil {
 		return r, err
 	}
 	fmt.Fprintf(os.Stderr, "  %s: %s\n", name, r)
-	if r.ended {
+	if err = s.printPhases(ctx); err == nil && r.ended {
 		err = s.forEach(ctx, s.check)
 	}
 	return r, err
 }
 
+// printPhases says where the latest moves spent their time.
+func (s *stage) printPhases(ctx context.Context) error {
+	var page struct{ Migrations []harness.Migration }
+	if err := s.leader.Root().Do(ctx, http.MethodGet, "/v1/drover/migrations", nil, &page); err != nil {
+		return err
+	}
+	moves := slices.DeleteFunc(page.Migrations, func(m harness.Migration) bool { return m.Phase != migration.Completed })
+	phases := []migration.Phase{migration.Preparing, migration.Migrating, migration.Cutover, migration.DestinationFinalize, migration.OriginCleanup, migration.Completed}
+	for i, phase := range phases[:len(phases)-1] {
+		took := stats.Of(moves, func(m harness.Migration) float64 { return stats.Millis(m.Entered(phases[i+1]).Sub(m.Entered(phase))) })
+		fmt.Fprintf(os.Stderr, "    %s: %s ms, mean %s\n", phase, took, stats.Number(took.Mean()))
+	}
+	return nil
+}
+
 func (s *stage) forEach(ctx context.Context, do func(ctx context.Context, namespace string, owner *harness.Client) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+	group.SetLimit(atOnce)
 	for n := range s.namespaces {
 		group.Go(func() error {
 			namespace := fmt.Sprint("small", n)
@@ -89,13 +113,25 @@ func (s *stage) forEach(ctx context.Context, do func(ctx context.Context, namesp
 	return group.Wait()
 }
 
+// createRole makes the owners' role. Assigning admin would take the host longer than all the rest.
+func (s *stage) createRole(ctx context.Context) error {
+	writer := models.Role{Name: new(role)}
+	for _, action := range []string{"create_collections", "read_collections"} {
+		writer.Permissions = append(writer.Permissions, &models.Permission{Action: &action, Collections: &models.PermissionCollections{Collection: new("*")}})
+	}
+	for _, action := range []string{"create_data", "update_data", "read_data"} {
+		writer.Permissions = append(writer.Permissions, &models.Permission{Action: &action, Data: &models.PermissionData{Collection: new("*")}})
+	}
+	return s.leader.Root().Do(ctx, http.MethodPost, "/v1/authz/roles", writer, nil)
+}
+
 func (s *stage) create(ctx context.Context, namespace string, owner *harness.Client) error {
 	root := s.leader.Root()
 	if err := root.Do(ctx, http.MethodPost, "/v1/namespaces/"+namespace, models.Namespace{HomeNode: s.leader.Name}, nil); err != nil {
 		return err
 	}
-	admin := harness.Assignment{Roles: []string{"admin"}, UserType: "oidc"}
-	if err := root.Do(ctx, http.MethodPost, "/v1/authz/users/"+url.PathEscape(namespace+":owner")+"/assign", admin, nil); err != nil {
+	assignment := harness.Assignment{Roles: []string{role}, UserType: "oidc"}
+	if err := root.Do(ctx, http.MethodPost, "/v1/authz/users/"+url.PathEscape(namespace+":owner")+"/assign", assignment, nil); err != nil {
 		return err
 	}
 	if err := owner.CreateCollection(ctx, harness.Collection(collection)); err != nil {
