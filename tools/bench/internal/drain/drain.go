@@ -11,6 +11,8 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/droverdb/drover/test/harness"
 	"github.com/droverdb/drover/tools/bench/internal/usage"
 )
@@ -39,19 +41,39 @@ func Benchmark(flags *flag.FlagSet) func(context.Context) error {
 	return func(ctx context.Context) error { return run(ctx, o) }
 }
 
-func run(ctx context.Context, o options) error {
+func run(ctx context.Context, o options) (err error) {
 	if !(o.scale >= 0.001 && o.scale <= 1) {
 		return errors.New("-scale must be from 0.001 to 1")
 	}
 	began := time.Now()
-	ours, err := measure(ctx, o, harness.Server, "drain", began.Add(longestDrain))
+	current, err := start(ctx, o, harness.Server, "current")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, current.close()) }()
+	released, err := start(ctx, o, harness.ReleasedServer, "release")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, released.close()) }()
+	// Side by side, because the host sleeps 150 ms as it applies each new collection.
+	// The release's idle nodes then share the machine with this version's drain.
+	filling, fillCtx := errgroup.WithContext(ctx)
+	filling.Go(func() error { return current.fill(fillCtx) })
+	filling.Go(func() error { return released.fill(fillCtx) })
+	if err := filling.Wait(); err != nil {
+		return fmt.Errorf("create the namespaces: %w", err)
+	}
+	fmt.Fprintf(os.Stderr, "  the set-up took %s\n", time.Since(began).Round(time.Second))
+
+	ours, err := current.measure(ctx, o, began.Add(longestDrain))
 	if err != nil {
 		return fmt.Errorf("measure this version: %w", err)
 	}
 	if !ours.ended {
 		return fmt.Errorf("this version moved %d of %d namespaces in %s", ours.moved, ours.namespaces, longestDrain)
 	}
-	release, err := measure(ctx, o, harness.ReleasedServer, "drain-release", began.Add(o.budget))
+	release, err := released.measure(ctx, o, began.Add(o.budget))
 	if err != nil {
 		return fmt.Errorf("measure the release: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weaviate/weaviate/entities/models"
@@ -25,26 +26,25 @@ import (
 const (
 	collection, role    = "Doc", "writer"
 	objects, dimensions = 20, 32
-	// atOnce is high because creating a namespace and its collection is mostly waiting.
-	atOnce    = 64
-	lookEvery = 250 * time.Millisecond
+	lookEvery           = 250 * time.Millisecond
 )
 
 // stage is a cluster of two nodes, whose leader is home to every namespace.
 type stage struct {
 	*harness.Cluster
+	// close ends the fleet, and is safe to repeat.
+	close  func() error
 	leader *harness.Node
 	// issuer spares the set-up two runs of argon2id for each namespace's key.
 	issuer     *harness.Issuer
 	namespaces int64
 }
 
-// measure stops the drain at the deadline.
-func measure(ctx context.Context, o options, binary harness.Binary, name string, deadline time.Time) (r result, err error) {
+func start(ctx context.Context, o options, binary harness.Binary, name string) (*stage, error) {
 	s := &stage{namespaces: max(int64(1000*o.scale), 2)}
-	spec := harness.ClusterSpec{Name: "bench", Nodes: 2, Binary: binary}
+	spec := harness.ClusterSpec{Name: name, Nodes: 2, Binary: binary}
 	if err := o.profiler.Prepare(ctx, &spec); err != nil {
-		return r, err
+		return nil, err
 	}
 	fleet, err := harness.Start(ctx, harness.Spec{Clusters: []harness.ClusterSpec{spec}, Prepare: func(f *harness.Fleet) (_ harness.Env, err error) {
 		if s.issuer, err = f.StartIssuer(ctx); err != nil {
@@ -53,33 +53,36 @@ func measure(ctx context.Context, o options, binary harness.Binary, name string,
 		return s.issuer.Env(), nil
 	}})
 	if err != nil {
-		return r, err
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, fleet.Close()) }()
-	s.Cluster = fleet.Clusters[0]
+	s.Cluster, s.close = fleet.Clusters[0], sync.OnceValue(fleet.Close)
+	return s, nil
+}
+
+func (s *stage) fill(ctx context.Context) (err error) {
 	if s.leader, err = s.Leader(ctx); err != nil {
-		return r, err
+		return err
 	}
-	began := time.Now()
 	if err := s.createRole(ctx); err != nil {
-		return r, err
+		return err
 	}
-	if err := errors.Join(s.forEach(ctx, s.create), s.Settle(ctx)); err != nil {
-		return r, err
-	}
-	fmt.Fprintf(os.Stderr, "  creating %d namespaces took %s\n", s.namespaces, time.Since(began).Round(time.Second))
-	err = o.profiler.During(ctx, name, s.Nodes, func() (err error) {
+	return errors.Join(s.forEach(ctx, s.create), s.Settle(ctx))
+}
+
+// measure stops the drain at the deadline, and then ends the fleet.
+func (s *stage) measure(ctx context.Context, o options, deadline time.Time) (r result, err error) {
+	err = o.profiler.During(ctx, "drain-"+s.Name, s.Nodes, func() (err error) {
 		r, err = s.drain(ctx, o.concurrency, max(time.Until(deadline), shortestDrain))
 		return err
 	})
 	if err != nil {
 		return r, err
 	}
-	fmt.Fprintf(os.Stderr, "  %s: %s\n", name, r)
+	fmt.Fprintf(os.Stderr, "  %s: %s\n", s.Name, r)
 	if err = s.printPhases(ctx); err == nil && r.ended {
 		err = s.forEach(ctx, s.check)
 	}
-	return r, err
+	return r, errors.Join(err, s.close())
 }
 
 // printPhases says where the latest moves spent their time.
@@ -99,7 +102,7 @@ func (s *stage) printPhases(ctx context.Context) error {
 
 func (s *stage) forEach(ctx context.Context, do func(ctx context.Context, namespace string, owner *harness.Client) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(8)
 	for n := range s.namespaces {
 		group.Go(func() error {
 			namespace := fmt.Sprint("small", n)
