@@ -46,7 +46,7 @@ func judgeStep(seconds func(sample) float64) func([]samples) (string, bool) {
 	return func(of []samples) (string, bool) {
 		ours, hosts := of[0].of(seconds), of[1].of(seconds)
 		ratio := hosts.Median() / ours.Median()
-		writes, failed, _ := of[0].harm()
-		return fmt.Sprintf("%s times as fast: %s s against %s s; %d of %d writes beside Drover failed", stats.Number(ratio), ours, hosts, failed, writes), ratio > 1 && failed == 0
+		writes, failed, lost := of[0].harm()
+		return fmt.Sprintf("%s times as fast: %s s against %s s; %d of %d writes beside Drover failed or were lost", stats.Number(ratio), ours, hosts, failed+lost, writes), ratio > 1 && failed+lost == 0
 	}
 }

@@ -102,15 +102,19 @@ func (s *stage) snapshotAndRestore(ctx context.Context, m *sample) (job, error) 
 	return taken, s.restore(ctx, payload.RestoreSource{Snapshot: taken.Name}, s.other)
 }
 
-// throughStore runs under the writer, as backupAndRestore does.
+// throughStore runs under the writer, as backupAndRestore does. The namespace stays
+// where it is, so that is where its writes are looked for.
 func (s *stage) throughStore(ctx context.Context) (m sample, err error) {
 	var taken job
-	_, err = s.writeDuring(ctx, &m, func() error {
+	acknowledged, err := s.writeDuring(ctx, &m, func() error {
 		return m.measure(ctx, s.nodes(), func() (err error) {
 			taken, err = s.snapshotAndRestore(ctx, &m)
 			return err
 		})
 	})
+	if err == nil {
+		m.Lost, err = s.countMissing(ctx, s.owner.Client(s.key), acknowledged)
+	}
 	if err != nil {
 		return m, err
 	}
