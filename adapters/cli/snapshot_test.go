@@ -34,8 +34,14 @@ func TestASnapshotThatFailsOrIsBlockedIsNoSuccess(t *testing.T) {
 
 func TestBadArgumentsStartNoSnapshotOrRestore(t *testing.T) {
 	for _, args := range [][]string{
-		{"snapshot"}, {"snapshot", "acme"}, {"snapshot", "create", "acme", "--keep-for", "7d"}, {"snapshot", "create", "acme", "--keep-for", ""},
-		{"snapshot", "create", "acme", "--store", ""}, {"snapshot", "delete", "s1"}, {"restore", "s1", "--as", ""}, {"clone", "acme"},
+		{"snapshot"},
+		{"snapshot", "acme"},
+		{"snapshot", "create", "acme", "--keep-for", "7d"},
+		{"snapshot", "create", "acme", "--keep-for", ""},
+		{"snapshot", "create", "acme", "--store", ""},
+		{"snapshot", "delete", "s1"},
+		{"restore", "s1", "--as", ""},
+		{"clone", "acme"},
 		{"move", "acme", "--to", "west", "--keep-origin", "-1h"},
 	} {
 		term := scripted(map[string][]string{"GET /snapshots/s1": {`200 {"name":"s1"}`}})

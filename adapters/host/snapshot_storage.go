@@ -60,7 +60,7 @@ func linkInto(staging, file, path string) error {
 }
 
 func (s snapshotStorage) FrozenPath(taken shardmover.Image, file int) string {
-	return taken.(*image).PathOf(file) //nolint:errcheck,forcetypeassert // Capture returns no other.
+	return taken.(*image).PathOf(file) // Capture returns no other.
 }
 
 // Sync also forgets when the namespace's shards were synced, since a restore does it once.

@@ -47,7 +47,7 @@ func TestAFileIsFreedOnlyWhenNothingElseLeadsToIt(t *testing.T) {
 			// A duplicate is the same open file, and outlives the Freer's descriptor.
 			same, err := unix.Dup(int(f.kept[0].Fd()))
 			require.NoError(t, err)
-			defer unix.Close(same)
+			defer func() { _ = unix.Close(same) }()
 			sizeAfterALook := func() int64 {
 				f.freeDeleted(t.Context())
 				var stat unix.Stat_t

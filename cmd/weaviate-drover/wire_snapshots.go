@@ -32,7 +32,9 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.reported),
 		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
 		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
-		Require: func(ctx context.Context, cluster string) error { return p.features.Require(ctx, features.Snapshots, cluster) },
+		Require: func(ctx context.Context, cluster string) error {
+			return p.features.Require(ctx, features.Snapshots, cluster)
+		},
 	}, p.wire().Snapshots)
 	p.api.Snapshots, p.snapshotNode = node.Service(), &node
 	p.cluster.Peers.Keeper = node

@@ -66,7 +66,7 @@ type rewrittenShard struct{ *pair }
 
 func (s rewrittenShard) Capture(ctx context.Context, uid string, id shard.ID, active bool) (Image, error) {
 	_, err := s.pair.Capture(ctx, uid, id, active)
-	return rewrittenImage{fakeImage{s.pair}, new(int)}, err
+	return rewrittenImage{fakeImage(s), new(int)}, err
 }
 
 type rewrittenImage struct {

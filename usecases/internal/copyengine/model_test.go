@@ -201,7 +201,7 @@ func TestTheThrottleSettlesUnderAnImportAndACutoverComes(t *testing.T) {
 					m.stall = 400 * time.Millisecond
 				}
 				// What the writers add while nobody slows them takes this long to replay.
-				unslowed := (copyTime + armTime) * time.Duration(m.writers) * m.replay / m.write
+				unslowed := time.Duration(float64(copyTime+armTime) * float64(m.writers) * float64(m.replay) / float64(m.write))
 
 				pause, err := m.move(t.Context())
 
