@@ -58,14 +58,14 @@ func besidePermissions(ctx context.Context, o scaled) error {
 		w, times := os.Stdout, ratio(cpu[1], cpu[0])
 		fmt.Fprintf(w, "\n| CPU time, on %d nodes | beside %d permissions | beside none | result | target |\n|---|---|---|---|---|\n", o.nodes, permissions)
 		row(w, fmt.Sprintf("a deletion, mean of %d", cpuSamples), show(cpu[1]), show(cpu[0]), fmt.Sprintf("%.2f× as much", times), "at most 3×", times <= 3)
-		fmt.Fprintf(w, "| a node's start, which replays them | %s | %s | %.2f× as much | |\n", show(start[1]), show(start[0]), ratio(start[1], start[0]))
+		fmt.Fprintf(w, "| a node's start, which replays them and the creation of the roles | %s | %s | %.2f× as much | |\n", show(start[1]), show(start[0]), ratio(start[1], start[0]))
 		return nil
 	})
 }
 
 // addPermissions makes global roles whose permissions each name another collection.
 // The roles come first, since the host converts every permission in the cluster to
-// create one, and would again at each start.
+// create one.
 func (c *cluster) addPermissions(ctx context.Context, count int) error {
 	root, grants := c.leader.Root(), map[string][]*models.Permission{}
 	for collections := range slices.Chunk(numbered("Other", count), permissionsPerRole) {
