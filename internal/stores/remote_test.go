@@ -311,9 +311,14 @@ func TestASweepGivesWayToAPutWhateverItsOwnClockSays(t *testing.T) {
 		sweeper, old := newRemote("vault", b, nil), newSource(t, "a", noise(1, 1000))
 		sweeper.now = func() time.Time { return time.Now().Add(time.Hour) }
 		old.putInto(t, sweeper)
-		require.NoError(t, sweeper.Remove(t.Context(), old.Info))
 		s := newSource(t, "b", old.content[0], noise(2, 40_000))
-		s.putInto(t, newRemote("vault", watched{b, func(string, string) error { return sweeper.Sweep(t.Context()) }}, nil))
+		s.putInto(t, newRemote("vault", watched{b, func(_, key string) error {
+			if !strings.Contains(key, "/manifests/") {
+				return nil
+			}
+			// No entry names any chunk now, and the Put counts on two.
+			return errors.Join(sweeper.Remove(t.Context(), old.Info), sweeper.Sweep(t.Context()))
+		}}, nil))
 		require.NoError(t, b.put(t.Context(), temporaryPrefix+"in-use", nil, replace))
 		require.NoError(t, sweeper.Sweep(t.Context()))
 		s.requireIn(t, sweeper)
