@@ -16,9 +16,24 @@ const (
 	expireLatest  = time.Minute
 )
 
-// expire removes the snapshots whose time is over: this cluster's local ones, and
-// any in its stores, since the cluster that took one may be gone.
-func (n *node) expire(ctx context.Context) error {
+// expireLocal is each node's work, so that nobody is asked while nothing is due.
+func (n *node) expireLocal(ctx context.Context) error {
+	return n.expire(ctx, func() []located {
+		here, _ := n.list(ctx, n.Self, "") // What cannot be listed stays.
+		return merge([]listed{{n.Self, snapshot.Listing{Local: here.Local}}}, nil)
+	})
+}
+
+// expireStored is the leader's, for any cluster's snapshots: the one that took them may be gone.
+func (n *node) expireStored(ctx context.Context) error {
+	return n.expire(ctx, func() []located {
+		entries, _ := n.askStores(ctx, "", "")
+		return merge(nil, entries)
+	})
+}
+
+// expire removes those of a list whose time is over.
+func (n *node) expire(ctx context.Context, list func() []located) error {
 	last := time.Now()
 	for due := last.Add(expireSoonest); ; {
 		next := n.Journal.Changed()
@@ -33,13 +48,12 @@ func (n *node) expire(ctx context.Context) error {
 			}
 			continue
 		}
-		due, last = n.removeExpired(ctx), time.Now()
+		due, last = n.removeExpired(ctx, list()), time.Now()
 	}
 }
 
 // removeExpired returns when to look again.
-func (n *node) removeExpired(ctx context.Context) (due time.Time) {
-	found, _ := n.gather(ctx, nil, "", "")
+func (n *node) removeExpired(ctx context.Context, found []located) (due time.Time) {
 	expired, due := expiredAt(found, time.Now())
 	if len(expired) == 0 {
 		return due
@@ -64,12 +78,11 @@ func (n *node) removeExpired(ctx context.Context) (due time.Time) {
 func expiredAt(found []located, now time.Time) (expired []located, due time.Time) {
 	due = now.Add(expireLatest)
 	scheduled := map[[2]string]bool{}
-	for _, s := range slices.DeleteFunc(found, func(s located) bool { return s.KeepFor == 0 || s.Phase.Ended() && s.Phase != snapshot.Completed }) {
-		completed, series := s.Phase == snapshot.Completed, [2]string{s.Store, s.Incarnation}
-		switch {
-		case completed && s.Scheduled && !scheduled[series]:
+	for _, s := range slices.DeleteFunc(found, func(s located) bool { return s.KeepFor == 0 || s.Phase != snapshot.Completed }) {
+		switch series := [2]string{s.Store, s.Incarnation}; {
+		case s.Scheduled && !scheduled[series]:
 			scheduled[series] = true
-		case completed && !s.ExpiresAt().After(now):
+		case !s.ExpiresAt().After(now):
 			expired = append(expired, s)
 		case s.ExpiresAt().Before(due):
 			due = s.ExpiresAt()

@@ -54,9 +54,9 @@ type listed struct {
 	snapshot.Listing
 }
 
-// askNodes returns the listing of every node of this cluster and of the others, and names those that gave none.
-func (n *node) askNodes(ctx context.Context, clusters []string, name string) (listings []listed, unreachable []string) {
-	first := append(leadersOf(clusters), n.Self)
+// askNodes returns the listing of every node of every cluster, and names those that gave none.
+func (n *node) askNodes(ctx context.Context, name string) (listings []listed, unreachable []string) {
+	first := append(leadersOf(n.otherClusters()), n.Self)
 	var others []fleet.Place
 	take := func(replies []fanout.Reply[fleet.Place, snapshot.Listing]) {
 		for _, r := range replies {
@@ -82,10 +82,15 @@ type located struct {
 }
 
 // gather asks the nodes before the stores, so that a snapshot which completes meanwhile is not missed.
-func (n *node) gather(ctx context.Context, clusters []string, name, store string) (found []located, unreachable []string) {
-	listings, unreachable := n.askNodes(ctx, clusters, name)
+func (n *node) gather(ctx context.Context, name, store string) ([]located, []string) {
+	listings, silentNodes := n.askNodes(ctx, name)
+	entries, silentStores := n.askStores(ctx, name, store)
+	return merge(listings, entries), append(silentNodes, silentStores...)
+}
+
+// askStores lists one store other than the local one, or all of them for "".
+func (n *node) askStores(ctx context.Context, name, store string) (entries []snapshot.Entry, unreachable []string) {
 	stores := slices.DeleteFunc(slices.Sorted(maps.Keys(n.Stores)), func(s string) bool { return s == snapshot.Local || store != "" && s != store })
-	var entries []snapshot.Entry
 	for _, r := range fanout.Ask(ctx, stores, storeLimit, func(ctx context.Context, store string) ([]snapshot.Entry, error) {
 		return n.Stores[store].List(ctx, name)
 	}) {
@@ -94,7 +99,7 @@ func (n *node) gather(ctx context.Context, clusters []string, name, store string
 			n.Logger.WithError(r.Err).Debug("a store could not be listed")
 		}
 	}
-	return merge(listings, entries), unreachable
+	return entries, unreachable
 }
 
 // merge returns the newest first. The node that makes a snapshot speaks for it if it answers.

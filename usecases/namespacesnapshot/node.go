@@ -83,12 +83,12 @@ func (n Node) Run(ctx context.Context) error {
 	if err := event.Poll(ctx, func() bool { return n.node.Registry.Trusted("") }); err != nil {
 		return err
 	}
-	return runAll(ctx, n.node.takeAll, n.node.copyAll, n.node.tidy, n.node.sweepAfterRemovals)
+	return runAll(ctx, n.node.takeAll, n.node.copyAll, n.node.tidy, n.node.expireLocal, n.node.sweepAfterRemovals)
 }
 
 // Lead does a leader's work until the term's context ends.
 func (n Node) Lead(ctx context.Context) error {
-	return runAll(ctx, n.node.driveAll, n.node.announcePurges, n.node.keepHouse, n.node.expire, n.node.sweepRegularly)
+	return runAll(ctx, n.node.driveAll, n.node.announcePurges, n.node.keepHouse, n.node.expireStored, n.node.sweepRegularly)
 }
 
 func runAll(ctx context.Context, workers ...func(context.Context) error) error {

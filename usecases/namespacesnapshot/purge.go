@@ -89,7 +89,9 @@ func (n *node) announcePurges(ctx context.Context) error {
 		switch {
 		case len(purges) == 0:
 			rest, err = firstBackoff, event.Wait(ctx, next, time.Hour)
-		case !n.announce(ctx, purges):
+		case n.announce(ctx, purges):
+			rest, err = firstBackoff, event.Wait(ctx, nil, firstBackoff)
+		default:
 			rest, err = min(2*rest, purgeAgainAfter), event.Wait(ctx, nil, rest)
 		}
 		if err != nil {
@@ -101,7 +103,7 @@ func (n *node) announcePurges(ctx context.Context) error {
 // announce reports whether the purges are done with.
 func (n *node) announce(ctx context.Context, purges []snapshot.Purge) (done bool) {
 	// No snapshot has this name, so the nodes only say who they are.
-	listings, unreachable := n.askNodes(ctx, n.otherClusters(), "-")
+	listings, unreachable := n.askNodes(ctx, "-")
 	nodes := make([]fleet.Place, len(listings))
 	for i, l := range listings {
 		nodes[i] = l.from

@@ -72,7 +72,7 @@ func (s service) Create(ctx context.Context, request snapshot.Request) (snapshot
 		return snapshot.Snapshot{}, err
 	}
 	if request.Name != "" {
-		if same, _ := s.gather(ctx, s.otherClusters(), request.Name, ""); len(same) > 0 {
+		if same, _ := s.gather(ctx, request.Name, ""); len(same) > 0 {
 			return same[0].Snapshot, sameSnapshot(same[0].Snapshot, request)
 		}
 	}
@@ -96,7 +96,7 @@ func (s service) findAll(ctx context.Context, name string) ([]located, error) {
 	var found []located
 	var unreachable []string
 	if fleet.CheckName("name", name) == nil {
-		found, unreachable = s.gather(ctx, s.otherClusters(), name, "")
+		found, unreachable = s.gather(ctx, name, "")
 	}
 	switch {
 	case len(found) > 0:
@@ -151,7 +151,7 @@ func (s service) List(ctx context.Context, filter snapshot.Filter) (snapshots []
 			return nil, nil, err
 		}
 	}
-	found, unreachable := s.gather(ctx, s.otherClusters(), "", filter.Store)
+	found, unreachable := s.gather(ctx, "", filter.Store)
 	for _, l := range found {
 		if cmp.Or(filter.Namespace, l.Namespace) == l.Namespace && cmp.Or(filter.Store, l.Store) == l.Store {
 			snapshots = append(snapshots, l.Snapshot)

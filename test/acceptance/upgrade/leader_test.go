@@ -83,6 +83,19 @@ func TestUnderAReleasedLeaderNothingNewIsAcceptedLostOrMisread(t *testing.T) {
 		assert.Equal(t, before, last())
 	})
 
+	t.Run("a snapshot and a kept origin are refused, and nothing is journalled", func(t *testing.T) {
+		_, err := east.CreateNamespace(ctx, "unkept", upgraded.Name)
+		require.NoError(t, err)
+		for _, args := range [][]string{{"snapshot", "create", "unkept"}, {"clone", "unkept", "other"}, {"move", "unkept", "--to", "west", "--keep-origin", "1h"}} {
+			printed, err := drover(args...)
+			require.Error(t, err, printed)
+			assert.Contains(t, printed, "snapshots needs a newer Drover on")
+		}
+		for _, prefix := range []string{"snapshot/", "restore/", "namespace/unkept"} {
+			assert.Empty(t, journalOf(t, leader, prefix))
+		}
+	})
+
 	t.Run("doctor says what is left and what waits", func(t *testing.T) {
 		printed, err := drover("doctor")
 		require.Error(t, err, printed)
