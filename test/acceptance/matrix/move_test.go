@@ -166,6 +166,8 @@ func TestEachCaseAnswersAsItsTwinAfterAMoveARestartAndAMoveBack(t *testing.T) {
 			s.restart(t, r)
 			r.step("restarted", func(context.Context, *twins) error { return nil })
 			r.step("moved back", moveTo(home))
+			r.step("cloned", replaceByClone)
+			r.step("restored", restoreOn(away))
 		})
 	}
 }

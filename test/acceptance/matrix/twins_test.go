@@ -53,7 +53,8 @@ func startSite(t *testing.T, g group, clusters ...harness.ClusterSpec) *site {
 		if s.issuer, err = f.StartIssuer(t.Context()); err != nil {
 			return nil, err
 		}
-		return s.issuer.Env(), nil
+		folder := filepath.Join(f.Dir, vault)
+		return s.issuer.Env().With(harness.Env{"DROVER_STORES": vault + "=file://" + folder}), os.Mkdir(folder, 0o750)
 	}})
 	return s
 }
