@@ -523,13 +523,21 @@ definitions:
       max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
       lost_clusters: {type: array, items: {type: string}, description: "Clusters that are gone for good, and so need not say that they lack the namespace."}
   RestoreSource:
-    description: A snapshot, or a namespace to clone.
+    description: A snapshot, a namespace to clone, or one of Weaviate's own backups.
     type: object
     x-nullable: false
     properties:
       snapshot: {type: string}
       namespace: {type: string}
       cluster: {type: string, description: "Which cluster's namespace is meant, where several have one of this name."}
+      backup: {$ref: "#/definitions/BackupSource"}
+  BackupSource:
+    type: object
+    x-nullable: true
+    properties:
+      backend: {type: string, description: "Such as filesystem or s3."}
+      id: {type: string}
+      namespace: {type: string, description: The one to take. Left out for a backup of a cluster without namespaces.}
   Restore:
     type: object
     x-nullable: false

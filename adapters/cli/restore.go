@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,18 +30,40 @@ func (s *session) addRestoreFlags(command *cobra.Command, f *restoreFlags) {
 
 func (s *session) restoreCommand() *cobra.Command {
 	var f restoreFlags
+	var backup, inBackup string
 	command := &cobra.Command{
-		Use: "restore SNAPSHOT", Short: "Bring a namespace back from a snapshot",
+		Use: "restore SNAPSHOT", Short: "Bring a namespace back from a snapshot or a backup",
 		Long: "Makes a namespace of a snapshot, verifies it, and only then lets it be seen. It never overwrites.\n" +
-			"Under its own name, its users and keys come back too. Under another it is a new customer, with no DB users.",
-		Example: "  drover restore acme-friday --dry-run\n  drover restore acme-friday\n  drover restore acme-friday --as acme-test --to west",
-		Args:    needs("SNAPSHOT"), ValidArgsFunction: s.offerFirst(s.snapshotNames),
+			"Under its own name, its users and keys come back too. Under another it is a new customer, with no DB users.\n" +
+			"With --backup in place of SNAPSHOT, it reads one of Weaviate's own backups.",
+		Example: "  drover restore acme-friday --dry-run\n  drover restore acme-friday\n  drover restore acme-friday --as acme-test --to west\n" +
+			"  drover restore --backup s3/nightly --from-namespace acme\n  drover restore --backup s3/their-own --as globex",
+		Args: func(command *cobra.Command, args []string) error {
+			backend, id, _ := strings.Cut(backup, "/")
+			switch {
+			case backup == "" && inBackup != "":
+				return usagef("--from-namespace needs --backup")
+			case backup == "":
+				return needs("SNAPSHOT")(command, args)
+			case backend == "" || id == "":
+				return usagef("--backup takes BACKEND/ID, such as s3/nightly")
+			case inBackup == "" && f.request.Namespace == "":
+				return usagef("--backup needs --from-namespace or, for a cluster without namespaces, --as")
+			}
+			f.request.From.Backup = &payload.BackupSource{Backend: backend, ID: id, Namespace: inBackup}
+			return needs()(command, args)
+		},
+		ValidArgsFunction: s.offerFirst(s.snapshotNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
-			f.request.From.Snapshot = args[0]
+			if backup == "" {
+				f.request.From.Snapshot = args[0]
+			}
 			return s.restore(ctx, "restore", &f)
 		}),
 	}
 	command.Flags().StringVar(&f.request.Namespace, "as", "", "the new namespace's `name` (default: the snapshot's own)")
+	command.Flags().StringVar(&backup, "backup", "", "one of Weaviate's own backups, as `BACKEND/ID`")
+	command.Flags().StringVar(&inBackup, "from-namespace", "", "the `namespace` to take out of the backup; none for a cluster without namespaces")
 	command.Flags().StringSliceVar(&f.request.LostClusters, "lost-cluster", nil, "a `cluster` that is gone for good, and need not say that it lacks the namespace")
 	s.addRestoreFlags(command, &f)
 	return command
@@ -121,8 +144,9 @@ func (s *session) followRestore(ctx context.Context, name string, wanted snapsho
 			return
 		}
 		verified := cmp.Or(r.Receipt, &payload.Receipt{})
-		p.marked(green, "Completed:", "%s. Verified %s in %s.",
-			cmp.Or(whereNow(r.Namespace, r.Location), r.Namespace+" was made on "+place(r.Destination)), count(verified.Objects, "object"), count(verified.Shards, "shard"))
+		did := cmp.Or(when(r.From.Backup != nil, "Read"), "Verified")
+		p.marked(green, "Completed:", "%s. %s %s in %s.",
+			cmp.Or(whereNow(r.Namespace, r.Location), r.Namespace+" was made on "+place(r.Destination)), did, count(verified.Objects, "object"), count(verified.Shards, "shard"))
 	})
 }
 

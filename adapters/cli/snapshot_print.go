@@ -90,6 +90,9 @@ func sourceOf(r *payload.Restore) string {
 	if r.From.Namespace != "" {
 		return "namespace " + r.From.Namespace
 	}
+	if b := r.From.Backup; b != nil {
+		return when(b.Namespace != "", b.Namespace+" in ") + "backup " + b.Backend + "/" + b.ID
+	}
 	return "snapshot " + r.From.Snapshot
 }
 
@@ -97,6 +100,7 @@ func printRestore(p printer, r *payload.Restore) {
 	var verified string
 	if r.Receipt != nil {
 		verified = fmt.Sprintf("%s in %s (%d inactive), %s", count(r.Receipt.Objects, "object"), count(r.Receipt.Shards, "shard"), r.Receipt.InactiveShards, count(r.Receipt.Questions, "question"))
+		verified += when(r.From.Backup != nil, "; read, and compared with nothing")
 	}
 	p.fields(withConditions(r.Conditions, [][2]string{
 		{"Restore", r.Name},

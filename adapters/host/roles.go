@@ -38,18 +38,32 @@ func roleRows(roles *rbac.Manager) (permissions, assignments [][]string, err err
 	defer enforcer.GetLock().RUnlock()
 	permissions, permissionsErr := enforcer.Enforcer.GetPolicy()
 	assignments, assignmentsErr := enforcer.Enforcer.GetGroupingPolicy()
-	if slices.ContainsFunc(permissions, func(row []string) bool { return len(row) < 4 }) ||
-		slices.ContainsFunc(assignments, func(row []string) bool { return len(row) < 2 }) {
-		return nil, nil, errors.New("a row of the host's RBAC is too short")
+	if err := checkRows(permissions, assignments); err != nil {
+		return nil, nil, err
 	}
 	return slices.Clone(permissions), slices.Clone(assignments), errors.Join(permissionsErr, assignmentsErr)
 }
 
+func checkRows(permissions, assignments [][]string) error {
+	if slices.ContainsFunc(permissions, func(row []string) bool { return len(row) < 4 }) ||
+		slices.ContainsFunc(assignments, func(row []string) bool { return len(row) < 2 }) {
+		return errors.New("a row of the host's RBAC is too short")
+	}
+	return nil
+}
+
 func (h *Host) readRoles() (roleTable, error) {
-	table := roleTable{permissions: map[string][]catalog.Permission{}, held: map[string][]string{}}
 	permissions, assignments, err := roleRows(h.state.RBAC)
 	if err != nil {
-		return table, fmt.Errorf("read the roles: %w", err)
+		return roleTable{}, fmt.Errorf("read the roles: %w", err)
+	}
+	return tableOf(permissions, assignments)
+}
+
+func tableOf(permissions, assignments [][]string) (roleTable, error) {
+	table := roleTable{permissions: map[string][]catalog.Permission{}, held: map[string][]string{}}
+	if err := checkRows(permissions, assignments); err != nil {
+		return table, err
 	}
 	// Every role is held by this subject, which is how an empty one exists.
 	placeholder := conv.UserNameWithTypeFromId(conv.InternalPlaceHolder, authentication.AuthTypeDb)

@@ -74,19 +74,21 @@ type RestoreRequest struct {
 	LostClusters []string `json:"lost_clusters,omitempty"`
 }
 
-// From names a snapshot, or a namespace to clone.
+// From names a snapshot, a namespace to clone, or one of the host's backups.
 type From struct {
 	Snapshot  string `json:"snapshot,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	// Cluster says whose Namespace is meant. Empty means whichever has it.
-	Cluster string `json:"cluster,omitempty"`
+	Cluster string       `json:"cluster,omitempty"`
+	Backup  BackupSource `json:"backup,omitzero"`
 }
 
 // Check reports what in the request can never be right.
 func (r RestoreRequest) Check() error {
-	switch clone := r.From.Namespace != ""; {
-	case clone == (r.From.Snapshot != ""):
-		return fault.Invalid.Errorf("from needs either a snapshot or a namespace")
+	backup := r.From.Backup != BackupSource{}
+	switch clone, stored := r.From.Namespace != "", r.From.Snapshot != ""; {
+	case clone && stored || backup == (clone || stored):
+		return fault.Invalid.Errorf("from needs either a snapshot or a namespace or a backup")
 	case clone && (r.Namespace == "" || r.Namespace == r.From.Namespace):
 		return fault.Invalid.Errorf("a clone of %.140q needs another name in namespace", r.From.Namespace)
 	case !clone && r.From.Cluster != "":
@@ -97,6 +99,9 @@ func (r RestoreRequest) Check() error {
 	errs := []error{
 		checkOptional("name", r.Name), checkOptional("snapshot", r.From.Snapshot), checkOptional("cluster", r.From.Cluster),
 		checkOptional("destination cluster", r.Destination.Cluster), checkOptional("destination node", r.Destination.Node), checkRate(r.MaxBytesPerSecond),
+	}
+	if backup {
+		errs = append(errs, r.From.Backup.check(r.Namespace))
 	}
 	for _, namespace := range []string{r.Namespace, r.From.Namespace} {
 		if namespace != "" {

@@ -21,6 +21,9 @@
 //	           them, and itself records that it has.
 //	Opening    one write ends the claim. Old addresses are told.
 //
+// One of the host's own backups takes the place of a snapshot: the leader reads its
+// catalog, and the node unpacks each shard where it would have staged it.
+//
 // Every step is safe to repeat. A cancel or a failure before the last step leads to
 // Undoing, by a write that competes with the step's own.
 //

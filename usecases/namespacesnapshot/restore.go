@@ -193,12 +193,12 @@ func (n *node) claim(ctx context.Context, r snapshot.Restore) error {
 }
 
 func (n *node) prepare(ctx context.Context, r snapshot.Restore) error {
-	m, _, err := n.open(ctx, r.Source)
+	c, err := n.contentOf(ctx, r)
 	if err != nil {
 		return err
 	}
-	want := m.Renamed(r.Namespace).Catalog
-	if err := blocked(slices.Concat(renameBlockers(r, m), n.Catalogs.Objections(want))); err != nil {
+	want := c.manifest.Catalog
+	if err := blocked(slices.Concat(c.blockers, renameBlockers(r, c.manifest), n.Catalogs.Objections(want))); err != nil {
 		return err
 	}
 	if err := n.claim(ctx, r); err != nil {

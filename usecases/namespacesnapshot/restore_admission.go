@@ -39,6 +39,10 @@ func (n *node) restore(ctx context.Context, _ fleet.Place, call snapshot.Restori
 	if isClone(r) {
 		r.Source.Name, r.Phase = "clone-"+uid, snapshot.Capturing
 	}
+	if fromBackup(request) {
+		// A backup does not say which customer of that name it is of.
+		r.Source.Incarnation = newUID()
+	}
 	plan, planErr := n.planRestore(ctx, &r)
 
 	n.admitting.Lock()
@@ -90,6 +94,12 @@ func (n *node) planRestore(ctx context.Context, r *snapshot.Restore) (plan snaps
 			return plan, cmp.Or(err, fault.Unavailable.Errorf("node %s did not describe %s", r.Source.Origin, r.Source.Namespace))
 		}
 		m, plan.Blockers = *taken.Draft, taken.Plan.Blockers
+	} else if fromBackup(r.Request) {
+		c, err := n.openBackup(ctx, *r)
+		if err != nil {
+			return plan, err
+		}
+		m, plan.Blockers, r.Source.Origin = c.manifest, c.blockers, c.manifest.Info.Origin
 	} else if _, plan.Blockers = n.identifyStore(ctx, r.Source.Store, false); len(plan.Blockers) > 0 {
 		return plan, nil
 	} else if m, _, err = n.open(ctx, r.Source); err != nil {

@@ -20,6 +20,7 @@ var errNotMended = errors.New("index the objects that its files lack")
 type verdict struct {
 	checksum  shard.Checksum
 	questions int64
+	bytes     int64
 	// worse says how an index answers worse than the live one did.
 	worse string
 }
@@ -43,12 +44,14 @@ func (n *node) copyShards(ctx context.Context, r snapshot.Restore, a *activity) 
 		return err
 	}
 	defer release()
-	m, files, err := n.open(ctx, r.Source)
+	c, err := n.contentOf(ctx, r)
+	if err == nil {
+		err = blocked(c.blockers)
+	}
 	if err != nil {
 		return err
 	}
-	m = m.Renamed(r.Namespace)
-	files = meteredFiles{files: files, images: m.Shards, meter: a}
+	m := c.manifest
 	a.expect(m.Info, r.Request.MaxBytesPerSecond)
 	if a.verified == nil {
 		a.verified = make([]*verdict, len(m.Shards))
@@ -56,13 +59,13 @@ func (n *node) copyShards(ctx context.Context, r snapshot.Restore, a *activity) 
 	err = eachShard(ctx, len(m.Shards), func(ctx context.Context, i int) error {
 		image := m.Shards[i]
 		if a.verified[i] != nil {
-			a.Stored(image.Bytes())
+			a.Stored(a.verified[i].bytes)
 		} else {
-			found, err := n.copyShard(ctx, r, image, files, i, true)
+			found, err := n.copyShard(ctx, r, c, i, a, true)
 			if errors.Is(err, errNotMended) {
 				// The live shard lacked them too, or a mend would have worked.
-				a.Stored(-image.Bytes())
-				found, err = n.copyShard(ctx, r, image, files, i, false)
+				a.Stored(-found.bytes)
+				found, err = n.copyShard(ctx, r, c, i, a, false)
 			}
 			if err != nil {
 				return fmt.Errorf("restore shard %s: %w", image.Shard, err)
@@ -70,7 +73,7 @@ func (n *node) copyShards(ctx context.Context, r snapshot.Restore, a *activity) 
 			a.verified[i] = &found
 		}
 		a.edit(func() {
-			a.progress.ShardsDone, a.progress.ObjectsDone = a.progress.ShardsDone+1, a.progress.ObjectsDone+image.Checksum.Objects
+			a.progress.ShardsDone, a.progress.ObjectsDone = a.progress.ShardsDone+1, a.progress.ObjectsDone+a.verified[i].checksum.Objects
 		})
 		return nil
 	})
@@ -80,7 +83,10 @@ func (n *node) copyShards(ctx context.Context, r snapshot.Restore, a *activity) 
 	if err := n.Storage.Sync(ctx, r.Namespace); err != nil {
 		return err
 	}
+	// A backup's totals are known only now.
+	a.edit(func() { a.progress.BytesTotal, a.progress.ObjectsTotal = a.progress.BytesDone, a.progress.ObjectsDone })
 	receipt, conditions := receiptOf(m, a.verified)
+	conditions = append(conditions, c.conditions...)
 	receipt.MetadataDigest = r.Receipt.MetadataDigest
 	return n.recordRestore(ctx, r.UID, r.Phase, func(r *snapshot.Restore) {
 		r.Phase, r.Receipt, r.Conditions, r.Progress = snapshot.Opening, receipt, conditions, a.status().Progress
@@ -104,10 +110,12 @@ func receiptOf(m snapshot.Manifest, verified []*verdict) (receipt migration.Rece
 	return receipt, conditions
 }
 
-func (n *node) copyShard(ctx context.Context, r snapshot.Restore, image snapshot.Image, files snapshot.Files, index int, mend bool) (verdict, error) {
-	if err := n.Storage.StageFrom(ctx, r.UID, image.Manifest, files, index); err != nil {
+func (n *node) copyShard(ctx context.Context, r snapshot.Restore, c content, index int, meter snapshot.Meter, mend bool) (v verdict, err error) {
+	image := c.manifest.Shards[index]
+	if image.Manifest, err = c.stage(ctx, index, meter); err != nil {
 		return verdict{}, err
 	}
+	defer func() { v.bytes = image.Bytes() }()
 	// This is what keeps a shard that serves from being replaced.
 	record, _ := n.Journal.Records.Get(r.Namespace)
 	if now, _ := n.Restores.Get(r.UID); !n.copiesHere(now) || claimOf(record, r.UID) == nil || !record.Restoring.Claimed {
@@ -125,17 +133,18 @@ func (n *node) copyShard(ctx context.Context, r snapshot.Restore, image snapshot
 	if !ok {
 		return verdict{}, fault.Permanent.Errorf("its copy cannot be searched, and so not verified")
 	}
-	return verifyCopy(ctx, searchable, image, mend)
+	return verifyCopy(ctx, searchable, image, !fromBackup(r.Request), mend)
 }
 
-// verifyCopy fails for objects that differ. An index that answers worse is only
-// reported: the same files would answer the same again, and there may be no others.
-func verifyCopy(ctx context.Context, c shardmover.SearchableCopy, image snapshot.Image, mend bool) (v verdict, err error) {
+// verifyCopy fails for objects that differ from those recorded. An index that answers
+// worse is only reported: the same files would answer the same again, and there
+// may be no others.
+func verifyCopy(ctx context.Context, c shardmover.SearchableCopy, image snapshot.Image, recorded, mend bool) (v verdict, err error) {
 	page, err := c.ScanAfter(ctx, nil)
 	if err != nil {
 		return v, err
 	}
-	if v.checksum = page.Tally; v.checksum != image.Checksum {
+	if v.checksum = page.Tally; recorded && v.checksum != image.Checksum {
 		return v, fault.Permanent.Errorf("it has %d objects with digest %s, and the snapshot had %d with digest %s",
 			v.checksum.Objects, v.checksum.Digest(), image.Checksum.Objects, image.Checksum.Digest())
 	}

@@ -221,9 +221,12 @@ func (s service) Verify(ctx context.Context, name string, from int64) (snapshot.
 
 func (s service) askRestore(ctx context.Context, request snapshot.RestoreRequest, dryRun bool) (_ snapshot.Restored, err error) {
 	source := snapshot.Info{Namespace: request.From.Namespace, Store: snapshot.Local}
-	if source.Namespace != "" {
+	switch {
+	case fromBackup(request):
+		source = snapshot.Info{Namespace: request.From.Backup.Namespace}
+	case source.Namespace != "":
 		source.Origin, err = s.homeOf(ctx, source.Namespace, request.From.Cluster)
-	} else {
+	default:
 		source, err = s.findCompleted(ctx, request.From.Snapshot)
 	}
 	if err != nil {

@@ -16,6 +16,13 @@ type Backup struct {
 	StartedAt strfmt.DateTime `json:"started_at"`
 }
 
+// BackupSource is the spec's definition of that name.
+type BackupSource struct {
+	Backend   string `json:"backend"` // Such as filesystem or s3.
+	ID        string `json:"id"`
+	Namespace string `json:"namespace"` // The one to take. Left out for a backup of a cluster without namespaces.
+}
+
 // Backups is the spec's definition of that name.
 // The backups that hold a namespace. Null in a list, where they are not looked up.
 type Backups struct {
@@ -458,11 +465,12 @@ func (*RestoreRequest) Validate(strfmt.Registry) error { return nil }
 func (*RestoreRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
 
 // RestoreSource is the spec's definition of that name.
-// A snapshot, or a namespace to clone.
+// A snapshot, a namespace to clone, or one of Weaviate's own backups.
 type RestoreSource struct {
-	Snapshot  string `json:"snapshot"`
-	Namespace string `json:"namespace"`
-	Cluster   string `json:"cluster"` // Which cluster's namespace is meant, where several have one of this name.
+	Snapshot  string        `json:"snapshot"`
+	Namespace string        `json:"namespace"`
+	Cluster   string        `json:"cluster"` // Which cluster's namespace is meant, where several have one of this name.
+	Backup    *BackupSource `json:"backup"`
 }
 
 // ReturnRequest is the spec's definition of that name.

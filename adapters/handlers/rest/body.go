@@ -51,9 +51,6 @@ func explain(err error) error {
 		}
 		return statusError{http.StatusUnprocessableEntity, fmt.Errorf("%s must be %s, and is a JSON %.40s", field, want, wrong.Value)}
 	}
-	if err.Error() == `json: unknown field "backup"` {
-		return statusError{http.StatusUnprocessableEntity, errors.New("the body has a field backup, and this version cannot restore Weaviate's own backups: from takes a snapshot or a namespace")}
-	}
 	if field, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		return statusError{http.StatusUnprocessableEntity, fmt.Errorf("the body has an unknown field %.140s", field)}
 	}

@@ -39,6 +39,10 @@ func (a *API) mayRestore(c caller, request snapshot.RestoreRequest) error {
 	if err := cmp.Or(c.isOperator(), request.Check(), a.canSnapshot()); err != nil || c.may(a.Access, verbCreate, allNamespaces) == nil {
 		return err
 	}
+	if request.From.Backup.ID != "" {
+		// A backup may be anybody's.
+		return c.may(a.Access, verbCreate, allNamespaces)
+	}
 	source := request.From.Namespace
 	if source == "" {
 		found, err := a.findSnapshot(c, verbRead, request.From.Snapshot)
@@ -53,7 +57,7 @@ func (a *API) mayRestore(c caller, request snapshot.RestoreRequest) error {
 func (a *API) createRestore(p routes.CreateRestoreParams, who *models.Principal) middleware.Responder {
 	c := caller{p.HTTPRequest, who}
 	request := snapshot.RestoreRequest{
-		Name: p.Body.Name, From: snapshot.From(p.Body.From), Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
+		Name: p.Body.Name, From: restoreSource(p.Body.From), Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
 		MaxBytesPerSecond: p.Body.MaxBytesPerSecond, LostClusters: p.Body.LostClusters,
 	}
 	err := a.mayRestore(c, request)
@@ -68,10 +72,14 @@ func (a *API) createRestore(p routes.CreateRestoreParams, who *models.Principal)
 	if err == nil {
 		begun, err = a.Snapshots.Restore(c.Context(), request)
 	}
-	c.audit(a.Logger, "restore", logrus.Fields{
+	fields := logrus.Fields{
 		"namespace": cmp.Or(begun.Namespace, request.Namespace), "snapshot": request.From.Snapshot, "clone_of": request.From.Namespace,
 		"destination": cmp.Or(begun.Destination, request.Destination).String(), "restore": cmp.Or(begun.Name, request.Name),
-	}, statusAfter(err, http.StatusAccepted))
+	}
+	if backup := request.From.Backup; backup.ID != "" {
+		fields["backup"], fields["backup_namespace"] = backup.String(), backup.Namespace
+	}
+	c.audit(a.Logger, "restore", fields, statusAfter(err, http.StatusAccepted))
 	return a.answerOrRefuse(err, answer(http.StatusAccepted, a.restoresNow(c.Context(), begun)[0]))
 }
 
@@ -101,9 +109,25 @@ func (a *API) findRestore(c caller, verb, name string) (snapshot.Restore, error)
 	return found, c.may(a.Access, verb, found.Namespace)
 }
 
+func restoreSource(p payload.RestoreSource) snapshot.From {
+	from := snapshot.From{Snapshot: p.Snapshot, Namespace: p.Namespace, Cluster: p.Cluster}
+	if p.Backup != nil {
+		from.Backup = snapshot.BackupSource(*p.Backup)
+	}
+	return from
+}
+
+func restoreSourcePayload(from snapshot.From) payload.RestoreSource {
+	p := payload.RestoreSource{Snapshot: from.Snapshot, Namespace: from.Namespace, Cluster: from.Cluster}
+	if from.Backup.ID != "" {
+		p.Backup = new(payload.BackupSource(from.Backup))
+	}
+	return p
+}
+
 func restorePayload(r snapshot.Restore) payload.Restore {
 	p := payload.Restore{
-		Name: r.Name, UID: r.UID, Namespace: r.Namespace, From: payload.RestoreSource(r.Request.From), Destination: payload.Place(r.Destination),
+		Name: r.Name, UID: r.UID, Namespace: r.Namespace, From: restoreSourcePayload(r.Request.From), Destination: payload.Place(r.Destination),
 		Phase: string(r.Phase), Error: r.Error, Progress: progressPayload(r.Progress), Conditions: each(r.Conditions, conditionPayload),
 		CreatedAt: instant(r.CreatedAt), EndedAt: optionalInstant(r.EndedAt),
 	}
