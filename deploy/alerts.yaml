@@ -75,6 +75,22 @@ groups:
           summary: This node has not confirmed that a deleted namespace's files are gone.
           action: Run drover list deletions.
 
+  - name: drover-snapshots
+    rules:
+      - alert: DroverDiskLost
+        expr: drover_disk_lost_namespaces > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A node has come back with an empty disk, and serves its namespaces without their data.
+          action: Run drover doctor, and restore or accept each namespace that it names.
+      - alert: DroverSnapshotOverdue
+        expr: drover_snapshot_overdue_namespaces > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A namespace's latest good snapshot is older than two intervals of its schedule.
+          action: Run drover doctor for the namespace and the cause.
+
   - name: drover-peers
     rules:
       - alert: DroverPeersRefused

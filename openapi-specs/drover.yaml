@@ -294,6 +294,29 @@ paths:
       responses:
         200: {description: One page., schema: {$ref: "#/definitions/NamespacePage"}}
         default: {$ref: "#/responses/refusal"}
+  /namespaces/{name}/policy:
+    get:
+      operationId: getPolicy
+      summary: Show a namespace's policy.
+      parameters: [{$ref: "#/parameters/name"}, {$ref: "#/parameters/inCluster"}]
+      responses:
+        200: {description: The policy., schema: {$ref: "#/definitions/Policy"}}
+        default: {$ref: "#/responses/refusal"}
+    patch:
+      operationId: changePolicy
+      summary: Change the fields given of a namespace's policy.
+      parameters: [{$ref: "#/parameters/name"}, {name: body, in: body, required: true, schema: {$ref: "#/definitions/PolicyRequest"}}]
+      responses:
+        200: {description: The whole policy., schema: {$ref: "#/definitions/Policy"}}
+        default: {$ref: "#/responses/refusal"}
+  /namespaces/{name}/accept-loss:
+    post:
+      operationId: acceptLoss
+      summary: Keep a namespace without the data that a lost disk had.
+      parameters: [{$ref: "#/parameters/name"}, {name: body, in: body, schema: {$ref: "#/definitions/LossRequest"}}]
+      responses:
+        200: {description: What was accepted., schema: {$ref: "#/definitions/Loss"}}
+        default: {$ref: "#/responses/refusal"}
   /clusters:
     get:
       operationId: listClusters
@@ -489,6 +512,7 @@ definitions:
       bytes: {type: integer}
       bytes_added: {type: integer, description: What the store grew by.}
       encrypted: {type: boolean}
+      scheduled: {type: boolean, description: A schedule took it.}
       created_at: {type: string, format: date-time}
       expires_at: {type: string, format: date-time, x-nullable: true}
   SnapshotPage:
@@ -735,6 +759,38 @@ definitions:
       shards: {type: integer}
       bytes: {type: integer}
       nodes: {type: array, items: {$ref: "#/definitions/Holding"}}
+  PolicyRequest:
+    description: Null for snapshots removes the namespace's own schedule.
+    type: object
+    properties:
+      cluster: {type: string, description: "Which cluster's namespace is meant, where several have one of this name."}
+      protected: {type: boolean, description: Only false is accepted.}
+      allowed_clusters: {type: array, items: {type: string}, description: Only an empty list is accepted.}
+      snapshots: {$ref: "#/definitions/Schedule"}
+  Policy:
+    description: Without a schedule of its own in snapshots, a namespace follows its cluster's default_snapshots.
+    type: object
+    properties:
+      protected: {type: boolean, description: Always false.}
+      allowed_clusters: {type: array, items: {type: string}, description: "Always empty, which allows all."}
+      snapshots: {$ref: "#/definitions/Schedule"}
+      default_snapshots: {$ref: "#/definitions/Schedule"}
+  Schedule:
+    description: In a request, a field that is left out stays as it is.
+    type: object
+    properties:
+      store: {type: string, x-nullable: true, description: "A name from DROVER_STORES, or local, which is the default."}
+      every: {type: string, x-nullable: true, description: "A duration, such as 1h. 0 turns snapshots off, whatever the cluster's default is."}
+      keep_for: {type: string, x-nullable: true, description: "A duration, such as 168h. If it is empty or 0, the snapshots stay."}
+  LossRequest:
+    type: object
+    properties:
+      cluster: {type: string, description: "Which cluster's namespace is meant, where several have one of this name."}
+  Loss:
+    type: object
+    properties:
+      namespace: {type: string}
+      nodes: {type: array, items: {type: string}, description: Those whose disks were lost. Empty if there was nothing to accept.}
   Holding:
     description: The part of a namespace that one node stores.
     type: object

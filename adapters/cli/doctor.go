@@ -11,7 +11,7 @@ import (
 func (s *session) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check that the fleet is ready to move namespaces",
-		Long:    "Has every node try every other, and checks the peer lists of nodes and proxies, secrets, versions,\ncluster names, namespaces that share a name, and stuck work. It changes nothing.",
+		Long:    "Has every node try every other, and checks the peer lists of nodes and proxies, secrets, versions,\ncluster names, namespaces that share a name, stuck work, lost disks, collections outside any\nnamespace, stores and schedules. It changes nothing.",
 		Example: "  drover doctor",
 		Args:    needs(),
 		RunE: s.connected(func(ctx context.Context, _ []string) error {

@@ -8,6 +8,18 @@ import (
 	"github.com/droverdb/drover/adapters/generated/payload"
 )
 
+// AcceptLoss calls POST /v1/drover/namespaces/{name}/accept-loss.
+// Keep a namespace without the data that a lost disk had.
+func (c *Client) AcceptLoss(ctx context.Context, name string, body payload.LossRequest) (got200 *payload.Loss, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/namespaces/{name}/accept-loss",
+		inPath:  map[string]string{"name": name},
+		body:    body,
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
 // CancelMigration calls POST /v1/drover/migrations/{name}/cancel.
 // Undo a migration that has not committed.
 func (c *Client) CancelMigration(ctx context.Context, name string) (got202 *payload.Migration, err error) {
@@ -50,6 +62,18 @@ func (c *Client) CancelSnapshot(ctx context.Context, name string) (got202 *paylo
 		answers: answers{202: &got202},
 	})
 	return got202, err
+}
+
+// ChangePolicy calls PATCH /v1/drover/namespaces/{name}/policy.
+// Change the fields given of a namespace's policy.
+func (c *Client) ChangePolicy(ctx context.Context, name string, body payload.PolicyRequest) (got200 *payload.Policy, err error) {
+	err = c.submit(ctx, call{
+		method: "PATCH", path: "/v1/drover/namespaces/{name}/policy",
+		inPath:  map[string]string{"name": name},
+		body:    body,
+		answers: answers{200: &got200},
+	})
+	return got200, err
 }
 
 // CreateDrain calls POST /v1/drover/drains.
@@ -190,6 +214,18 @@ func (c *Client) GetOperation(ctx context.Context, name string) (got200 *payload
 func (c *Client) GetOverview(ctx context.Context) (got200 *payload.Overview, err error) {
 	err = c.submit(ctx, call{
 		method: "GET", path: "/v1/drover/overview",
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// GetPolicy calls GET /v1/drover/namespaces/{name}/policy.
+// Show a namespace's policy.
+func (c *Client) GetPolicy(ctx context.Context, name string, cluster string) (got200 *payload.Policy, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/namespaces/{name}/policy",
+		inPath:  map[string]string{"name": name},
+		inQuery: map[string]string{"cluster": cluster},
 		answers: answers{200: &got200},
 	})
 	return got200, err

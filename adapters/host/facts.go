@@ -32,6 +32,9 @@ func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
 		facts.ObjectLimit = new(int64(limit.Get()))
 	}
 	var b blockers
+	if err := s.blockIfLost(&b, namespace); err != nil {
+		return facts, err
+	}
 	for _, class := range h.classesOf(namespace) {
 		facts.Objects += h.countObjects(class)
 		if nested := nestedProperties(h.state.ClusterService.SchemaReader().ReadOnlyClass(class)); len(nested) > 0 {

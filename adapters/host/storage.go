@@ -47,6 +47,8 @@ type Storage struct {
 	earlier func(ctx context.Context, namespace string, image shard.Manifest) map[string]string
 
 	gentleLoads gentleLoads
+	// lost is nil, or as RefuseLost has set it.
+	lost func(ctx context.Context, namespace string) (bool, error)
 
 	mu sync.Mutex
 	// synced has, for each shard that has arrived, a time before which all its files are durable.

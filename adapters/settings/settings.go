@@ -12,6 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/droverdb/drover/cluster/peer"
+	"github.com/droverdb/drover/entities/fleet"
 )
 
 // Settings is everything that an operator can set. It is safe to print.
@@ -44,6 +45,8 @@ type Settings struct {
 	StoreKeyFile string
 	// KeepOrigin is the default of a move's keep_origin.
 	KeepOrigin time.Duration
+	// SnapshotSchedule is for the namespaces that have none of their own.
+	SnapshotSchedule fleet.Schedule
 }
 
 // Peer says how Drover's processes find and trust each other.
@@ -151,6 +154,9 @@ func (d *draft) checkNode() error {
 	if d.Peer.Listen == "" {
 		if len(d.Peer.Addresses) > 0 {
 			return fmt.Errorf("%s is set but %s is not: say where this node listens for its peers, such as 0.0.0.0:7210", namePeers, nameListen)
+		}
+		if d.SnapshotSchedule.Every > 0 {
+			return fmt.Errorf("%s is set but %s is not: snapshots need the settings that moves need", nameSchedule, nameListen)
 		}
 		if d.Stores != "" {
 			return fmt.Errorf("%s is set but %s is not: snapshots need the settings that moves need", nameStores, nameListen)

@@ -17,6 +17,7 @@ const (
 	nameMutual          = "DROVER_PEER_TLS_MUTUAL"
 	namePauseBudget     = "DROVER_PAUSE_BUDGET"
 	nameStores          = "DROVER_STORES"
+	nameSchedule        = "DROVER_SNAPSHOT_SCHEDULE"
 	nameHoldTimeout     = "DROVER_HOLD_TIMEOUT"
 )
 
@@ -63,6 +64,7 @@ func table(d *draft) []setting {
 
 		{name: nameStores, parse: storeList(&d.Stores)},
 		{name: "DROVER_STORE_KEY_FILE", parse: verbatim(&d.StoreKeyFile)},
+		{name: nameSchedule, parse: snapshotSchedule(&d.SnapshotSchedule)},
 		{name: "DROVER_KEEP_ORIGIN", fallback: "0", parse: duration(&d.KeepOrigin, 0, 3650*day)},
 	}
 }

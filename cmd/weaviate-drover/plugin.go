@@ -18,7 +18,9 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/checkup"
 	"github.com/droverdb/drover/internal/features"
+	"github.com/droverdb/drover/internal/lostdisk"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
@@ -60,8 +62,10 @@ type plugin struct {
 	returns   *placement.Returns
 	// migrations is nil on a node with no peer listener.
 	migrations rest.Migrations
-	// snapshotNode is nil on such a node too.
+	// These are nil on such a node too.
 	snapshotNode *namespacesnapshot.Node
+	disks        *lostdisk.Watch
+	checkup      *checkup.Doctor
 }
 
 type worker struct {

@@ -64,7 +64,8 @@ func (p *plugin) wirePlacement() error {
 	operations := placement.NewService(p.inventory, p.wire().Placement(p.settings.Cluster, p.cordons))
 	operations.AllowReturns(p.returnClients())
 	p.api.Migrations, p.api.Operations = p.migrations, operations
-	p.api.Doctor = &inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}
+	p.checkup.Others = (&inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}).Diagnose
+	p.api.Doctor = p.checkup
 
 	runner := &placement.Runner{
 		Ledger: p.cordons, Surveyor: p.inventory, Migrations: p.migrations, Custody: journalledCustody{p.records},

@@ -59,6 +59,11 @@ func (p *plugin) beforeRemoval(ctx context.Context, namespace string) error {
 	if err := p.cluster.EndTenure(ctx, namespace); err != nil {
 		return err
 	}
+	if p.disks != nil {
+		if err := p.disks.Forget(ctx, namespace); err != nil {
+			return err
+		}
+	}
 	return p.returns.NoteRemoval(ctx, namespace)
 }
 

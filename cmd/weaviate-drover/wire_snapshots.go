@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/droverdb/drover/adapters/host"
@@ -26,9 +28,10 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 		return err
 	}
 	all[snapshot.Local] = stores.NewLocal(folder)
+	work := journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.reported)
 	node := namespacesnapshot.NewNode(namespacesnapshot.Ports{
 		Cluster:   p.cluster,
-		Snapshots: journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.reported),
+		Snapshots: work,
 		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.reported),
 		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
 		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
@@ -41,7 +44,7 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 	shards.ReuseFiles(node.Earlier)
 	p.run("snapshots", node.Run)
 	p.lead("restores", node.Lead)
-	return nil
+	return p.wirePolicies(shards, work, slices.Sorted(maps.Keys(all)))
 }
 
 // reported waits a little: a node that has just started answers Require before its report is in the journal.

@@ -55,6 +55,8 @@ type Record struct {
 type Tenure struct {
 	Incarnation string `json:"incarnation" journal:"id"`
 	Epoch       uint64 `json:"epoch"`
+	// Schedule is the namespace's own.
+	Schedule fleet.Schedule `json:"schedule,omitzero"`
 	// Unconfirmed is the migration that brought it, until the origin has
 	// promised never to reopen.
 	Unconfirmed *migration.Migration `json:"unconfirmed,omitempty"`

@@ -26,7 +26,7 @@ func CheckFormat(format int) error {
 
 // Check accepts an Info that was read. Its names are then safe as parts of a path.
 func (i Info) Check() error {
-	if err := cmp.Or(CheckFormat(i.Format), i.CheckNames(), fleet.CheckName("store", i.Store),
+	if err := cmp.Or(CheckFormat(i.Format), i.CheckNames(), i.Schedule.Check(), fleet.CheckName("store", i.Store),
 		checkOptional("cluster", i.Origin.Cluster), checkOptional("node", i.Origin.Node)); err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ type Info struct {
 	// KeepFor is 0 for one that stays.
 	KeepFor   time.Duration `json:"keep_for,omitempty"`
 	Scheduled bool          `json:"scheduled,omitempty"`
+	// Schedule was the namespace's own. A restore under the same name takes it on.
+	Schedule fleet.Schedule `json:"schedule,omitzero"`
 	// KeptBy is the UID of the move whose origin's copy this is, if it is one.
 	KeptBy string `json:"kept_by,omitempty"`
 

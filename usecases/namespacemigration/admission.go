@@ -3,6 +3,7 @@ package namespacemigration
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -38,9 +39,23 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 		m.Destination.Cluster = c.Self.Cluster
 	}
 	plan, err := c.preflight(ctx, m, atRequest)
+	if err == nil && len(plan.Blockers) == 0 {
+		err = c.checkScheduleFollows(ctx, record, m.Destination.Cluster)
+	}
 	plan.HeldLimit, plan.HeldFree = c.heldSlots()
 	plan.Blockers = append(plan.Blockers, c.heldBlockers(request)...)
 	return plan, err
+}
+
+// checkScheduleFollows refuses a destination whose leader could drop the namespace's schedule.
+func (c *Controller) checkScheduleFollows(ctx context.Context, r custody.Record, cluster string) error {
+	if r.Tenure == nil || r.Tenure.Schedule == (fleet.Schedule{}) || cluster == c.Self.Cluster || c.Peers.Keeper == nil {
+		return nil
+	}
+	if err := c.Peers.Keeper.MayKeep(ctx, cluster); err != nil {
+		return fmt.Errorf("the schedule of %s must move with it: %w", r.Namespace, err)
+	}
+	return nil
 }
 
 func (c *Controller) mayMove(namespace string, r custody.Record) error {

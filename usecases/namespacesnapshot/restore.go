@@ -255,7 +255,7 @@ func (n *node) openRestored(ctx context.Context, r snapshot.Restore) error {
 			return nil
 		}
 		if record.Restoring = nil; underOwnName(r) {
-			record.Own(custody.Tenure{Incarnation: r.Incarnation, Epoch: r.Epoch})
+			record.Own(custody.Tenure{Incarnation: r.Incarnation, Epoch: r.Epoch, Schedule: r.Source.Schedule})
 		}
 		return nil
 	}); err != nil {

@@ -174,6 +174,23 @@ type Location struct {
 	Node    string `json:"node"`    // Its home node.
 }
 
+// Loss is the spec's definition of that name.
+type Loss struct {
+	Namespace string   `json:"namespace"`
+	Nodes     []string `json:"nodes"` // Those whose disks were lost. Empty if there was nothing to accept.
+}
+
+// LossRequest is the spec's definition of that name.
+type LossRequest struct {
+	Cluster string `json:"cluster"` // Which cluster's namespace is meant, where several have one of this name.
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*LossRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*LossRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
+
 // Message is the spec's definition of that name.
 type Message struct {
 	Message string `json:"message"`
@@ -357,6 +374,30 @@ func (*Place) Validate(strfmt.Registry) error { return nil }
 // ContextValidate is called by the router. No rule depends on the context.
 func (*Place) ContextValidate(context.Context, strfmt.Registry) error { return nil }
 
+// Policy is the spec's definition of that name.
+// Without a schedule of its own in snapshots, a namespace follows its cluster's default_snapshots.
+type Policy struct {
+	Protected        bool      `json:"protected"`        // Always false.
+	AllowedClusters  []string  `json:"allowed_clusters"` // Always empty, which allows all.
+	Snapshots        *Schedule `json:"snapshots"`
+	DefaultSnapshots *Schedule `json:"default_snapshots"`
+}
+
+// PolicyRequest is the spec's definition of that name.
+// Null for snapshots removes the namespace's own schedule.
+type PolicyRequest struct {
+	Cluster         string    `json:"cluster"`          // Which cluster's namespace is meant, where several have one of this name.
+	Protected       bool      `json:"protected"`        // Only false is accepted.
+	AllowedClusters []string  `json:"allowed_clusters"` // Only an empty list is accepted.
+	Snapshots       *Schedule `json:"snapshots"`
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*PolicyRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*PolicyRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
+
 // Problem is the spec's definition of that name.
 type Problem struct {
 	Message string `json:"message"`
@@ -489,6 +530,14 @@ func (*ReturnRequest) Validate(strfmt.Registry) error { return nil }
 // ContextValidate is called by the router. No rule depends on the context.
 func (*ReturnRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
 
+// Schedule is the spec's definition of that name.
+// In a request, a field that is left out stays as it is.
+type Schedule struct {
+	Store   *string `json:"store"`    // A name from DROVER_STORES, or local, which is the default.
+	Every   *string `json:"every"`    // A duration, such as 1h. 0 turns snapshots off, whatever the cluster's default is.
+	KeepFor *string `json:"keep_for"` // A duration, such as 168h. If it is empty or 0, the snapshots stay.
+}
+
 // SettleRequest is the spec's definition of that name.
 type SettleRequest struct {
 	Keep string `json:"keep"` // Either origin or destination.
@@ -517,6 +566,7 @@ type Snapshot struct {
 	Bytes          int64            `json:"bytes"`
 	BytesAdded     int64            `json:"bytes_added"` // What the store grew by.
 	Encrypted      bool             `json:"encrypted"`
+	Scheduled      bool             `json:"scheduled"` // A schedule took it.
 	CreatedAt      strfmt.DateTime  `json:"created_at"`
 	ExpiresAt      *strfmt.DateTime `json:"expires_at"`
 }

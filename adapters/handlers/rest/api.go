@@ -31,8 +31,10 @@ type API struct {
 	// then names the settings that it lacks.
 	Migrations Migrations
 	Operations Operations
-	// Snapshots is nil on such a node too.
+	// These are nil on such a node too.
 	Snapshots snapshot.Service
+	Policies  policies
+	Losses    losses
 	Unset     []string
 	Logger    logrus.FieldLogger
 }
@@ -52,6 +54,7 @@ func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
 	a.routeSnapshots(api)
 	a.routeRestores(api)
 	a.routeDeletions(api)
+	a.routePolicies(api)
 	a.routeFleet(api)
 	api.Init()
 	router := api.Context().RoutesHandler(nil)

@@ -18,6 +18,9 @@ func checkParameters(r *http.Request) error {
 		return err
 	}
 	r.Body = io.NopCloser(bytes.NewReader(content))
+	r.GetBody = func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(bytes.TrimPrefix(content, []byte("\uFEFF")))), nil
+	}
 	dryRun, err := params.CheckChange(r, content)
 	if dryRun {
 		// The body's decoder lets a repeated key take a dry run back, so the query carries it.

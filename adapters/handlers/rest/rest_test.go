@@ -135,7 +135,7 @@ func routes(t *testing.T) (all []string) {
 			all = append(all, method+" "+document.BasePath()+path)
 		}
 	}
-	require.Len(t, all, 32)
+	require.Len(t, all, 35)
 	return all
 }
 
@@ -145,6 +145,9 @@ func TestEveryRouteRefusesUnknownKeysAndCustomers(t *testing.T) {
 	for _, route := range routes(t) {
 		method, path, _ := strings.Cut(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route, "acme"), " ")
 		body := map[string]string{http.MethodPost: "{}", http.MethodPatch: `{"max_bytes_per_second":0}`}[method]
+		if method == http.MethodPatch && strings.HasSuffix(path, "/policy") {
+			body = "{}"
+		}
 		for key, want := range map[string]int{"": 401, "wrong": 401, "customer": 403} {
 			status, answer := s.send(key, method, path, body)
 			require.Equal(t, want, status, "%s with key %q: %s", route, key, answer)

@@ -134,6 +134,7 @@ func snapshotPayload(s snapshot.Snapshot) payload.Snapshot {
 		Name: s.Name, UID: s.UID, Namespace: s.Namespace, Store: s.Store, Origin: payload.Place(s.Origin), Phase: string(s.Phase), Error: s.Error,
 		Progress: progressPayload(s.Progress), Conditions: each(s.Conditions, conditionPayload), Shards: s.Shards, InactiveShards: s.InactiveShards,
 		Objects: s.Objects, Bytes: s.Bytes, BytesAdded: s.BytesAdded, Encrypted: s.Encrypted, CreatedAt: instant(s.CreatedAt), ExpiresAt: optionalInstant(s.ExpiresAt()),
+		Scheduled: s.Scheduled,
 	}
 }
 

@@ -73,6 +73,16 @@ func exercise(t *testing.T, fleet *harness.Fleet) {
 	_, err = root.WaitForPhase(ctx, move.Name, migration.Cancelled)
 	require.NoError(t, err)
 
+	scheduled := newCustomer(t, east, "initech", "").toWest().Namespace
+	require.NoError(t, root.Do(ctx, http.MethodPatch, "/v1/drover/namespaces/"+scheduled+"/policy", json.RawMessage(`{"snapshots":{"every":"1h"}}`), nil))
+	await(t, "the schedule to have an age", func() error {
+		scraped, err := east.Nodes[0].Metrics(ctx)
+		if err == nil && scraped.Sum("drover_snapshot_latest_age_seconds") == 0 {
+			err = fmt.Errorf("%s gives none", east.Nodes[0].Name)
+		}
+		return err
+	})
+
 	// A proxy that was given another secret is refused.
 	stray := fleet.Proxies[1]
 	require.NoError(t, stray.Kill(ctx))

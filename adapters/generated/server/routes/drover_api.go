@@ -44,6 +44,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 
 		JSONProducer: runtime.JSONProducer(),
 
+		AcceptLossHandler: AcceptLossHandlerFunc(func(params AcceptLossParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation AcceptLoss has not yet been implemented")
+		}),
+
 		CancelMigrationHandler: CancelMigrationHandlerFunc(func(params CancelMigrationParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -70,6 +77,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation CancelSnapshot has not yet been implemented")
+		}),
+
+		ChangePolicyHandler: ChangePolicyHandlerFunc(func(params ChangePolicyParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation ChangePolicy has not yet been implemented")
 		}),
 
 		CreateDrainHandler: CreateDrainHandlerFunc(func(params CreateDrainParams, principal *models.Principal) middleware.Responder {
@@ -161,6 +175,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation GetOverview has not yet been implemented")
+		}),
+
+		GetPolicyHandler: GetPolicyHandlerFunc(func(params GetPolicyParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation GetPolicy has not yet been implemented")
 		}),
 
 		GetRestoreHandler: GetRestoreHandlerFunc(func(params GetRestoreParams, principal *models.Principal) middleware.Responder {
@@ -319,6 +340,8 @@ type DroverAPI struct {
 	// APIAuthorizer provides access control (ACL/RBAC/ABAC) by providing access to the request and authenticated principal
 	APIAuthorizer runtime.Authorizer
 
+	// AcceptLossHandler sets the operation handler for the accept loss operation
+	AcceptLossHandler AcceptLossHandler
 	// CancelMigrationHandler sets the operation handler for the cancel migration operation
 	CancelMigrationHandler CancelMigrationHandler
 	// CancelOperationHandler sets the operation handler for the cancel operation operation
@@ -327,6 +350,8 @@ type DroverAPI struct {
 	CancelRestoreHandler CancelRestoreHandler
 	// CancelSnapshotHandler sets the operation handler for the cancel snapshot operation
 	CancelSnapshotHandler CancelSnapshotHandler
+	// ChangePolicyHandler sets the operation handler for the change policy operation
+	ChangePolicyHandler ChangePolicyHandler
 	// CreateDrainHandler sets the operation handler for the create drain operation
 	CreateDrainHandler CreateDrainHandler
 	// CreateMigrationHandler sets the operation handler for the create migration operation
@@ -353,6 +378,8 @@ type DroverAPI struct {
 	GetOperationHandler GetOperationHandler
 	// GetOverviewHandler sets the operation handler for the get overview operation
 	GetOverviewHandler GetOverviewHandler
+	// GetPolicyHandler sets the operation handler for the get policy operation
+	GetPolicyHandler GetPolicyHandler
 	// GetRestoreHandler sets the operation handler for the get restore operation
 	GetRestoreHandler GetRestoreHandler
 	// GetSnapshotHandler sets the operation handler for the get snapshot operation
@@ -464,6 +491,9 @@ func (o *DroverAPI) Validate() error {
 		unregistered = append(unregistered, "AuthorizationAuth")
 	}
 
+	if o.AcceptLossHandler == nil {
+		unregistered = append(unregistered, "AcceptLossHandler")
+	}
 	if o.CancelMigrationHandler == nil {
 		unregistered = append(unregistered, "CancelMigrationHandler")
 	}
@@ -475,6 +505,9 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.CancelSnapshotHandler == nil {
 		unregistered = append(unregistered, "CancelSnapshotHandler")
+	}
+	if o.ChangePolicyHandler == nil {
+		unregistered = append(unregistered, "ChangePolicyHandler")
 	}
 	if o.CreateDrainHandler == nil {
 		unregistered = append(unregistered, "CreateDrainHandler")
@@ -514,6 +547,9 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.GetOverviewHandler == nil {
 		unregistered = append(unregistered, "GetOverviewHandler")
+	}
+	if o.GetPolicyHandler == nil {
+		unregistered = append(unregistered, "GetPolicyHandler")
 	}
 	if o.GetRestoreHandler == nil {
 		unregistered = append(unregistered, "GetRestoreHandler")
@@ -663,6 +699,10 @@ func (o *DroverAPI) initHandlerCache() {
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
+	o.handlers["POST"]["/namespaces/{name}/accept-loss"] = NewAcceptLoss(o.context, o.AcceptLossHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
 	o.handlers["POST"]["/migrations/{name}/cancel"] = NewCancelMigration(o.context, o.CancelMigrationHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
@@ -676,6 +716,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
 	o.handlers["POST"]["/snapshots/{name}/cancel"] = NewCancelSnapshot(o.context, o.CancelSnapshotHandler)
+	if o.handlers["PATCH"] == nil {
+		o.handlers["PATCH"] = make(map[string]http.Handler)
+	}
+	o.handlers["PATCH"]["/namespaces/{name}/policy"] = NewChangePolicy(o.context, o.ChangePolicyHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
@@ -728,6 +772,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
 	o.handlers["GET"]["/overview"] = NewGetOverview(o.context, o.GetOverviewHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/namespaces/{name}/policy"] = NewGetPolicy(o.context, o.GetPolicyHandler)
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
