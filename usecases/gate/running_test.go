@@ -98,6 +98,8 @@ func TestQueuedBatchesRunOneAtATimeAndNoneWaitsForLong(t *testing.T) {
 				assert.Equal(t, want, <-admissions, c.name)
 			}
 			time.Sleep(queueFor + time.Second)
+			g.queues.mu.Lock()
+			defer g.queues.mu.Unlock()
 			assert.Empty(t, g.queues.all, "it ends by itself")
 		})
 	}

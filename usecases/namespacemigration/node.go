@@ -34,7 +34,7 @@ type Node struct {
 	sender   *shardmover.Sender
 	receiver *shardmover.Receiver
 	marking  sync.Mutex
-	allowed  allowedDestinations
+	allowed  *allowedDestinations
 }
 
 // NewNode returns this node's part. The sender and the receiver have been given
@@ -42,7 +42,7 @@ type Node struct {
 func NewNode(cluster *Cluster, registry *ownership.Registry, storage Storage, gate Gate, sender *shardmover.Sender, receiver *shardmover.Receiver) *Node {
 	return &Node{
 		cluster: cluster, registry: registry, storage: storage, gate: gate, sender: sender, receiver: receiver,
-		allowed: allowedDestinations{places: map[fleet.Place]bool{}},
+		allowed: &allowedDestinations{places: map[fleet.Place]bool{}},
 	}
 }
 
