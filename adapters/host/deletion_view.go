@@ -33,10 +33,10 @@ type marksAt struct {
 }
 
 // Deleting is asked many times a second, and the host looks at every namespace to
-// answer. So the answer is kept until the next Raft entry.
+// answer. So the answer is kept until the next Raft entry, or restored snapshot.
 func (v deletionView) Deleting() []deletion.Mark {
 	last := v.host.deleting.Load()
-	if index := v.host.applied.Load(); last == nil || last.index != index {
+	if index := max(v.host.applied.Load(), v.host.snapshotIndex()); last == nil || last.index != index {
 		last = &marksAt{index: index, marks: v.readMarks()}
 		v.host.deleting.Store(last)
 	}
