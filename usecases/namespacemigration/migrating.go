@@ -52,7 +52,7 @@ func (d *driver) migrate(ctx context.Context) error {
 	if ready, err := d.engine.Approach(ctx, clients{d, m}); !ready {
 		return err
 	}
-	if err := d.takeTurn(ctx, m); err != nil {
+	if ready, err := d.takeTurn(ctx, m); !ready {
 		return err
 	}
 	return d.cutOver(ctx, m)

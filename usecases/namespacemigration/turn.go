@@ -31,8 +31,8 @@ type TurnRequest struct {
 type turn struct{ here, there bool }
 
 // takeTurn returns once neither cluster is applying a removal, and keeps them out
-// until endTurn.
-func (d *driver) takeTurn(ctx context.Context, m *migration.Migration) error {
+// until endTurn. It is not ready if a slow request has begun meanwhile.
+func (d *driver) takeTurn(ctx context.Context, m *migration.Migration) (ready bool, _ error) {
 	began := time.Now()
 	// Followers catch up, the fence stands, and then the copy opens.
 	limit := askLimit + 2*d.Limits.PauseBudget
@@ -45,14 +45,13 @@ func (d *driver) takeTurn(ctx context.Context, m *migration.Migration) error {
 			err = d.askForTurn(ctx, m, limit)
 		}
 		if err != nil {
-			return fmt.Errorf("wait for the deletions on %s: %w", cluster, err)
+			return false, fmt.Errorf("wait for the deletions on %s: %w", cluster, err)
 		}
 	}
 	if time.Since(began) < staleAfter {
-		return nil
+		return true, nil
 	}
-	_, err := d.engine.Converge(ctx)
-	return err
+	return d.engine.StillReady(ctx, clients{d, m})
 }
 
 func (d *driver) askForTurn(ctx context.Context, m *migration.Migration, limit time.Duration) error {

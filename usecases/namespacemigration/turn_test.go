@@ -1,6 +1,7 @@
 package namespacemigration_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -72,4 +73,25 @@ func TestRemovalsOnEitherClusterKeepOutOfThePauseAndStayPrompt(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestNoFenceIsRaisedBesideASlowRequestThatBeganDuringARemoval(t *testing.T) {
+	const removalTakes = 4 * time.Second
+	watchMove(t, false, nil, func(t *testing.T, w *world) {
+		slow, end := context.WithCancel(w.ctx)
+		defer end()
+		require.NoError(t, w.listener(w.node("e1").Place).ports.Turns.Remove(w.ctx, func() error {
+			time.Sleep(removalTakes / 2)
+			w.running.Go(func() { w.occupy(slow, false, time.Hour) })
+			time.Sleep(removalTakes / 2)
+			return nil
+		}))
+
+		time.Sleep(2 * limits.PauseBudget)
+		assert.Zero(t, w.status(t).Attempts)
+
+		end()
+		require.True(t, w.reaches(migration.Completed, time.Second))
+		assert.Equal(t, 1, w.status(t).Attempts)
+	})
 }

@@ -74,6 +74,17 @@ func (e *Engine) Approach(ctx context.Context, clients Clients) (ready bool, err
 	return false, nil
 }
 
+// StillReady is for a caller that has had to wait since Approach. It is Converge and
+// one more look at the requests, and does not wait for a slow one.
+func (e *Engine) StillReady(ctx context.Context, clients Clients) (bool, error) {
+	if _, err := e.Converge(ctx); err != nil {
+		return false, err
+	}
+	defer clients.Awaiting("")
+	_, oldest, err := clients.Oldest(ctx, 0, e.turn)
+	return err == nil && oldest.Age-e.pace.throttle < e.PauseBudget/2, err
+}
+
 // batchTurn is 0 unless batches are to be queued: after a fence that failed, under
 // a strong throttle, or for a request that is slow, and not so slow that it is beyond help.
 func (e *Engine) batchTurn(now time.Time) time.Duration {
@@ -98,7 +109,8 @@ func (e *Engine) findSlowRequest(ctx context.Context, clients Clients) (bool, er
 	if now.Before(e.slow.waryUntil) {
 		watch = min(briefRequest, e.PauseBudget/2)
 	}
-	node, oldest, err := clients.Oldest(ctx, watch, e.batchTurn(now))
+	e.turn = e.batchTurn(now)
+	node, oldest, err := clients.Oldest(ctx, watch, e.turn)
 	if err != nil {
 		return false, err
 	}

@@ -80,6 +80,8 @@ type Engine struct {
 	slow slowRequests
 	// approached says that Approach has succeeded, so another call follows a fence that failed.
 	approached bool
+	// turn is what batchTurn last gave.
+	turn time.Duration
 }
 
 // ResetProgress starts the stall limit anew, for a copy that has caught up and is kept so.
