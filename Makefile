@@ -20,10 +20,9 @@ TOPICS ?= ...
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-# test leaves out the slowest acceptance tests, and those that run the release.
+# test leaves out the slowest acceptance tests.
 test: SHORT := -short
-test: unit acceptance
-test-all: bin/_release/bin unit acceptance
+test test-all: unit acceptance
 
 # The race detector needs a C compiler, and compiles everything that a package
 # imports again. For the host's server that takes minutes, so packages that link
@@ -47,6 +46,12 @@ acceptance: build
 	@command -v promtool >/dev/null || echo 'promtool was not found, so the alert rules are not checked'
 	@for tool in docker docker-compose curl jq; do command -v $$tool >/dev/null || echo "$$tool was not found, so the compose file is not tested"; done
 	go test -p 1 -count=1 -parallel 4 -timeout 30m $(SHORT) $(TESTFLAGS) ./test/acceptance/$(TOPICS)
+
+# The last release's programs beside today's. Outside `make test-all`, because the
+# release takes a second compilation of the host.
+.PHONY: upgrade-test
+upgrade-test: build bin/_release/bin
+	go test -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./test/acceptance/upgrade -args -release
 
 # Every case of docs/matrix.md, of which the tests run a sample.
 .PHONY: matrix

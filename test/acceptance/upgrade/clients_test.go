@@ -112,7 +112,6 @@ func (c *console) runEveryCommand(t *testing.T) *resident {
 }
 
 func TestTheReleasedCommandLineAndProxyWorkAgainstNewNodes(t *testing.T) {
-	harness.Slow(t)
 	t.Parallel()
 	c := newConsole(t, harness.Server, harness.ReleasedCommandLine)
 	acme := c.runEveryCommand(t)
@@ -127,7 +126,6 @@ func TestTheReleasedCommandLineAndProxyWorkAgainstNewNodes(t *testing.T) {
 }
 
 func TestTheNewCommandLineAndProxyWorkAgainstReleasedNodes(t *testing.T) {
-	harness.Slow(t)
 	t.Parallel()
 	ctx := t.Context()
 	c := newConsole(t, harness.ReleasedServer, harness.CommandLine)

@@ -251,7 +251,6 @@ func (w *releasedWork) startWriters(t *testing.T) (writers []func()) {
 }
 
 func TestTheReleasesWorkFinishesWhenTheOriginIsUpgradedFirst(t *testing.T) {
-	harness.Slow(t)
 	t.Parallel()
 	ctx, w := t.Context(), newReleasedWork(t)
 	root, writers := w.east.Root(), w.startWriters(t)
@@ -292,7 +291,6 @@ func TestTheReleasesWorkFinishesWhenTheOriginIsUpgradedFirst(t *testing.T) {
 }
 
 func TestTheReleasesWorkFinishesWhenTheDestinationIsUpgradedFirst(t *testing.T) {
-	harness.Slow(t)
 	t.Parallel()
 	ctx, w := t.Context(), newReleasedWork(t)
 	root, writers := w.east.Root(), w.startWriters(t)

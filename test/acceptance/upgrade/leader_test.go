@@ -38,7 +38,6 @@ func journalOf(t *testing.T, node *harness.Node, prefix string) (entries []journ
 }
 
 func TestUnderAReleasedLeaderNothingNewIsAcceptedLostOrMisread(t *testing.T) {
-	harness.Slow(t)
 	t.Parallel()
 	ctx := t.Context()
 	fleet := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{releasedCluster("east", 3), releasedCluster("west", 1)}})

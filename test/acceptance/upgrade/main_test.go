@@ -3,6 +3,8 @@ package upgrade_test
 
 import (
 	"context"
+	"flag"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,6 +12,16 @@ import (
 
 	"github.com/droverdb/drover/test/harness"
 )
+
+var withRelease = flag.Bool("release", false, "run these tests, which need the release to be built")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); !*withRelease {
+		fmt.Println("skipped, because they build the release: run make upgrade-test")
+		return
+	}
+	m.Run()
+}
 
 // releasedCluster describes a cluster that starts on the release.
 func releasedCluster(name string, nodes int) harness.ClusterSpec {

@@ -123,7 +123,6 @@ func (c *busyCustomer) work(ctx context.Context, stop <-chan struct{}) {
 
 // The steps are those of docs/upgrade.md, in the order that leaves no request to chance.
 func TestAClusterIsUpgradedByDrainingAndNoRequestFails(t *testing.T) {
-	harness.Slow(t)
 	ctx := t.Context()
 	fleet := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{releasedCluster("east", 3)}, Proxies: 1})
 	east, proxy := fleet.Cluster("east"), fleet.Proxies[0]
@@ -268,7 +267,6 @@ func TestAClusterIsUpgradedByDrainingAndNoRequestFails(t *testing.T) {
 
 // The release's survey does not say which namespace a name means, so the return has to ask.
 func TestAnUpgradedClusterTakesItsNamespacesBackFromAReleasedOne(t *testing.T) {
-	harness.Slow(t)
 	ctx := t.Context()
 	fleet := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{releasedCluster("east", 1), releasedCluster("west", 1)}})
 	east, west := fleet.Cluster("east"), fleet.Cluster("west")

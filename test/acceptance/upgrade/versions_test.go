@@ -247,7 +247,6 @@ func (n *variedNamespace) assertWakes(at *harness.Node) {
 }
 
 func TestANamespaceMovesFromAReleasedClusterAndAnswersTheSame(t *testing.T) {
-	harness.Slow(t)
 	fleet := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{releasedCluster("east", 1), {Name: "west", Nodes: 1}}})
 	origin, destination := fleet.Cluster("east").Nodes[0], fleet.Cluster("west").Nodes[0]
 	n := newVariedNamespace(t, origin, "acme")
@@ -298,7 +297,6 @@ func TestANamespaceMovesFromAReleasedClusterAndAnswersTheSame(t *testing.T) {
 }
 
 func TestMovesBetweenTheNodesOfAMixedCluster(t *testing.T) {
-	harness.Slow(t)
 	cluster := harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{releasedCluster("east", 3)}}).Cluster("east")
 	leader, err := cluster.Leader(t.Context())
 	require.NoError(t, err)
