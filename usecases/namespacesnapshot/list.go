@@ -114,7 +114,9 @@ func merge(listings []listed, entries []snapshot.Entry) []located {
 	for _, l := range listings {
 		for _, s := range l.Journalled {
 			_, known := best[s.UID]
-			if s.Origin != l.from && (known || answered[s.Origin]) {
+			// What is being undone may be whole in its store, and will not stay there.
+			withdrawn := s.Phase == snapshot.Undoing || s.Phase == snapshot.Cancelled
+			if s.Origin != l.from && (known && !withdrawn || answered[s.Origin]) {
 				continue
 			}
 			if s.Origin != l.from && !s.Phase.Ended() {

@@ -15,6 +15,7 @@ func TestOnlyTheNodeThatMakesASnapshotSaysThatItIsUnfinished(t *testing.T) {
 	maker, other := fleet.Place{Cluster: "east", Node: "a"}, fleet.Place{Cluster: "east", Node: "b"}
 	info := snapshot.Info{UID: "u", Store: "vault", Origin: maker}
 	uploading := snapshot.Listing{Journalled: []snapshot.Snapshot{{Info: info, Work: snapshot.Work{Phase: snapshot.Uploading}}}}
+	undoing := snapshot.Listing{Journalled: []snapshot.Snapshot{{Info: info, Work: snapshot.Work{Phase: snapshot.Undoing}}}}
 	whole := []snapshot.Entry{{Info: info}}
 	for name, c := range map[string]struct {
 		listings []listed
@@ -24,6 +25,7 @@ func TestOnlyTheNodeThatMakesASnapshotSaysThatItIsUnfinished(t *testing.T) {
 		"a cancel can still win":      {[]listed{{maker, uploading}, {from: other}}, whole, snapshot.Uploading},
 		"another node is behind":      {[]listed{{from: maker}, {other, uploading}}, whole, snapshot.Completed},
 		"the maker died at the end":   {[]listed{{other, uploading}}, whole, snapshot.Completed},
+		"it died after a cancel":      {[]listed{{other, undoing}}, whole, snapshot.Undoing},
 		"the maker died before":       {[]listed{{other, uploading}}, nil, snapshot.Uploading},
 		"no key here opens the entry": {nil, []snapshot.Entry{{Info: info, Unusable: "no key"}}, snapshot.Failed},
 	} {
