@@ -62,9 +62,15 @@ func (n *node) take(ctx context.Context, _ fleet.Place, t snapshot.Taking) (take
 	defer n.admitting.Unlock()
 	if request.Name != "" {
 		here, err := n.list(ctx, n.Self, request.Name)
-		if same := merge([]listed{{n.Self, here}}, nil); err != nil {
+		if err != nil {
 			return taken, err
-		} else if len(same) > 0 {
+		}
+		// A request that was sent twice may arrive when only the store still knows the first.
+		entries, unreachable := n.askStores(ctx, request.Name, request.Store)
+		if len(unreachable) > 0 {
+			return taken, fault.Unavailable.Errorf("store %s cannot say whether it has a snapshot named %s", request.Store, request.Name)
+		}
+		if same := merge([]listed{{n.Self, here}}, entries); len(same) > 0 {
 			taken.Snapshot = same[0].Snapshot
 			return taken, sameSnapshot(taken.Snapshot, request)
 		}
