@@ -1,7 +1,9 @@
 package namespacesnapshot
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -20,7 +22,7 @@ const (
 func (n *node) expireLocal(ctx context.Context) error {
 	return n.expire(ctx, func() []located {
 		here, _ := n.list(ctx, n.Self, "") // What cannot be listed stays.
-		return merge([]listed{{n.Self, snapshot.Listing{Local: here.Local}}}, nil)
+		return withRecords(merge(nil, here.Local), here.Journalled)
 	})
 }
 
@@ -28,7 +30,45 @@ func (n *node) expireLocal(ctx context.Context) error {
 func (n *node) expireStored(ctx context.Context) error {
 	return n.expire(ctx, func() []located {
 		entries, _ := n.askStores(ctx, "", "")
-		return merge(nil, entries)
+		found := withRecords(merge(nil, entries), n.Snapshots.List())
+		if expired, _ := expiredAt(found, time.Now()); len(expired) == 0 {
+			return found
+		}
+		// After the stores, so that an entry without a record is there to stay.
+		silent := n.otherClusters()
+		for _, r := range askAll(ctx, n.calls.List, leadersOf(silent), askLimit, "") {
+			if found = withRecords(found, r.Value.Journalled); r.Err == nil || errors.Is(r.Err, errors.ErrUnsupported) {
+				silent = slices.DeleteFunc(silent, func(cluster string) bool { return cluster == r.From.Cluster })
+			}
+		}
+		return withoutNewestOf(found, silent)
+	})
+}
+
+// withRecords gives stored snapshots the phase that a journal has for them. One that
+// is whole in its store can still be cancelled, and so cannot take an older one's place.
+func withRecords(found []located, records []snapshot.Snapshot) []located {
+	phases := map[string]snapshot.Phase{}
+	for _, s := range records {
+		phases[s.UID] = s.Phase
+	}
+	for i, s := range found {
+		found[i].Phase = cmp.Or(phases[s.UID], s.Phase)
+	}
+	return found
+}
+
+// withoutNewestOf leaves out each namespace's newest scheduled snapshot in a store,
+// if the cluster that took it cannot be asked whether it has completed.
+func withoutNewestOf(found []located, silent []string) []located {
+	seen := map[[2]string]bool{}
+	return slices.DeleteFunc(found, func(s located) bool {
+		series := [2]string{s.Store, s.Incarnation}
+		if !s.Scheduled || s.Phase != snapshot.Completed || seen[series] {
+			return false
+		}
+		seen[series] = true
+		return slices.Contains(silent, s.Origin.Cluster)
 	})
 }
 
@@ -78,11 +118,12 @@ func (n *node) removeExpired(ctx context.Context, found []located) (due time.Tim
 func expiredAt(found []located, now time.Time) (expired []located, due time.Time) {
 	due = now.Add(expireLatest)
 	scheduled := map[[2]string]bool{}
-	for _, s := range slices.DeleteFunc(found, func(s located) bool { return s.KeepFor == 0 || s.Phase != snapshot.Completed }) {
-		switch series := [2]string{s.Store, s.Incarnation}; {
-		case s.Scheduled && !scheduled[series]:
+	for _, s := range found {
+		switch series, good := [2]string{s.Store, s.Incarnation}, s.Phase == snapshot.Completed; {
+		case s.KeepFor == 0 || !good && s.Phase.Ended():
+		case good && s.Scheduled && !scheduled[series]:
 			scheduled[series] = true
-		case !s.ExpiresAt().After(now):
+		case good && !s.ExpiresAt().After(now):
 			expired = append(expired, s)
 		case s.ExpiresAt().Before(due):
 			due = s.ExpiresAt()

@@ -54,3 +54,29 @@ func TestExpirySparesWhatHasNoTimeAndTheLastGoodScheduledSnapshot(t *testing.T) 
 	assert.Equal(t, []string{"manual", "older"}, uids)
 	assert.Equal(t, now.Add(time.Second), due)
 }
+
+func TestOnlyASnapshotThatIsKnownToHaveCompletedTakesAnOlderOnesPlace(t *testing.T) {
+	now := time.Now()
+	found := func() []located {
+		var entries []snapshot.Entry
+		for age, uid := range []string{"new", "old", "oldest"} {
+			entries = append(entries, snapshot.Entry{Info: snapshot.Info{
+				UID: uid, Origin: fleet.Place{Cluster: "west"}, CreatedAt: now.Add(-time.Duration(age+1) * time.Hour), KeepFor: time.Minute, Scheduled: true,
+			}})
+		}
+		return merge(nil, entries)
+	}
+	expired := func(found []located) (uids []string) {
+		over, _ := expiredAt(found, now)
+		for _, s := range over {
+			uids = append(uids, s.UID)
+		}
+		return uids
+	}
+	for _, phase := range []snapshot.Phase{snapshot.Capturing, snapshot.Uploading, snapshot.Undoing, snapshot.Cancelled} {
+		record := snapshot.Snapshot{Info: snapshot.Info{UID: "new"}, Work: snapshot.Work{Phase: phase}}
+		assert.Equal(t, []string{"oldest"}, expired(withRecords(found(), []snapshot.Snapshot{record})), phase)
+	}
+	assert.Equal(t, []string{"oldest"}, expired(withoutNewestOf(found(), []string{"west"})))
+	assert.Equal(t, []string{"old", "oldest"}, expired(withoutNewestOf(found(), []string{"east"})))
+}
