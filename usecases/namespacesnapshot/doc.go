@@ -32,5 +32,6 @@
 //   - A store lists a snapshot only when it is whole.
 //   - A restore creates, and removes, only a namespace whose name it has claimed.
 //   - Nobody reaches a restored namespace before all its shards are verified and synced.
-//   - A local snapshot goes only on request, or on the record of its namespace's deletion.
+//   - A local snapshot goes only on request, at its expiry, or on the record of its
+//     namespace's deletion or of its clone's end.
 package namespacesnapshot

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/droverdb/drover/entities/event"
@@ -72,7 +73,7 @@ func withoutNewestOf(found []located, silent []string) []located {
 	})
 }
 
-// expire removes those of a list whose time is over.
+// expire removes those of a list whose time is over, and those that are left over.
 func (n *node) expire(ctx context.Context, list func() []located) error {
 	last := time.Now()
 	for due := last.Add(expireSoonest); ; {
@@ -95,22 +96,35 @@ func (n *node) expire(ctx context.Context, list func() []located) error {
 // removeExpired returns when to look again.
 func (n *node) removeExpired(ctx context.Context, found []located) (due time.Time) {
 	expired, due := expiredAt(found, time.Now())
-	if len(expired) == 0 {
+	if len(expired) == 0 && !slices.ContainsFunc(found, mayBeLeftOver) {
 		return due
 	}
 	restores, _ := service{n}.gatherRestores(ctx, "")
-	for _, s := range expired {
+	for _, s := range append(expired, leftOver(found, restores)...) {
 		if checkUnread(s.Info, restores) != nil {
 			continue
 		}
 		entry := n.Logger.WithField("snapshot", s.Name).WithField("namespace", s.Namespace).WithField("store", s.Store)
 		if err := n.discard(ctx, s); err != nil {
-			entry.WithError(err).Warn("an expired snapshot could not be removed, and will be tried again")
+			entry.WithError(err).Warn("a snapshot that has expired or was left over could not be removed, and will be tried again")
 		} else {
-			entry.Info("an expired snapshot was removed")
+			entry.Info("a snapshot that has expired or was left over was removed")
 		}
 	}
 	return due
+}
+
+// mayBeLeftOver accepts what a store still has of a cancelled snapshot, and what is named as a clone's own.
+func mayBeLeftOver(s located) bool {
+	return s.Phase == snapshot.Cancelled || s.Phase == snapshot.Completed && s.Store == snapshot.Local && strings.HasPrefix(s.Name, clonePrefix)
+}
+
+// leftOver returns the snapshots that a cancel or a clone's end could not remove.
+func leftOver(found []located, restores []snapshot.Restore) []located {
+	return slices.DeleteFunc(slices.Clone(found), func(s located) bool {
+		ended := func(r snapshot.Restore) bool { return isClone(r) && r.Source.Name == s.Name && r.Phase.Ended() }
+		return !mayBeLeftOver(s) || s.Phase == snapshot.Completed && !slices.ContainsFunc(restores, ended)
+	})
 }
 
 // expiredAt takes snapshots, newest first. It spares a namespace's last good

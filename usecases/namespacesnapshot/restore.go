@@ -115,7 +115,7 @@ func blocked(blockers migration.Blockers) error {
 	return nil
 }
 
-// dropSource removes a clone's own snapshot. If its node is away, it says what stays.
+// dropSource removes a clone's own snapshot. If that fails, its node finds it: see leftOver.
 func (n *node) dropSource(ctx context.Context, r snapshot.Restore) []migration.Condition {
 	if !isClone(r) {
 		return nil
@@ -132,7 +132,7 @@ func (n *node) dropSource(ctx context.Context, r snapshot.Restore) []migration.C
 	if err == nil {
 		return nil
 	}
-	return []migration.Condition{{Type: migration.Waiting, Message: bounded(fmt.Errorf("remove its snapshot with `drover snapshot delete %s`, which could not be done: %w", r.Source.Name, err))}}
+	return []migration.Condition{{Type: migration.Waiting, Message: bounded(fmt.Errorf("its snapshot %s could not be removed at once, and is left to node %s: %w", r.Source.Name, r.Source.Origin, err))}}
 }
 
 // changeClaim changes a namespace's record. change gets nil unless the name is this restore's.

@@ -22,6 +22,8 @@ const (
 	// deletionWait is how long a restore waits for a deletion of its name, so that one straight after it is not refused.
 	deletionWait = 5 * time.Second
 	nameTaken    = "name_taken"
+	// clonePrefix and a clone's UID name its own snapshot.
+	clonePrefix = "clone-"
 )
 
 // restore journals a request that nothing blocks.
@@ -37,7 +39,7 @@ func (n *node) restore(ctx context.Context, _ fleet.Place, call snapshot.Restori
 	r := snapshot.Restore{UID: uid, Namespace: cmp.Or(request.Namespace, call.Source.Namespace), CreatedAt: time.Now().UTC(), Request: request, Source: call.Source}
 	r.Name, r.Phase = cmp.Or(request.Name, r.Namespace+"-"+uid[:8]), snapshot.Preparing
 	if isClone(r) {
-		r.Source.Name, r.Phase = "clone-"+uid, snapshot.Capturing
+		r.Source.Name, r.Phase = clonePrefix+uid, snapshot.Capturing
 	}
 	if fromBackup(request) {
 		// A backup does not say which customer of that name it is of.
