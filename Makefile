@@ -26,8 +26,8 @@ test test-all: unit acceptance
 
 # The race detector needs a C compiler, and compiles everything that a package
 # imports again. For the host's server that takes minutes, so packages that link
-# it run without. Under it the fault simulator tries a sample of its points, so
-# that runs again, whole.
+# it run without. Under it the fault simulators try a sample of their points,
+# so they run again, whole.
 UNIT = $(shell go list ./... | grep -v -e /test/acceptance/ -e /test/hostsuite)
 HEAVY = $(sort $(shell go list -test -f '{{range .Deps}}{{if eq . "github.com/weaviate/weaviate/adapters/repos/db"}}{{$$.ImportPath}}{{"\n"}}{{end}}{{end}}' $(UNIT) | sed -n 's/\.test$$//p'))
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(UNIT))
@@ -37,7 +37,7 @@ unit:
 	@echo 'unit tests $(if $(HAVE_CC),with the race detector,without the race detector: no C compiler was found)'
 	@$(if $(HAVE_CC),CGO_ENABLED=1 go test -race,go test) $(TESTFLAGS) $(filter-out $(HEAVY),$(TESTED))
 	@$(if $(HEAVY),go test $(TESTFLAGS) $(HEAVY))
-	@$(if $(HAVE_CC),go test $(TESTFLAGS) ./usecases/namespacemigration)
+	@$(if $(HAVE_CC),go test $(TESTFLAGS) ./usecases/namespacemigration ./usecases/namespacesnapshot)
 
 # One package at a time, because each runs whole clusters. Go's test cache cannot
 # see the servers, hence -count=1.

@@ -1,0 +1,5 @@
+//go:build !race
+
+package namespacesnapshot_test
+
+const defaultStride = 1
