@@ -43,7 +43,7 @@ func (s *session) scheduleCommand() *cobra.Command {
 			policy, err = s.client.GetPolicy(ctx, args[0], cluster)
 		}
 		if err != nil {
-			return err
+			return explainRefusal("schedule", err)
 		}
 		return present(s, policy, func(p printer, policy *payload.Policy) { printSchedule(p, args[0], policy) })
 	})
@@ -90,7 +90,7 @@ func (s *session) acceptLossCommand() *cobra.Command {
 			}
 			loss, err := s.client.AcceptLoss(ctx, args[0], payload.LossRequest{Cluster: cluster})
 			if err != nil {
-				return err
+				return explainRefusal("request", err)
 			}
 			return present(s, loss, func(p printer, loss *payload.Loss) {
 				if len(loss.Nodes) == 0 {

@@ -18,7 +18,7 @@ func explainRefusal(what string, err error) error {
 	case refused && len(refusal.Blockers) > 0:
 		return blocked(what, refusal.Blockers)
 	case refused && refusal.Status == http.StatusNotFound && strings.HasPrefix(err.Error(), "path "):
-		return olderNode("which has no snapshots")
+		return olderNode("which lacks this command")
 	}
 	return err
 }

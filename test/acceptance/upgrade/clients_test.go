@@ -103,6 +103,12 @@ func (c *console) runEveryCommand(t *testing.T) *resident {
 	c.expect(t, "list operations --output json", 0, `"name": "emptying"`)
 	c.expect(t, "completion bash", 0, `__start_drover`)
 
+	if c.program != harness.ReleasedCommandLine {
+		for _, line := range []string{"snapshot create acme", "restore s1", "clone acme copy", "schedule acme", "accept-loss acme --yes", "move acme --to east --keep-origin 1h"} {
+			c.expect(t, line, 3, `runs an older Drover`)
+		}
+	}
+
 	c.used["proxy"] = true
 	_, help, _ := strings.Cut(c.expect(t, "help", 0, `Start work:`), "Start work:")
 	for _, command := range regexp.MustCompile(`(?m)^  ([a-z][a-z-]+)  `).FindAllStringSubmatch(help, -1) {
