@@ -20,10 +20,14 @@ const (
 )
 
 // reaperScript removes a run's containers and networks once its input closes,
-// which also happens when this process is killed.
+// which also happens when this process is killed. After many containers have ended
+// at once, the daemon can count an endpoint that no container has, and then keeps
+// that network until it restarts. That is only reported: nothing runs there.
 const reaperScript = `read -r _
-docker ps -aq --filter "label=$1" | xargs -r docker rm -f
-docker network ls -q --filter "label=$1" | xargs -r docker network rm`
+docker ps -aq --filter "label=$1" | xargs -r docker rm -f || exit
+for network in $(docker network ls -q --filter "label=$1"); do
+  docker network rm "$network" || [ "$(docker network inspect --format '{{len .Containers}}' "$network")" = 0 ] || exit
+done`
 
 // dockerDriver runs programs as containers. Each cluster has a network of its
 // own, and one more joins all peer listeners. No port is published.
@@ -55,6 +59,7 @@ func docker(ctx context.Context, args ...string) (string, error) {
 func openDocker(ctx context.Context, dir string) (driver, error) {
 	d := &dockerDriver{run: "drover-" + strings.ToLower(rand.Text()[:8]), dir: dir, networks: map[string]*network{}}
 	d.reaper = exec.CommandContext(context.WithoutCancel(ctx), "sh", "-c", reaperScript, "reaper", d.label())
+	d.reaper.Stderr = os.Stderr
 	d.reaper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var err error
 	if d.lifeline, err = d.reaper.StdinPipe(); err != nil {
