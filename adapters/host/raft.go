@@ -14,6 +14,7 @@ import (
 	"github.com/weaviate/weaviate/cluster/types"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/droverdb/drover/adapters/host/internal/leaderquery"
 	"github.com/droverdb/drover/cluster/leadership"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
@@ -131,7 +132,9 @@ func emptyCommand() *api.ApplyRequest {
 
 // Barrier returns once this node has applied everything that was committed
 // before the call. It costs a Raft write, so it fails without a quorum.
-func (h *Host) Barrier(ctx context.Context) error { return h.applyAnywhere(ctx, emptyCommand()) }
+func (h *Host) Barrier(ctx context.Context) error {
+	return leaderquery.Repeat(ctx, func() error { return h.applyAnywhere(ctx, emptyCommand()) })
+}
 
 // VerifyLeader returns once a quorum has confirmed that this node leads in the
 // context's term. Where every member votes, it costs no Raft write.

@@ -59,6 +59,16 @@ func Interceptor(cluster func() Cluster) grpc.UnaryClientInterceptor {
 	}
 }
 
+// Repeat makes a call to the leader that changes nothing, and makes it again if the
+// host closes the connection under it.
+func Repeat(ctx context.Context, call func() error) error {
+	err := call()
+	for repeats := 0; repeats < maxRepeats && status.Code(err) == codes.Canceled && ctx.Err() == nil; repeats++ {
+		err = call()
+	}
+	return err
+}
+
 // untilAnotherLeads costs a query that is answered promptly no goroutine.
 func untilAnotherLeads(parent context.Context, c Cluster) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(parent)

@@ -2,6 +2,7 @@ package leaderquery
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -86,4 +87,22 @@ func TestNeitherACommandNorAQueryThatItsCallerGaveUpIsRepeated(t *testing.T) {
 	_, err = connect(t, cluster, func(*grpc.ClientConn) { cancel() }).Query(ctx, new(api.QueryRequest))
 	require.Equal(t, codes.Canceled, status.Code(err))
 	require.Zero(t, cluster.asked)
+}
+
+func TestOnlyACallThatLostItsConnectionIsRepeated(t *testing.T) {
+	closing := fmt.Errorf("apply: %w", status.Error(codes.Canceled, "grpc: the client connection is closing"))
+	for _, c := range []struct {
+		err             error
+		failures, calls int
+	}{{closing, 1, 2}, {closing, 9, 1 + maxRepeats}, {status.Error(codes.Unavailable, "no leader"), 9, 1}} {
+		calls := 0
+		err := Repeat(t.Context(), func() error {
+			if calls++; calls <= c.failures {
+				return c.err
+			}
+			return nil
+		})
+		require.Equal(t, c.calls, calls)
+		require.Equal(t, c.calls <= c.failures, err != nil)
+	}
 }
