@@ -47,6 +47,10 @@ const (
 	graphLog   field[hnsw.HNSW, hnsw.CommitLogger] = "commitLog"
 	// Waiting for a vector cache that is filled in the background.
 	graphFilling field[hnsw.HNSW, sync.WaitGroup] = "prefillWg"
+	// Keeping a multi-vector graph from numbering new vectors as deleted ones.
+	graphNextVector    field[hnsw.HNSW, uint64]              = "vecIDcounter"
+	graphTombstones    field[hnsw.HNSW, map[uint64]struct{}] = "tombstones"
+	graphTombstoneLock field[hnsw.HNSW, *sync.RWMutex]       = "tombstoneLock"
 )
 
 // freshAnalyses returns an HFresh index's fourth queue, which an unexported type wraps.
@@ -70,5 +74,6 @@ func checkShardSeams() error {
 		indexWriteLocks.check(), bucketFlushLock.check(), indexBackup.check(), migratorClassLocks.check(), queueIndex.check(),
 		queueDimensions.check(), freshSplits.check(), freshReassigns.check(), freshMerges.check(), checkFreshAnalyses(),
 		centroidGraph.check(), graphEntry.check(), graphLog.check(), graphFilling.check(),
+		graphNextVector.check(), graphTombstones.check(), graphTombstoneLock.check(),
 	)
 }

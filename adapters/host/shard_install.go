@@ -185,6 +185,7 @@ func (s localShard) watchCopy(ctx context.Context, active bool, load loader) (w 
 		return nil, fmt.Errorf("load it: %w", err)
 	}
 	err = s.use(ctx, func(open db.ShardLike) error {
+		skipDeletedVectorIDs(open)
 		w, err = s.watchWrites(ctx, open)
 		return err
 	})
