@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 )
@@ -42,6 +43,8 @@ type Record struct {
 	Incoming *Incoming `json:"incoming,omitempty"`
 	// Restoring is set while a restore makes the namespace here.
 	Restoring *Restoring `json:"restoring,omitempty"`
+	// Deletion is set from a request to delete the namespace until it is gone, or is back.
+	Deletion *deletion.Pending `json:"deletion,omitempty"`
 	// Answers are this cluster's last words to incoming migrations, so that a
 	// late or repeated call gets the same one.
 	Answers []Answer `json:"answers,omitempty"`
@@ -55,8 +58,9 @@ type Record struct {
 type Tenure struct {
 	Incarnation string `json:"incarnation" journal:"id"`
 	Epoch       uint64 `json:"epoch"`
-	// Schedule is the namespace's own.
+	// Schedule and Policy are the namespace's own.
 	Schedule fleet.Schedule `json:"schedule,omitzero"`
+	Policy   fleet.Policy   `json:"policy,omitzero"`
 	// Unconfirmed is the migration that brought it, until the origin has
 	// promised never to reopen.
 	Unconfirmed *migration.Migration `json:"unconfirmed,omitempty"`
@@ -112,12 +116,23 @@ func (in *Incoming) Disarm() {
 // Moving reports whether a migration from or to this cluster, or a restore to it, is under way.
 func (r Record) Moving() bool { return r.Migration.Active() || r.Incoming != nil || r.Restoring != nil }
 
-// Unfinished reports whether anything may be left to do: a migration or a restore is
-// under way, or a migration ended without a side or a node that took part. Any other
-// record is only looked up.
+// Closed reports whether the namespace was deleted with a grace period. Nobody reaches it then.
+func (r Record) Closed() bool { return r.Deletion != nil && !r.Deletion.DueAt.IsZero() }
+
+// Policy returns that of the namespace which this cluster serves.
+func (r Record) Policy() fleet.Policy {
+	if r.Tenure == nil {
+		return fleet.Policy{}
+	}
+	return r.Tenure.Policy
+}
+
+// Unfinished reports whether anything may be left to do: a migration, a restore or a
+// deletion is under way, or a migration ended without a side or a node that took part.
+// Any other record is only looked up.
 func (r Record) Unfinished() bool {
 	m := r.Migration
-	return r.Moving() || r.Arriving() != nil || len(r.Unannounced) > 0 || m != nil && (m.Settled != "" || len(m.DownNodes) > 0)
+	return r.Moving() || r.Deletion != nil || r.Arriving() != nil || len(r.Unannounced) > 0 || m != nil && (m.Settled != "" || len(m.DownNodes) > 0)
 }
 
 // Arriving returns the migration to this cluster that its origin has not yet
@@ -134,7 +149,8 @@ func (r Record) Arriving() *migration.Migration {
 
 // Empty reports whether the record says nothing.
 func (r Record) Empty() bool {
-	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && r.Restoring == nil && len(r.Pointers) == 0 && len(r.Answers) == 0 && len(r.Unannounced) == 0
+	return r.Tenure == nil && r.Migration == nil && r.Incoming == nil && r.Restoring == nil && r.Deletion == nil &&
+		len(r.Pointers) == 0 && len(r.Answers) == 0 && len(r.Unannounced) == 0
 }
 
 // Pointer returns where an incarnation went from here.
@@ -157,7 +173,7 @@ func (r Record) Answer(uid string) (Answer, bool) {
 
 // HandOver gives up the tenure, and points to the new owner.
 func (r *Record) HandOver(to Claim) {
-	r.Tenure, r.Reused = nil, false
+	r.Tenure, r.Deletion, r.Reused = nil, nil, false
 	r.Pointers = appendBounded(r.pointersWithout(to.Incarnation), to)
 }
 
@@ -166,12 +182,12 @@ func (r *Record) Vacate() {
 	if r.Role() == RoleServing {
 		r.Reused = len(r.Pointers) > 0
 	}
-	r.Tenure = nil
+	r.Tenure, r.Deletion = nil, nil
 }
 
 // Own takes up a tenure, in place of any pointer for its incarnation.
 func (r *Record) Own(tenure Tenure) {
-	r.Tenure = &tenure
+	r.Tenure, r.Deletion = &tenure, nil
 	r.Pointers = r.pointersWithout(tenure.Incarnation)
 }
 

@@ -24,6 +24,12 @@ type Record struct {
 	ID       uint64   `json:"id" journal:"id"`
 	Reason   Reason   `json:"reason"`
 	Contents Contents `json:"had,omitzero"`
+	Request  Request  `json:"request,omitzero"`
+	Size     Size     `json:"size,omitzero"`
+	// Incarnation and Epoch tell the namespace from others of its name. One that has
+	// never had a snapshot, a policy or a move between clusters has neither.
+	Incarnation string `json:"incarnation,omitempty"`
+	Epoch       uint64 `json:"epoch,omitempty"`
 	// Nodes says how many of its page's nodes must sweep.
 	Nodes int `json:"nodes"`
 	// Started and Finished are Unix milliseconds. Finished is 0 until the

@@ -9,6 +9,8 @@ type Step string
 
 // The steps.
 const (
+	// Grace removes nothing: the namespace is closed, and the deletion can be undone.
+	Grace Step = "grace"
 	// Users deletes the namespace's DB users, so that its keys stop working.
 	Users Step = "users"
 	// Aliases go before the collections that they point at.
@@ -71,9 +73,15 @@ func (c Contents) Step() Step {
 
 // Status is what one cluster knows of the latest deletion of one name.
 type Status struct {
-	Namespace string `json:"namespace"`
-	Step      Step   `json:"step"`
-	Reason    Reason `json:"reason"`
+	Namespace string  `json:"namespace"`
+	Step      Step    `json:"step"`
+	Reason    Reason  `json:"reason"`
+	Request   Request `json:"request,omitzero"`
+	// Size is known once the removal has begun.
+	Size Size `json:"size,omitzero"`
+	// Incarnation and Epoch are as in Record.
+	Incarnation string `json:"incarnation,omitempty"`
+	Epoch       uint64 `json:"epoch,omitempty"`
 	// Remaining is zero from the step Entry on.
 	Remaining Contents `json:"remaining"`
 	// Setback is set while a failed step waits for its next try.
@@ -130,4 +138,5 @@ type Preview struct {
 	Collections []string `json:"collections"`
 	// Backups would still hold the namespace afterwards.
 	Backups Backups `json:"backups"`
+	Terms   Terms   `json:"terms,omitzero"`
 }

@@ -89,8 +89,9 @@ type Migration struct {
 	// KeepOrigin is how long the origin's copy is to stay, and KeptSnapshot its name once it is a snapshot.
 	KeepOrigin   time.Duration `json:"keep_origin,omitempty"`
 	KeptSnapshot string        `json:"kept_snapshot,omitempty"`
-	// Schedule is the namespace's own, on its way to another cluster.
+	// Schedule and Policy are the namespace's own, on their way to another cluster.
 	Schedule fleet.Schedule `json:"schedule,omitzero"`
+	Policy   fleet.Policy   `json:"policy,omitzero"`
 	// DownNodes are origin nodes that an operator has declared down.
 	DownNodes []string `json:"down_nodes,omitempty"`
 	// Settled is the side that an operator chose when the other was lost.

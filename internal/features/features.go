@@ -25,6 +25,8 @@ const (
 	SparseFiles          Feature = "sparse_files"
 	DrainReturn          Feature = "drain_return"
 	Snapshots            Feature = "snapshots"
+	Policies             Feature = "policies"
+	DeletionGrace        Feature = "deletion_grace"
 )
 
 var descriptions = map[Feature]string{
@@ -33,6 +35,8 @@ var descriptions = map[Feature]string{
 	SparseFiles:          "leaving the padding of index files out of a move",
 	DrainReturn:          "moving namespaces back after a drain",
 	Snapshots:            "taking and restoring snapshots",
+	Policies:             "a policy with protection or allowed clusters",
+	DeletionGrace:        "deleting with a grace period or with erasure",
 }
 
 // All returns the features of this version, sorted.
