@@ -61,6 +61,8 @@ type Tenure struct {
 	// Schedule and Policy are the namespace's own.
 	Schedule fleet.Schedule `json:"schedule,omitzero"`
 	Policy   fleet.Policy   `json:"policy,omitzero"`
+	// History is for its receipt, and for those of the namespaces that it was copied from.
+	History fleet.History `json:"history,omitzero"`
 	// Unconfirmed is the migration that brought it, until the origin has
 	// promised never to reopen.
 	Unconfirmed *migration.Migration `json:"unconfirmed,omitempty"`

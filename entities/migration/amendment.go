@@ -41,6 +41,8 @@ type Amendment struct {
 	MaxBytesPerSecond int64  `json:"max_bytes_per_second,omitempty"`
 	Node              string `json:"node,omitempty"`
 	Keep              Side   `json:"keep,omitempty"`
+	// By is the user who asks.
+	By string `json:"by,omitempty"`
 }
 
 // Check reports what in the amendment can never be right.
@@ -64,6 +66,9 @@ func (a Amendment) Check() error {
 // Amend applies an operator's action. Each is safe to send again.
 func (m *Migration) Amend(a Amendment, now time.Time) error {
 	if a.Action == Cancel {
+		if m.Copying() {
+			m.CancelledBy = a.By
+		}
 		return m.TakeBack(Cancelled, "cancelled by an operator", now)
 	}
 	if a.Action == Release && m.Phase.Committed() {
@@ -85,7 +90,12 @@ func (m *Migration) Amend(a Amendment, now time.Time) error {
 			m.DownNodes = append(slices.Clone(m.DownNodes), a.Node)
 		}
 	case Settle:
-		return m.settle(a.Keep, now)
+		before := m.Settled
+		err := m.settle(a.Keep, now)
+		if m.Settled != before {
+			m.SettledBy = a.By
+		}
+		return err
 	case Cancel:
 	}
 	return nil

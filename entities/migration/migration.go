@@ -20,6 +20,8 @@ const KeepNothing time.Duration = -1
 
 // Request is what an operator asks for.
 type Request struct {
+	// By is the user who asks. The same request from another is still the same.
+	By string `json:"by,omitempty"`
 	// Name makes the request repeatable. Empty means a generated name.
 	Name              string      `json:"name,omitempty"`
 	Namespace         string      `json:"namespace"`
@@ -92,6 +94,11 @@ type Migration struct {
 	// Schedule and Policy are the namespace's own, on their way to another cluster.
 	Schedule fleet.Schedule `json:"schedule,omitzero"`
 	Policy   fleet.Policy   `json:"policy,omitzero"`
+	// History is the one that the namespace will have there.
+	History fleet.History `json:"history,omitzero"`
+	// CancelledBy and SettledBy are the users whose cancel or settle took effect.
+	CancelledBy string `json:"cancelled_by,omitempty"`
+	SettledBy   string `json:"settled_by,omitempty"`
 	// DownNodes are origin nodes that an operator has declared down.
 	DownNodes []string `json:"down_nodes,omitempty"`
 	// Settled is the side that an operator chose when the other was lost.

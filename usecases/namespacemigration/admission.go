@@ -138,7 +138,7 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 }
 
 func sameRequest(m *migration.Migration, request migration.Request) error {
-	if m.Request != request {
+	if request.By = m.Request.By; m.Request != request {
 		return fault.Conflict.Errorf("the name %s belongs to another migration, of %s to %s: choose another name, or send the same request again", m.Name, m.Namespace, m.Destination)
 	}
 	return nil

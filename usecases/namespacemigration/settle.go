@@ -36,7 +36,7 @@ func (d *Destination) Settle(ctx context.Context, _ fleet.Place, a Amendment) (m
 		verdict = d.judge(ctx, r, there)
 	}
 
-	m.Settled = a.Keep
+	m.Settled, m.SettledBy = a.Keep, a.By
 	outcome, keepOrigin := migration.Completed, a.Keep == migration.OriginSide
 	switch {
 	case verdict == undecided:
