@@ -25,6 +25,7 @@ parameters:
   namespace: {name: namespace, in: path, required: true, type: string}
   onlyNamespace: {name: namespace, in: query, type: string, description: Keep only this namespace.}
   inCluster: {name: cluster, in: query, type: string, description: "Which cluster is meant, where several have a namespace of this name."}
+  receiptId: {name: id, in: query, type: string, description: "Which receipt is meant, where several namespaces have had this name."}
 
 responses:
   refusal: {description: Why the request was not carried out., schema: {$ref: "#/definitions/Refusal"}}
@@ -98,6 +99,14 @@ paths:
         - {name: body, in: body, required: true, schema: {$ref: "#/definitions/SettleRequest"}}
       responses:
         202: {description: The migration., schema: {$ref: "#/definitions/Migration"}}
+        default: {$ref: "#/responses/refusal"}
+  /migration-lists/{name}:
+    get:
+      operationId: getMigrationList
+      summary: List the migrations that are named after a list and their namespace, newest first.
+      parameters: [{$ref: "#/parameters/name"}, {$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}]
+      responses:
+        200: {description: One page., schema: {$ref: "#/definitions/MigrationPage"}}
         default: {$ref: "#/responses/refusal"}
 
   /snapshots:
@@ -214,6 +223,34 @@ paths:
       responses:
         200: {description: What would go., schema: {$ref: "#/definitions/DeletionPreview"}}
         default: {$ref: "#/responses/refusal"}
+  /deletions/{namespace}/undo:
+    post:
+      operationId: undoDeletion
+      summary: Take a deletion back during its grace period.
+      parameters: [{$ref: "#/parameters/namespace"}, {name: body, in: body, schema: {$ref: "#/definitions/UndeleteRequest"}}]
+      responses:
+        200: {description: The namespace is as it was., schema: {$ref: "#/definitions/Undeleted"}}
+        default: {$ref: "#/responses/refusal"}
+  /deletions/{namespace}/erase:
+    post:
+      operationId: eraseDeleted
+      summary: Erase what is left of a namespace that was deleted earlier. It never deletes a namespace.
+      parameters: [{$ref: "#/parameters/namespace"}, {$ref: "#/parameters/receiptId"}]
+      responses:
+        202: {description: The erasure is recorded., schema: {$ref: "#/definitions/ReceiptRef"}}
+        default: {$ref: "#/responses/refusal"}
+  /receipts/{namespace}:
+    get:
+      operationId: getReceipt
+      summary: Show the receipt of a namespace's deletion and moves, also from a store.
+      parameters:
+        - {$ref: "#/parameters/namespace"}
+        - {$ref: "#/parameters/inCluster"}
+        - {$ref: "#/parameters/receiptId"}
+        - {name: view, in: query, type: string, description: "customer, which is the default and names no other namespace, or operator."}
+      responses:
+        200: {description: The receipt., schema: {$ref: "#/definitions/ReceiptAnswer"}}
+        default: {$ref: "#/responses/refusal"}
 
   /drains:
     post:
@@ -294,6 +331,14 @@ paths:
       responses:
         200: {description: One page., schema: {$ref: "#/definitions/NamespacePage"}}
         default: {$ref: "#/responses/refusal"}
+  /namespaces/{name}:
+    get:
+      operationId: describeNamespace
+      summary: Show one namespace with its size, use, policy, snapshots and history.
+      parameters: [{$ref: "#/parameters/name"}, {$ref: "#/parameters/inCluster"}]
+      responses:
+        200: {description: The namespace., schema: {$ref: "#/definitions/NamespaceDescription"}}
+        default: {$ref: "#/responses/refusal"}
   /namespaces/{name}/policy:
     get:
       operationId: getPolicy
@@ -324,6 +369,25 @@ paths:
       parameters: [{$ref: "#/parameters/limit"}, {$ref: "#/parameters/cursor"}]
       responses:
         200: {description: One page., schema: {$ref: "#/definitions/ClusterPage"}}
+        default: {$ref: "#/responses/refusal"}
+  /clusters/{name}/retirement:
+    get:
+      operationId: checkRetirement
+      summary: Say whether anything still uses a cluster.
+      parameters:
+        - {$ref: "#/parameters/name"}
+        - {name: quiet_for, in: query, type: string, description: "How long no client must have used it as an old address. The default is 24h."}
+      responses:
+        200: {description: The verdict and its reasons., schema: {$ref: "#/definitions/Retirement"}}
+        default: {$ref: "#/responses/refusal"}
+  /nodes/remove:
+    post:
+      operationId: removeNode
+      summary: Remove a drained node from its cluster.
+      parameters:
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/NodeRemovalRequest"}}
+      responses:
+        200: {description: "What was done, or in a dry run would be.", schema: {$ref: "#/definitions/NodeRemoval"}}
         default: {$ref: "#/responses/refusal"}
   /diagnosis:
     get:
@@ -373,6 +437,7 @@ definitions:
       hold: {type: boolean, description: Stop at Ready until a cutover is asked for.}
       keep_origin: {type: string, x-omitzero: true, description: "How long the origin's copy stays as a local snapshot, such as 24h. The default is DROVER_KEEP_ORIGIN."}
       max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
+      cutover_at: {type: string, x-omitzero: true, description: "Copy now, and cut over at this time, such as 2027-01-16T02:00:00Z, or as soon after it as the copy is ready."}
   RateRequest:
     type: object
     required: [max_bytes_per_second]
@@ -413,6 +478,10 @@ definitions:
       created_at: {type: string, format: date-time}
       ended_at: {type: string, format: date-time, x-nullable: true}
       location: {$ref: "#/definitions/Location"}
+      cutover_at: {type: string, format: date-time, x-nullable: true, description: The time that the request set. Null if it set none.}
+      requested_by: {type: string, description: Who asked for the move. Empty if that was not recorded.}
+      cancelled_by: {type: string}
+      settled_by: {type: string}
   Location:
     description: Where a namespace is at the time of the answer. Null while the work on it runs.
     type: object
@@ -546,6 +615,7 @@ definitions:
       dry_run: {type: boolean}
       max_bytes_per_second: {type: integer, description: "0 for no limit, or 1024 or more."}
       lost_clusters: {type: array, items: {type: string}, description: "Clusters that are gone for good, and so need not say that they lack the namespace."}
+      allowed_clusters: {type: array, items: {type: string}, description: "Replaces the snapshot's list, if its namespace is gone."}
   RestoreSource:
     description: A snapshot, a namespace to clone, or one of Weaviate's own backups.
     type: object
@@ -592,7 +662,7 @@ definitions:
     properties:
       namespace: {type: string}
       cluster: {type: string}
-      step: {type: string, description: "users, aliases, collections, roles, entry, sweep or done."}
+      step: {type: string, description: "grace, users, aliases, collections, roles, entry, sweep, erase or done."}
       reason: {type: string, description: "deleted, moved, move_undone or restore_undone."}
       remaining: {$ref: "#/definitions/Contents"}
       last_error: {type: string}
@@ -601,6 +671,8 @@ definitions:
       nodes_owing_sweep: {type: array, items: {type: string}}
       receipt: {$ref: "#/definitions/DeletionReceipt"}
       location: {$ref: "#/definitions/Location"}
+      due_at: {type: string, format: date-time, x-nullable: true, description: When the grace period ends. Null without one.}
+      fleet_receipt: {$ref: "#/definitions/FleetReceipt"}
   Contents:
     type: object
     x-nullable: false
@@ -635,6 +707,7 @@ definitions:
       backend: {type: string}
       id: {type: string}
       started_at: {type: string, format: date-time}
+      cluster: {type: string, description: The cluster whose backend lists it.}
   DeletionPreview:
     type: object
     properties:
@@ -644,12 +717,118 @@ definitions:
       contents: {$ref: "#/definitions/Contents"}
       collections: {type: array, items: {type: string}}
       backups: {$ref: "#/definitions/Backups"}
+      objects: {type: integer, x-nullable: true, description: Null if they could not be counted.}
+      objects_exact: {type: boolean}
+      bytes: {type: integer, x-nullable: true, description: Null if they could not be measured.}
+      requests_per_second: {type: number, x-nullable: true}
+      last_used_at: {type: string, format: date-time, x-nullable: true}
+      use_counted_since: {type: string, format: date-time, x-nullable: true}
+      migration: {type: string, description: The name of its running migration.}
+      snapshots: {type: array, items: {$ref: "#/definitions/SnapshotCount"}}
+      protected: {type: boolean}
+      grace: {type: string, description: "How long a DELETE without parameters could be undone, such as 72h. Empty if it could not."}
+      due_at: {type: string, format: date-time, x-nullable: true, description: Set while the namespace is in a grace period.}
+      accepts: {type: array, items: {type: string}, description: "Those of the parameters grace and erase that every node of its cluster honours."}
+      unknown: {type: array, items: {type: string}, description: "What could not be found out, and why."}
+  SnapshotCount:
+    description: A namespace's snapshots in one store.
+    type: object
+    x-nullable: false
+    properties:
+      store: {type: string}
+      snapshots: {type: integer}
+      newest_at: {type: string, format: date-time}
   DeletionPage:
     type: object
     properties:
       deletions: {type: array, items: {$ref: "#/definitions/Deletion"}}
       next_cursor: {type: string, description: Empty on the last page.}
       unreachable_clusters: {type: array, items: {type: string}}
+  UndeleteRequest:
+    type: object
+    properties:
+      cluster: {type: string, description: "Which cluster's namespace is meant, where several have one of this name."}
+  Undeleted:
+    type: object
+    properties:
+      namespace: {type: string}
+      cluster: {type: string}
+      state: {type: string, description: "active, or suspended if it was so before."}
+  ReceiptAnswer:
+    type: object
+    properties:
+      receipt: {$ref: "#/definitions/FleetReceipt"}
+      others: {type: array, description: The receipts of other namespaces that have had this name. Not for the customer., items: {$ref: "#/definitions/ReceiptRef"}}
+  ReceiptRef:
+    type: object
+    x-nullable: false
+    properties:
+      namespace: {type: string}
+      id: {type: string}
+      cluster: {type: string}
+      deleted_at: {type: string, format: date-time, x-nullable: true}
+  FleetReceipt:
+    description: What has become of one namespace's data, in every cluster and store. Null in a list, and until the namespace is gone.
+    type: object
+    properties:
+      namespace: {type: string}
+      id: {type: string, description: Tells it from other namespaces that have had this name.}
+      cluster: {type: string, description: The cluster that deleted it. Empty if no deletion is on record.}
+      clusters: {type: array, description: Every cluster that it is known to have lived on., items: {type: string}}
+      requested_by: {type: string}
+      started_at: {type: string, format: date-time, x-nullable: true}
+      finished_at: {type: string, format: date-time, x-nullable: true}
+      removed: {$ref: "#/definitions/Contents"}
+      objects: {type: integer, x-nullable: true, description: Null if they were not counted.}
+      objects_exact: {type: boolean, description: False if there were more than could be counted.}
+      bytes: {type: integer, x-nullable: true}
+      erasure: {$ref: "#/definitions/Erasure"}
+      cleared: {type: array, description: The places that were checked and hold nothing of it., items: {$ref: "#/definitions/ReceiptItem"}}
+      remaining: {type: array, description: What still holds its data., items: {$ref: "#/definitions/ReceiptItem"}}
+      unchecked: {type: array, description: What could not be checked., items: {$ref: "#/definitions/ReceiptItem"}}
+      moves: {type: array, items: {$ref: "#/definitions/ReceiptMove"}}
+      checked_at: {type: string, format: date-time}
+      from_store: {type: boolean, description: "True if no cluster has the record any more, so that this is the receipt as a store has kept it."}
+      kept_in: {type: array, description: The stores that keep it., items: {type: string}}
+      kept_until: {type: string, format: date-time, x-nullable: true}
+  Erasure:
+    description: Null unless an erasure was asked for.
+    type: object
+    properties:
+      requested_by: {type: string}
+      requested_at: {type: string, format: date-time}
+      ended_at: {type: string, format: date-time, x-nullable: true}
+      confirmed: {type: boolean, description: True once every node and store has confirmed.}
+      left: {type: array, description: "What it waits for or, once it has ended, what never confirmed.", items: {$ref: "#/definitions/ReceiptItem"}}
+  ReceiptItem:
+    type: object
+    x-nullable: false
+    properties:
+      kind: {type: string, description: "cluster, disk, kept_copy, snapshot, store, backup, offloaded, clone, work or history."}
+      cluster: {type: string}
+      node: {type: string}
+      store: {type: string, description: "A store, or a backup's backend."}
+      name: {type: string, description: "Of a snapshot, a backup or a clone. The customer's view has only a backup's, and none that holds another namespace's name."}
+      created_at: {type: string, format: date-time, x-nullable: true}
+      expires_at: {type: string, format: date-time, x-nullable: true}
+      note: {type: string}
+      detail: {type: string, description: "The error or the path behind the note. Empty in the customer's view."}
+  ReceiptMove:
+    type: object
+    x-nullable: false
+    properties:
+      name: {type: string, description: Empty in the customer's view.}
+      uid: {type: string}
+      origin: {$ref: "#/definitions/Place"}
+      destination: {$ref: "#/definitions/Place"}
+      phase: {type: string}
+      requested_by: {type: string}
+      cancelled_by: {type: string}
+      settled_by: {type: string}
+      created_at: {type: string, format: date-time}
+      ended_at: {type: string, format: date-time}
+      bytes: {type: integer}
+      receipt: {$ref: "#/definitions/Receipt"}
 
   DrainRequest:
     type: object
@@ -661,6 +840,7 @@ definitions:
       dry_run: {type: boolean}
       concurrency: {type: integer, description: "Moves at once, 1 to 16. 0 means 2."}
       max_bytes_per_second: {type: integer, description: The limit of each move.}
+      exclude: {type: array, items: {type: string}, x-pointer: true, x-omitzero: true, description: Up to 100 namespaces that stay where they are.}
   ReturnRequest:
     type: object
     properties:
@@ -701,8 +881,10 @@ definitions:
       created_at: {type: string, format: date-time}
       ended_at: {type: string, format: date-time, x-nullable: true}
       subject_now: {$ref: "#/definitions/SubjectState"}
-      left_behind: {type: array, items: {$ref: "#/definitions/Stuck"}, description: The first 25 namespaces that a return does not move back.}
+      left_behind: {type: array, items: {$ref: "#/definitions/Stuck"}, description: The first 25 namespaces that stay and do not fail it.}
       left_behind_total: {type: integer}
+      exclude: {type: array, items: {type: string}}
+      local_snapshots: {$ref: "#/definitions/LocalSnapshots"}
   SubjectState:
     description: A drained node or cluster at the time of the answer. Null unless a drain has ended and its cluster answers.
     type: object
@@ -731,7 +913,15 @@ definitions:
       moves: {type: array, items: {$ref: "#/definitions/Move"}}
       stuck: {type: array, items: {$ref: "#/definitions/Stuck"}}
       nodes: {type: array, items: {$ref: "#/definitions/NodeLoad"}}
-      left_behind: {type: array, items: {$ref: "#/definitions/Stuck"}, description: The namespaces that a return would not move back.}
+      left_behind: {type: array, items: {$ref: "#/definitions/Stuck"}, description: The namespaces that would stay and not fail it.}
+      local_snapshots: {$ref: "#/definitions/LocalSnapshots"}
+  LocalSnapshots:
+    description: The local snapshots on a drained node or cluster, which no move takes along. Only a drain's plan, and an ended drain that is asked for by name, have it.
+    type: object
+    properties:
+      names: {type: array, items: {type: string}, description: The newest 25.}
+      total: {type: integer}
+      incomplete: {type: boolean, description: A node that may have more did not answer.}
   NodeLoad:
     type: object
     x-nullable: false
@@ -759,20 +949,58 @@ definitions:
       shards: {type: integer}
       bytes: {type: integer}
       nodes: {type: array, items: {$ref: "#/definitions/Holding"}}
+      requests_per_second: {type: number, x-nullable: true, description: The mean of the last minute. Null if no node has told.}
+      last_used_at: {type: string, format: date-time, x-nullable: true, description: Null if no request is on record.}
+      use_counted_since: {type: string, format: date-time, x-nullable: true, description: Every request since then has been counted. Null if a node has not told.}
+      due_at: {type: string, format: date-time, x-nullable: true, description: Set while the namespace is in a grace period.}
+  NamespaceDescription:
+    description: The list's entry for a namespace, and what else is known of it.
+    type: object
+    properties:
+      name: {type: string}
+      cluster: {type: string}
+      home_node: {type: string}
+      state: {type: string}
+      migration: {type: string, description: The name of its running migration.}
+      shards: {type: integer}
+      bytes: {type: integer}
+      nodes: {type: array, items: {$ref: "#/definitions/Holding"}}
+      objects: {type: integer, x-nullable: true, description: Null if they could not be counted.}
+      objects_exact: {type: boolean}
+      requests_per_second: {type: number, x-nullable: true}
+      last_used_at: {type: string, format: date-time, x-nullable: true}
+      use_counted_since: {type: string, format: date-time, x-nullable: true}
+      policy: {$ref: "#/definitions/Policy"}
+      due_at: {type: string, format: date-time, x-nullable: true, description: Set while the namespace is in a grace period.}
+      latest_migration: {$ref: "#/definitions/Migration", x-pointer: true}
+      latest_snapshot: {$ref: "#/definitions/Snapshot", x-pointer: true}
+      snapshots: {type: array, items: {$ref: "#/definitions/SnapshotCount"}}
+      history: {type: array, items: {$ref: "#/definitions/Event"}, description: "Its latest moves and restores, newest first."}
+      unknown: {type: array, items: {type: string}, description: "What could not be found out, and why."}
+  Event:
+    description: One move or restore of a namespace.
+    type: object
+    x-nullable: false
+    properties:
+      kind: {type: string, description: Either move or restore.}
+      name: {type: string}
+      phase: {type: string}
+      destination: {$ref: "#/definitions/Place"}
+      created_at: {type: string, format: date-time}
   PolicyRequest:
     description: Null for snapshots removes the namespace's own schedule.
     type: object
     properties:
       cluster: {type: string, description: "Which cluster's namespace is meant, where several have one of this name."}
-      protected: {type: boolean, description: Only false is accepted.}
-      allowed_clusters: {type: array, items: {type: string}, description: Only an empty list is accepted.}
+      protected: {type: boolean, x-nullable: true, description: A protected namespace cannot be deleted.}
+      allowed_clusters: {type: array, items: {type: string}, description: "The only clusters that it may be moved, cloned or restored to. An empty list allows all."}
       snapshots: {$ref: "#/definitions/Schedule"}
   Policy:
     description: Without a schedule of its own in snapshots, a namespace follows its cluster's default_snapshots.
     type: object
     properties:
-      protected: {type: boolean, description: Always false.}
-      allowed_clusters: {type: array, items: {type: string}, description: "Always empty, which allows all."}
+      protected: {type: boolean, description: A protected namespace cannot be deleted.}
+      allowed_clusters: {type: array, items: {type: string}, description: An empty list allows all.}
       snapshots: {$ref: "#/definitions/Schedule"}
       default_snapshots: {$ref: "#/definitions/Schedule"}
   Schedule:
@@ -806,6 +1034,8 @@ definitions:
       operations: {type: array, items: {$ref: "#/definitions/Operation"}}
       deletions: {type: array, items: {$ref: "#/definitions/Deletion"}}
       unreachable_clusters: {type: array, items: {type: string}}
+      snapshots: {type: array, description: Those that are being taken., items: {$ref: "#/definitions/Snapshot"}}
+      restores: {type: array, items: {$ref: "#/definitions/Restore"}}
   NamespacePage:
     type: object
     properties:
@@ -845,6 +1075,41 @@ definitions:
       clusters: {type: array, items: {$ref: "#/definitions/Cluster"}}
       next_cursor: {type: string, description: Empty on the last page.}
       unreachable_clusters: {type: array, items: {type: string}}
+  Retirement:
+    type: object
+    properties:
+      cluster: {type: string}
+      state: {type: string, description: "unused, in_use or unknown."}
+      quiet_for: {type: string}
+      counted_since: {type: string, format: date-time, x-nullable: true, description: Every use as an old address since then has been counted. Null if a node has not told.}
+      old_addresses: {type: array, items: {$ref: "#/definitions/OldAddress"}, description: "The namespaces whose clients came within quiet_for, the latest first."}
+      reasons: {type: array, items: {type: string}, description: Why it is in use.}
+      unknown: {type: array, items: {type: string}, description: "What could not be found out, and why."}
+      proxies: {type: array, items: {type: string}, description: The proxies that still list it.}
+      warnings: {type: array, items: {type: string}, description: What to change besides before it is stopped.}
+  OldAddress:
+    type: object
+    x-nullable: false
+    properties:
+      namespace: {type: string}
+      last_used_at: {type: string, format: date-time}
+      requests_per_second: {type: number}
+  NodeRemovalRequest:
+    type: object
+    properties:
+      node: {type: string}
+      cluster: {type: string, description: Needed if several clusters have a node of that name.}
+      down: {type: boolean, description: "The node is stopped for good, and what only its disk has is given up."}
+      dry_run: {type: boolean}
+  NodeRemoval:
+    type: object
+    properties:
+      cluster: {type: string}
+      node: {type: string}
+      removed: {type: boolean, description: The node is no longer a member.}
+      members: {type: array, items: {type: string}, description: The nodes that stay.}
+      blockers: {type: array, items: {$ref: "#/definitions/Blocker"}}
+      warnings: {type: array, items: {type: string}}
   Diagnosis:
     type: object
     properties:

@@ -76,6 +76,18 @@ func (c *Client) ChangePolicy(ctx context.Context, name string, body payload.Pol
 	return got200, err
 }
 
+// CheckRetirement calls GET /v1/drover/clusters/{name}/retirement.
+// Say whether anything still uses a cluster.
+func (c *Client) CheckRetirement(ctx context.Context, name string, quietFor string) (got200 *payload.Retirement, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/clusters/{name}/retirement",
+		inPath:  map[string]string{"name": name},
+		inQuery: map[string]string{"quiet_for": quietFor},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
 // CreateDrain calls POST /v1/drover/drains.
 // Move every namespace off a node or a cluster, and keep new ones off it.
 func (c *Client) CreateDrain(ctx context.Context, body payload.DrainRequest) (got200 *payload.OperationPlan, got202 *payload.Operation, err error) {
@@ -165,6 +177,18 @@ func (c *Client) DeleteSnapshot(ctx context.Context, name string) (got202 *paylo
 	return got202, err
 }
 
+// DescribeNamespace calls GET /v1/drover/namespaces/{name}.
+// Show one namespace with its size, use, policy, snapshots and history.
+func (c *Client) DescribeNamespace(ctx context.Context, name string, cluster string) (got200 *payload.NamespaceDescription, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/namespaces/{name}",
+		inPath:  map[string]string{"name": name},
+		inQuery: map[string]string{"cluster": cluster},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
 // Diagnose calls GET /v1/drover/diagnosis.
 // Check the fleet's links, peer lists, secrets, versions, names and running work.
 func (c *Client) Diagnose(ctx context.Context) (got200 *payload.Diagnosis, err error) {
@@ -173,6 +197,18 @@ func (c *Client) Diagnose(ctx context.Context) (got200 *payload.Diagnosis, err e
 		answers: answers{200: &got200},
 	})
 	return got200, err
+}
+
+// EraseDeleted calls POST /v1/drover/deletions/{namespace}/erase.
+// Erase what is left of a namespace that was deleted earlier. It never deletes a namespace.
+func (c *Client) EraseDeleted(ctx context.Context, namespace string, id string) (got202 *payload.ReceiptRef, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/deletions/{namespace}/erase",
+		inPath:  map[string]string{"namespace": namespace},
+		inQuery: map[string]string{"id": id},
+		answers: answers{202: &got202},
+	})
+	return got202, err
 }
 
 // GetDeletion calls GET /v1/drover/deletions/{namespace}.
@@ -193,6 +229,18 @@ func (c *Client) GetMigration(ctx context.Context, name string) (got200 *payload
 	err = c.submit(ctx, call{
 		method: "GET", path: "/v1/drover/migrations/{name}",
 		inPath:  map[string]string{"name": name},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// GetMigrationList calls GET /v1/drover/migration-lists/{name}.
+// List the migrations that are named after a list and their namespace, newest first.
+func (c *Client) GetMigrationList(ctx context.Context, name string, cursor string, limit int64) (got200 *payload.MigrationPage, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/migration-lists/{name}",
+		inPath:  map[string]string{"name": name},
+		inQuery: map[string]string{"cursor": cursor, "limit": number(limit)},
 		answers: answers{200: &got200},
 	})
 	return got200, err
@@ -226,6 +274,18 @@ func (c *Client) GetPolicy(ctx context.Context, name string, cluster string) (go
 		method: "GET", path: "/v1/drover/namespaces/{name}/policy",
 		inPath:  map[string]string{"name": name},
 		inQuery: map[string]string{"cluster": cluster},
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
+// GetReceipt calls GET /v1/drover/receipts/{namespace}.
+// Show the receipt of a namespace's deletion and moves, also from a store.
+func (c *Client) GetReceipt(ctx context.Context, namespace string, cluster string, id string, view string) (got200 *payload.ReceiptAnswer, err error) {
+	err = c.submit(ctx, call{
+		method: "GET", path: "/v1/drover/receipts/{namespace}",
+		inPath:  map[string]string{"namespace": namespace},
+		inQuery: map[string]string{"cluster": cluster, "id": id, "view": view},
 		answers: answers{200: &got200},
 	})
 	return got200, err
@@ -354,6 +414,17 @@ func (c *Client) PreviewDeletion(ctx context.Context, namespace string, cluster 
 	return got200, err
 }
 
+// RemoveNode calls POST /v1/drover/nodes/remove.
+// Remove a drained node from its cluster.
+func (c *Client) RemoveNode(ctx context.Context, body payload.NodeRemovalRequest) (got200 *payload.NodeRemoval, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/nodes/remove",
+		body:    body,
+		answers: answers{200: &got200},
+	})
+	return got200, err
+}
+
 // ReturnDrain calls POST /v1/drover/drains/return.
 // Undo the drain of a node or a cluster, and move back what it moved.
 func (c *Client) ReturnDrain(ctx context.Context, body payload.ReturnRequest) (got200 *payload.OperationPlan, got202 *payload.Operation, err error) {
@@ -375,6 +446,18 @@ func (c *Client) SettleMigration(ctx context.Context, name string, body payload.
 		answers: answers{202: &got202},
 	})
 	return got202, err
+}
+
+// UndoDeletion calls POST /v1/drover/deletions/{namespace}/undo.
+// Take a deletion back during its grace period.
+func (c *Client) UndoDeletion(ctx context.Context, namespace string, body payload.UndeleteRequest) (got200 *payload.Undeleted, err error) {
+	err = c.submit(ctx, call{
+		method: "POST", path: "/v1/drover/deletions/{namespace}/undo",
+		inPath:  map[string]string{"namespace": namespace},
+		body:    body,
+		answers: answers{200: &got200},
+	})
+	return got200, err
 }
 
 // UndoDrain calls POST /v1/drover/drains/undo.

@@ -14,6 +14,7 @@ type Backup struct {
 	Backend   string          `json:"backend"`
 	ID        string          `json:"id"`
 	StartedAt strfmt.DateTime `json:"started_at"`
+	Cluster   string          `json:"cluster"` // The cluster whose backend lists it.
 }
 
 // BackupSource is the spec's definition of that name.
@@ -96,7 +97,7 @@ func (*DeclareDownRequest) ContextValidate(context.Context, strfmt.Registry) err
 type Deletion struct {
 	Namespace       string           `json:"namespace"`
 	Cluster         string           `json:"cluster"`
-	Step            string           `json:"step"`   // users, aliases, collections, roles, entry, sweep or done.
+	Step            string           `json:"step"`   // grace, users, aliases, collections, roles, entry, sweep, erase or done.
 	Reason          string           `json:"reason"` // deleted, moved, move_undone or restore_undone.
 	Remaining       Contents         `json:"remaining"`
 	LastError       string           `json:"last_error"`
@@ -105,6 +106,8 @@ type Deletion struct {
 	NodesOwingSweep []string         `json:"nodes_owing_sweep"`
 	Receipt         *DeletionReceipt `json:"receipt"`
 	Location        *Location        `json:"location"`
+	DueAt           *strfmt.DateTime `json:"due_at"` // When the grace period ends. Null without one.
+	FleetReceipt    *FleetReceipt    `json:"fleet_receipt"`
 }
 
 // DeletionPage is the spec's definition of that name.
@@ -116,12 +119,25 @@ type DeletionPage struct {
 
 // DeletionPreview is the spec's definition of that name.
 type DeletionPreview struct {
-	Namespace   string   `json:"namespace"`
-	Cluster     string   `json:"cluster"`
-	HomeNode    string   `json:"home_node"`
-	Contents    Contents `json:"contents"`
-	Collections []string `json:"collections"`
-	Backups     *Backups `json:"backups"`
+	Namespace         string           `json:"namespace"`
+	Cluster           string           `json:"cluster"`
+	HomeNode          string           `json:"home_node"`
+	Contents          Contents         `json:"contents"`
+	Collections       []string         `json:"collections"`
+	Backups           *Backups         `json:"backups"`
+	Objects           *int64           `json:"objects"` // Null if they could not be counted.
+	ObjectsExact      bool             `json:"objects_exact"`
+	Bytes             *int64           `json:"bytes"` // Null if they could not be measured.
+	RequestsPerSecond *float64         `json:"requests_per_second"`
+	LastUsedAt        *strfmt.DateTime `json:"last_used_at"`
+	UseCountedSince   *strfmt.DateTime `json:"use_counted_since"`
+	Migration         string           `json:"migration"` // The name of its running migration.
+	Snapshots         []SnapshotCount  `json:"snapshots"`
+	Protected         bool             `json:"protected"`
+	Grace             string           `json:"grace"`   // How long a DELETE without parameters could be undone, such as 72h. Empty if it could not.
+	DueAt             *strfmt.DateTime `json:"due_at"`  // Set while the namespace is in a grace period.
+	Accepts           []string         `json:"accepts"` // Those of the parameters grace and erase that every node of its cluster honours.
+	Unknown           []string         `json:"unknown"` // What could not be found out, and why.
 }
 
 // DeletionReceipt is the spec's definition of that name.
@@ -143,13 +159,14 @@ type Diagnosis struct {
 
 // DrainRequest is the spec's definition of that name.
 type DrainRequest struct {
-	Cluster           string `json:"cluster"` // Without it, the cluster that has the node.
-	Node              string `json:"node"`    // Without it, the whole cluster is drained.
-	Destination       Place  `json:"destination"`
-	Name              string `json:"name"` // Makes the request safe to send again. Generated if empty.
-	DryRun            bool   `json:"dry_run"`
-	Concurrency       int64  `json:"concurrency"`          // Moves at once, 1 to 16. 0 means 2.
-	MaxBytesPerSecond int64  `json:"max_bytes_per_second"` // The limit of each move.
+	Cluster           string    `json:"cluster"` // Without it, the cluster that has the node.
+	Node              string    `json:"node"`    // Without it, the whole cluster is drained.
+	Destination       Place     `json:"destination"`
+	Name              string    `json:"name"` // Makes the request safe to send again. Generated if empty.
+	DryRun            bool      `json:"dry_run"`
+	Concurrency       int64     `json:"concurrency"`          // Moves at once, 1 to 16. 0 means 2.
+	MaxBytesPerSecond int64     `json:"max_bytes_per_second"` // The limit of each move.
+	Exclude           *[]string `json:"exclude,omitzero"`     // Up to 100 namespaces that stay where they are.
 }
 
 // Validate is called by the router. Values are judged by the use cases, which say what would be right.
@@ -158,12 +175,65 @@ func (*DrainRequest) Validate(strfmt.Registry) error { return nil }
 // ContextValidate is called by the router. No rule depends on the context.
 func (*DrainRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
 
+// Erasure is the spec's definition of that name.
+// Null unless an erasure was asked for.
+type Erasure struct {
+	RequestedBy string           `json:"requested_by"`
+	RequestedAt strfmt.DateTime  `json:"requested_at"`
+	EndedAt     *strfmt.DateTime `json:"ended_at"`
+	Confirmed   bool             `json:"confirmed"` // True once every node and store has confirmed.
+	Left        []ReceiptItem    `json:"left"`      // What it waits for or, once it has ended, what never confirmed.
+}
+
+// Event is the spec's definition of that name.
+// One move or restore of a namespace.
+type Event struct {
+	Kind        string          `json:"kind"` // Either move or restore.
+	Name        string          `json:"name"`
+	Phase       string          `json:"phase"`
+	Destination Place           `json:"destination"`
+	CreatedAt   strfmt.DateTime `json:"created_at"`
+}
+
+// FleetReceipt is the spec's definition of that name.
+// What has become of one namespace's data, in every cluster and store. Null in a list, and until the namespace is gone.
+type FleetReceipt struct {
+	Namespace    string           `json:"namespace"`
+	ID           string           `json:"id"`       // Tells it from other namespaces that have had this name.
+	Cluster      string           `json:"cluster"`  // The cluster that deleted it. Empty if no deletion is on record.
+	Clusters     []string         `json:"clusters"` // Every cluster that it is known to have lived on.
+	RequestedBy  string           `json:"requested_by"`
+	StartedAt    *strfmt.DateTime `json:"started_at"`
+	FinishedAt   *strfmt.DateTime `json:"finished_at"`
+	Removed      Contents         `json:"removed"`
+	Objects      *int64           `json:"objects"`       // Null if they were not counted.
+	ObjectsExact bool             `json:"objects_exact"` // False if there were more than could be counted.
+	Bytes        *int64           `json:"bytes"`
+	Erasure      *Erasure         `json:"erasure"`
+	Cleared      []ReceiptItem    `json:"cleared"`   // The places that were checked and hold nothing of it.
+	Remaining    []ReceiptItem    `json:"remaining"` // What still holds its data.
+	Unchecked    []ReceiptItem    `json:"unchecked"` // What could not be checked.
+	Moves        []ReceiptMove    `json:"moves"`
+	CheckedAt    strfmt.DateTime  `json:"checked_at"`
+	FromStore    bool             `json:"from_store"` // True if no cluster has the record any more, so that this is the receipt as a store has kept it.
+	KeptIn       []string         `json:"kept_in"`    // The stores that keep it.
+	KeptUntil    *strfmt.DateTime `json:"kept_until"`
+}
+
 // Holding is the spec's definition of that name.
 // The part of a namespace that one node stores.
 type Holding struct {
 	Node   string `json:"node"`
 	Shards int64  `json:"shards"`
 	Bytes  int64  `json:"bytes"`
+}
+
+// LocalSnapshots is the spec's definition of that name.
+// The local snapshots on a drained node or cluster, which no move takes along. Only a drain's plan, and an ended drain that is asked for by name, have it.
+type LocalSnapshots struct {
+	Names      []string `json:"names"` // The newest 25.
+	Total      int64    `json:"total"`
+	Incomplete bool     `json:"incomplete"` // A node that may have more did not answer.
 }
 
 // Location is the spec's definition of that name.
@@ -219,6 +289,10 @@ type Migration struct {
 	CreatedAt         strfmt.DateTime  `json:"created_at"`
 	EndedAt           *strfmt.DateTime `json:"ended_at"`
 	Location          *Location        `json:"location"`
+	CutoverAt         *strfmt.DateTime `json:"cutover_at"`   // The time that the request set. Null if it set none.
+	RequestedBy       string           `json:"requested_by"` // Who asked for the move. Empty if that was not recorded.
+	CancelledBy       string           `json:"cancelled_by"`
+	SettledBy         string           `json:"settled_by"`
 }
 
 // MigrationPage is the spec's definition of that name.
@@ -254,6 +328,7 @@ type MigrationRequest struct {
 	Hold              bool   `json:"hold"`                 // Stop at Ready until a cutover is asked for.
 	KeepOrigin        string `json:"keep_origin,omitzero"` // How long the origin's copy stays as a local snapshot, such as 24h. The default is DROVER_KEEP_ORIGIN.
 	MaxBytesPerSecond int64  `json:"max_bytes_per_second"` // 0 for no limit, or 1024 or more.
+	CutoverAt         string `json:"cutover_at,omitzero"`  // Copy now, and cut over at this time, such as 2027-01-16T02:00:00Z, or as soon after it as the copy is ready.
 }
 
 // Validate is called by the router. Values are judged by the use cases, which say what would be right.
@@ -273,14 +348,43 @@ type Move struct {
 
 // Namespace is the spec's definition of that name.
 type Namespace struct {
-	Name      string    `json:"name"`
-	Cluster   string    `json:"cluster"`
-	HomeNode  string    `json:"home_node"`
-	State     string    `json:"state"`     // Weaviate's own, such as active, suspended or deleting.
-	Migration string    `json:"migration"` // The name of its running migration.
-	Shards    int64     `json:"shards"`
-	Bytes     int64     `json:"bytes"`
-	Nodes     []Holding `json:"nodes"`
+	Name              string           `json:"name"`
+	Cluster           string           `json:"cluster"`
+	HomeNode          string           `json:"home_node"`
+	State             string           `json:"state"`     // Weaviate's own, such as active, suspended or deleting.
+	Migration         string           `json:"migration"` // The name of its running migration.
+	Shards            int64            `json:"shards"`
+	Bytes             int64            `json:"bytes"`
+	Nodes             []Holding        `json:"nodes"`
+	RequestsPerSecond *float64         `json:"requests_per_second"` // The mean of the last minute. Null if no node has told.
+	LastUsedAt        *strfmt.DateTime `json:"last_used_at"`        // Null if no request is on record.
+	UseCountedSince   *strfmt.DateTime `json:"use_counted_since"`   // Every request since then has been counted. Null if a node has not told.
+	DueAt             *strfmt.DateTime `json:"due_at"`              // Set while the namespace is in a grace period.
+}
+
+// NamespaceDescription is the spec's definition of that name.
+// The list's entry for a namespace, and what else is known of it.
+type NamespaceDescription struct {
+	Name              string           `json:"name"`
+	Cluster           string           `json:"cluster"`
+	HomeNode          string           `json:"home_node"`
+	State             string           `json:"state"`
+	Migration         string           `json:"migration"` // The name of its running migration.
+	Shards            int64            `json:"shards"`
+	Bytes             int64            `json:"bytes"`
+	Nodes             []Holding        `json:"nodes"`
+	Objects           *int64           `json:"objects"` // Null if they could not be counted.
+	ObjectsExact      bool             `json:"objects_exact"`
+	RequestsPerSecond *float64         `json:"requests_per_second"`
+	LastUsedAt        *strfmt.DateTime `json:"last_used_at"`
+	UseCountedSince   *strfmt.DateTime `json:"use_counted_since"`
+	Policy            *Policy          `json:"policy"`
+	DueAt             *strfmt.DateTime `json:"due_at"` // Set while the namespace is in a grace period.
+	LatestMigration   *Migration       `json:"latest_migration"`
+	LatestSnapshot    *Snapshot        `json:"latest_snapshot"`
+	Snapshots         []SnapshotCount  `json:"snapshots"`
+	History           []Event          `json:"history"` // Its latest moves and restores, newest first.
+	Unknown           []string         `json:"unknown"` // What could not be found out, and why.
 }
 
 // NamespacePage is the spec's definition of that name.
@@ -314,6 +418,37 @@ type NodeLoad struct {
 	BytesAfter  int64  `json:"bytes_after"`
 }
 
+// NodeRemoval is the spec's definition of that name.
+type NodeRemoval struct {
+	Cluster  string    `json:"cluster"`
+	Node     string    `json:"node"`
+	Removed  bool      `json:"removed"` // The node is no longer a member.
+	Members  []string  `json:"members"` // The nodes that stay.
+	Blockers []Blocker `json:"blockers"`
+	Warnings []string  `json:"warnings"`
+}
+
+// NodeRemovalRequest is the spec's definition of that name.
+type NodeRemovalRequest struct {
+	Node    string `json:"node"`
+	Cluster string `json:"cluster"` // Needed if several clusters have a node of that name.
+	Down    bool   `json:"down"`    // The node is stopped for good, and what only its disk has is given up.
+	DryRun  bool   `json:"dry_run"`
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*NodeRemovalRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*NodeRemovalRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
+
+// OldAddress is the spec's definition of that name.
+type OldAddress struct {
+	Namespace         string          `json:"namespace"`
+	LastUsedAt        strfmt.DateTime `json:"last_used_at"`
+	RequestsPerSecond float64         `json:"requests_per_second"`
+}
+
 // Operation is the spec's definition of that name.
 // A drain, a return or a rebalance.
 type Operation struct {
@@ -334,8 +469,10 @@ type Operation struct {
 	CreatedAt       strfmt.DateTime  `json:"created_at"`
 	EndedAt         *strfmt.DateTime `json:"ended_at"`
 	SubjectNow      *SubjectState    `json:"subject_now"`
-	LeftBehind      []Stuck          `json:"left_behind"` // The first 25 namespaces that a return does not move back.
+	LeftBehind      []Stuck          `json:"left_behind"` // The first 25 namespaces that stay and do not fail it.
 	LeftBehindTotal int64            `json:"left_behind_total"`
+	Exclude         []string         `json:"exclude"`
+	LocalSnapshots  *LocalSnapshots  `json:"local_snapshots"`
 }
 
 // OperationPage is the spec's definition of that name.
@@ -347,10 +484,11 @@ type OperationPage struct {
 
 // OperationPlan is the spec's definition of that name.
 type OperationPlan struct {
-	Moves      []Move     `json:"moves"`
-	Stuck      []Stuck    `json:"stuck"`
-	Nodes      []NodeLoad `json:"nodes"`
-	LeftBehind []Stuck    `json:"left_behind"` // The namespaces that a return would not move back.
+	Moves          []Move          `json:"moves"`
+	Stuck          []Stuck         `json:"stuck"`
+	Nodes          []NodeLoad      `json:"nodes"`
+	LeftBehind     []Stuck         `json:"left_behind"` // The namespaces that would stay and not fail it.
+	LocalSnapshots *LocalSnapshots `json:"local_snapshots"`
 }
 
 // Overview is the spec's definition of that name.
@@ -359,6 +497,8 @@ type Overview struct {
 	Operations          []Operation `json:"operations"`
 	Deletions           []Deletion  `json:"deletions"`
 	UnreachableClusters []string    `json:"unreachable_clusters"`
+	Snapshots           []Snapshot  `json:"snapshots"` // Those that are being taken.
+	Restores            []Restore   `json:"restores"`
 }
 
 // Place is the spec's definition of that name.
@@ -377,8 +517,8 @@ func (*Place) ContextValidate(context.Context, strfmt.Registry) error { return n
 // Policy is the spec's definition of that name.
 // Without a schedule of its own in snapshots, a namespace follows its cluster's default_snapshots.
 type Policy struct {
-	Protected        bool      `json:"protected"`        // Always false.
-	AllowedClusters  []string  `json:"allowed_clusters"` // Always empty, which allows all.
+	Protected        bool      `json:"protected"`        // A protected namespace cannot be deleted.
+	AllowedClusters  []string  `json:"allowed_clusters"` // An empty list allows all.
 	Snapshots        *Schedule `json:"snapshots"`
 	DefaultSnapshots *Schedule `json:"default_snapshots"`
 }
@@ -387,8 +527,8 @@ type Policy struct {
 // Null for snapshots removes the namespace's own schedule.
 type PolicyRequest struct {
 	Cluster         string    `json:"cluster"`          // Which cluster's namespace is meant, where several have one of this name.
-	Protected       bool      `json:"protected"`        // Only false is accepted.
-	AllowedClusters []string  `json:"allowed_clusters"` // Only an empty list is accepted.
+	Protected       *bool     `json:"protected"`        // A protected namespace cannot be deleted.
+	AllowedClusters []string  `json:"allowed_clusters"` // The only clusters that it may be moved, cloned or restored to. An empty list allows all.
 	Snapshots       *Schedule `json:"snapshots"`
 }
 
@@ -457,6 +597,49 @@ type Receipt struct {
 	MetadataDigest string `json:"metadata_digest"`
 }
 
+// ReceiptAnswer is the spec's definition of that name.
+type ReceiptAnswer struct {
+	Receipt *FleetReceipt `json:"receipt"`
+	Others  []ReceiptRef  `json:"others"` // The receipts of other namespaces that have had this name. Not for the customer.
+}
+
+// ReceiptItem is the spec's definition of that name.
+type ReceiptItem struct {
+	Kind      string           `json:"kind"` // cluster, disk, kept_copy, snapshot, store, backup, offloaded, clone, work or history.
+	Cluster   string           `json:"cluster"`
+	Node      string           `json:"node"`
+	Store     string           `json:"store"` // A store, or a backup's backend.
+	Name      string           `json:"name"`  // Of a snapshot, a backup or a clone. The customer's view has only a backup's, and none that holds another namespace's name.
+	CreatedAt *strfmt.DateTime `json:"created_at"`
+	ExpiresAt *strfmt.DateTime `json:"expires_at"`
+	Note      string           `json:"note"`
+	Detail    string           `json:"detail"` // The error or the path behind the note. Empty in the customer's view.
+}
+
+// ReceiptMove is the spec's definition of that name.
+type ReceiptMove struct {
+	Name        string          `json:"name"` // Empty in the customer's view.
+	UID         string          `json:"uid"`
+	Origin      Place           `json:"origin"`
+	Destination Place           `json:"destination"`
+	Phase       string          `json:"phase"`
+	RequestedBy string          `json:"requested_by"`
+	CancelledBy string          `json:"cancelled_by"`
+	SettledBy   string          `json:"settled_by"`
+	CreatedAt   strfmt.DateTime `json:"created_at"`
+	EndedAt     strfmt.DateTime `json:"ended_at"`
+	Bytes       int64           `json:"bytes"`
+	Receipt     *Receipt        `json:"receipt"`
+}
+
+// ReceiptRef is the spec's definition of that name.
+type ReceiptRef struct {
+	Namespace string           `json:"namespace"`
+	ID        string           `json:"id"`
+	Cluster   string           `json:"cluster"`
+	DeletedAt *strfmt.DateTime `json:"deleted_at"`
+}
+
 // Refusal is the spec's definition of that name.
 // Weaviate's error body. A refused move has one entry for each blocker.
 type Refusal struct {
@@ -497,6 +680,7 @@ type RestoreRequest struct {
 	DryRun            bool          `json:"dry_run"`
 	MaxBytesPerSecond int64         `json:"max_bytes_per_second"` // 0 for no limit, or 1024 or more.
 	LostClusters      []string      `json:"lost_clusters"`        // Clusters that are gone for good, and so need not say that they lack the namespace.
+	AllowedClusters   []string      `json:"allowed_clusters"`     // Replaces the snapshot's list, if its namespace is gone.
 }
 
 // Validate is called by the router. Values are judged by the use cases, which say what would be right.
@@ -512,6 +696,19 @@ type RestoreSource struct {
 	Namespace string        `json:"namespace"`
 	Cluster   string        `json:"cluster"` // Which cluster's namespace is meant, where several have one of this name.
 	Backup    *BackupSource `json:"backup"`
+}
+
+// Retirement is the spec's definition of that name.
+type Retirement struct {
+	Cluster      string           `json:"cluster"`
+	State        string           `json:"state"` // unused, in_use or unknown.
+	QuietFor     string           `json:"quiet_for"`
+	CountedSince *strfmt.DateTime `json:"counted_since"` // Every use as an old address since then has been counted. Null if a node has not told.
+	OldAddresses []OldAddress     `json:"old_addresses"` // The namespaces whose clients came within quiet_for, the latest first.
+	Reasons      []string         `json:"reasons"`       // Why it is in use.
+	Unknown      []string         `json:"unknown"`       // What could not be found out, and why.
+	Proxies      []string         `json:"proxies"`       // The proxies that still list it.
+	Warnings     []string         `json:"warnings"`      // What to change besides before it is stopped.
 }
 
 // ReturnRequest is the spec's definition of that name.
@@ -571,6 +768,14 @@ type Snapshot struct {
 	ExpiresAt      *strfmt.DateTime `json:"expires_at"`
 }
 
+// SnapshotCount is the spec's definition of that name.
+// A namespace's snapshots in one store.
+type SnapshotCount struct {
+	Store     string          `json:"store"`
+	Snapshots int64           `json:"snapshots"`
+	NewestAt  strfmt.DateTime `json:"newest_at"`
+}
+
 // SnapshotPage is the spec's definition of that name.
 type SnapshotPage struct {
 	Snapshots           []Snapshot `json:"snapshots"`
@@ -623,6 +828,24 @@ type Stuck struct {
 type SubjectState struct {
 	Drained    bool  `json:"drained"`    // It takes no new namespace.
 	Namespaces int64 `json:"namespaces"` // Those that have their home there.
+}
+
+// UndeleteRequest is the spec's definition of that name.
+type UndeleteRequest struct {
+	Cluster string `json:"cluster"` // Which cluster's namespace is meant, where several have one of this name.
+}
+
+// Validate is called by the router. Values are judged by the use cases, which say what would be right.
+func (*UndeleteRequest) Validate(strfmt.Registry) error { return nil }
+
+// ContextValidate is called by the router. No rule depends on the context.
+func (*UndeleteRequest) ContextValidate(context.Context, strfmt.Registry) error { return nil }
+
+// Undeleted is the spec's definition of that name.
+type Undeleted struct {
+	Namespace string `json:"namespace"`
+	Cluster   string `json:"cluster"`
+	State     string `json:"state"` // active, or suspended if it was so before.
 }
 
 // Verification is the spec's definition of that name.

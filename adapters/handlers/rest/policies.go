@@ -63,7 +63,7 @@ func (a *API) changePolicy(p routes.ChangePolicyParams, who *models.Principal) m
 func (c caller) changeOf(namespace string, body *payload.PolicyRequest) (change schedule.Change, err error) {
 	change = schedule.Change{Namespace: namespace, Cluster: body.Cluster}
 	switch s := body.Snapshots; {
-	case body.Protected:
+	case value(body.Protected):
 		err = fault.Invalid.Errorf("this version of Drover cannot protect a namespace from deletion, and nothing was changed")
 	case len(body.AllowedClusters) > 0:
 		err = fault.Invalid.Errorf("this version of Drover cannot keep a namespace to allowed_clusters, and nothing was changed")

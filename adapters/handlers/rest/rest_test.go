@@ -135,7 +135,7 @@ func routes(t *testing.T) (all []string) {
 			all = append(all, method+" "+document.BasePath()+path)
 		}
 	}
-	require.Len(t, all, 35)
+	require.Len(t, all, 42)
 	return all
 }
 

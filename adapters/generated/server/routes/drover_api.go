@@ -86,6 +86,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation ChangePolicy has not yet been implemented")
 		}),
 
+		CheckRetirementHandler: CheckRetirementHandlerFunc(func(params CheckRetirementParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation CheckRetirement has not yet been implemented")
+		}),
+
 		CreateDrainHandler: CreateDrainHandlerFunc(func(params CreateDrainParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -142,11 +149,25 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation DeleteSnapshot has not yet been implemented")
 		}),
 
+		DescribeNamespaceHandler: DescribeNamespaceHandlerFunc(func(params DescribeNamespaceParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation DescribeNamespace has not yet been implemented")
+		}),
+
 		DiagnoseHandler: DiagnoseHandlerFunc(func(params DiagnoseParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
 
 			return middleware.NotImplemented("operation Diagnose has not yet been implemented")
+		}),
+
+		EraseDeletedHandler: EraseDeletedHandlerFunc(func(params EraseDeletedParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation EraseDeleted has not yet been implemented")
 		}),
 
 		GetDeletionHandler: GetDeletionHandlerFunc(func(params GetDeletionParams, principal *models.Principal) middleware.Responder {
@@ -161,6 +182,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation GetMigration has not yet been implemented")
+		}),
+
+		GetMigrationListHandler: GetMigrationListHandlerFunc(func(params GetMigrationListParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation GetMigrationList has not yet been implemented")
 		}),
 
 		GetOperationHandler: GetOperationHandlerFunc(func(params GetOperationParams, principal *models.Principal) middleware.Responder {
@@ -182,6 +210,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation GetPolicy has not yet been implemented")
+		}),
+
+		GetReceiptHandler: GetReceiptHandlerFunc(func(params GetReceiptParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation GetReceipt has not yet been implemented")
 		}),
 
 		GetRestoreHandler: GetRestoreHandlerFunc(func(params GetRestoreParams, principal *models.Principal) middleware.Responder {
@@ -261,6 +296,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			return middleware.NotImplemented("operation PreviewDeletion has not yet been implemented")
 		}),
 
+		RemoveNodeHandler: RemoveNodeHandlerFunc(func(params RemoveNodeParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation RemoveNode has not yet been implemented")
+		}),
+
 		ReturnDrainHandler: ReturnDrainHandlerFunc(func(params ReturnDrainParams, principal *models.Principal) middleware.Responder {
 			_ = params
 			_ = principal
@@ -273,6 +315,13 @@ func NewDroverAPI(spec *loads.Document) *DroverAPI {
 			_ = principal
 
 			return middleware.NotImplemented("operation SettleMigration has not yet been implemented")
+		}),
+
+		UndoDeletionHandler: UndoDeletionHandlerFunc(func(params UndoDeletionParams, principal *models.Principal) middleware.Responder {
+			_ = params
+			_ = principal
+
+			return middleware.NotImplemented("operation UndoDeletion has not yet been implemented")
 		}),
 
 		UndoDrainHandler: UndoDrainHandlerFunc(func(params UndoDrainParams, principal *models.Principal) middleware.Responder {
@@ -352,6 +401,8 @@ type DroverAPI struct {
 	CancelSnapshotHandler CancelSnapshotHandler
 	// ChangePolicyHandler sets the operation handler for the change policy operation
 	ChangePolicyHandler ChangePolicyHandler
+	// CheckRetirementHandler sets the operation handler for the check retirement operation
+	CheckRetirementHandler CheckRetirementHandler
 	// CreateDrainHandler sets the operation handler for the create drain operation
 	CreateDrainHandler CreateDrainHandler
 	// CreateMigrationHandler sets the operation handler for the create migration operation
@@ -368,18 +419,26 @@ type DroverAPI struct {
 	DeclareNodeDownHandler DeclareNodeDownHandler
 	// DeleteSnapshotHandler sets the operation handler for the delete snapshot operation
 	DeleteSnapshotHandler DeleteSnapshotHandler
+	// DescribeNamespaceHandler sets the operation handler for the describe namespace operation
+	DescribeNamespaceHandler DescribeNamespaceHandler
 	// DiagnoseHandler sets the operation handler for the diagnose operation
 	DiagnoseHandler DiagnoseHandler
+	// EraseDeletedHandler sets the operation handler for the erase deleted operation
+	EraseDeletedHandler EraseDeletedHandler
 	// GetDeletionHandler sets the operation handler for the get deletion operation
 	GetDeletionHandler GetDeletionHandler
 	// GetMigrationHandler sets the operation handler for the get migration operation
 	GetMigrationHandler GetMigrationHandler
+	// GetMigrationListHandler sets the operation handler for the get migration list operation
+	GetMigrationListHandler GetMigrationListHandler
 	// GetOperationHandler sets the operation handler for the get operation operation
 	GetOperationHandler GetOperationHandler
 	// GetOverviewHandler sets the operation handler for the get overview operation
 	GetOverviewHandler GetOverviewHandler
 	// GetPolicyHandler sets the operation handler for the get policy operation
 	GetPolicyHandler GetPolicyHandler
+	// GetReceiptHandler sets the operation handler for the get receipt operation
+	GetReceiptHandler GetReceiptHandler
 	// GetRestoreHandler sets the operation handler for the get restore operation
 	GetRestoreHandler GetRestoreHandler
 	// GetSnapshotHandler sets the operation handler for the get snapshot operation
@@ -402,10 +461,14 @@ type DroverAPI struct {
 	ListSnapshotsHandler ListSnapshotsHandler
 	// PreviewDeletionHandler sets the operation handler for the preview deletion operation
 	PreviewDeletionHandler PreviewDeletionHandler
+	// RemoveNodeHandler sets the operation handler for the remove node operation
+	RemoveNodeHandler RemoveNodeHandler
 	// ReturnDrainHandler sets the operation handler for the return drain operation
 	ReturnDrainHandler ReturnDrainHandler
 	// SettleMigrationHandler sets the operation handler for the settle migration operation
 	SettleMigrationHandler SettleMigrationHandler
+	// UndoDeletionHandler sets the operation handler for the undo deletion operation
+	UndoDeletionHandler UndoDeletionHandler
 	// UndoDrainHandler sets the operation handler for the undo drain operation
 	UndoDrainHandler UndoDrainHandler
 	// VerifySnapshotHandler sets the operation handler for the verify snapshot operation
@@ -509,6 +572,9 @@ func (o *DroverAPI) Validate() error {
 	if o.ChangePolicyHandler == nil {
 		unregistered = append(unregistered, "ChangePolicyHandler")
 	}
+	if o.CheckRetirementHandler == nil {
+		unregistered = append(unregistered, "CheckRetirementHandler")
+	}
 	if o.CreateDrainHandler == nil {
 		unregistered = append(unregistered, "CreateDrainHandler")
 	}
@@ -533,14 +599,23 @@ func (o *DroverAPI) Validate() error {
 	if o.DeleteSnapshotHandler == nil {
 		unregistered = append(unregistered, "DeleteSnapshotHandler")
 	}
+	if o.DescribeNamespaceHandler == nil {
+		unregistered = append(unregistered, "DescribeNamespaceHandler")
+	}
 	if o.DiagnoseHandler == nil {
 		unregistered = append(unregistered, "DiagnoseHandler")
+	}
+	if o.EraseDeletedHandler == nil {
+		unregistered = append(unregistered, "EraseDeletedHandler")
 	}
 	if o.GetDeletionHandler == nil {
 		unregistered = append(unregistered, "GetDeletionHandler")
 	}
 	if o.GetMigrationHandler == nil {
 		unregistered = append(unregistered, "GetMigrationHandler")
+	}
+	if o.GetMigrationListHandler == nil {
+		unregistered = append(unregistered, "GetMigrationListHandler")
 	}
 	if o.GetOperationHandler == nil {
 		unregistered = append(unregistered, "GetOperationHandler")
@@ -550,6 +625,9 @@ func (o *DroverAPI) Validate() error {
 	}
 	if o.GetPolicyHandler == nil {
 		unregistered = append(unregistered, "GetPolicyHandler")
+	}
+	if o.GetReceiptHandler == nil {
+		unregistered = append(unregistered, "GetReceiptHandler")
 	}
 	if o.GetRestoreHandler == nil {
 		unregistered = append(unregistered, "GetRestoreHandler")
@@ -584,11 +662,17 @@ func (o *DroverAPI) Validate() error {
 	if o.PreviewDeletionHandler == nil {
 		unregistered = append(unregistered, "PreviewDeletionHandler")
 	}
+	if o.RemoveNodeHandler == nil {
+		unregistered = append(unregistered, "RemoveNodeHandler")
+	}
 	if o.ReturnDrainHandler == nil {
 		unregistered = append(unregistered, "ReturnDrainHandler")
 	}
 	if o.SettleMigrationHandler == nil {
 		unregistered = append(unregistered, "SettleMigrationHandler")
+	}
+	if o.UndoDeletionHandler == nil {
+		unregistered = append(unregistered, "UndoDeletionHandler")
 	}
 	if o.UndoDrainHandler == nil {
 		unregistered = append(unregistered, "UndoDrainHandler")
@@ -720,6 +804,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["PATCH"] = make(map[string]http.Handler)
 	}
 	o.handlers["PATCH"]["/namespaces/{name}/policy"] = NewChangePolicy(o.context, o.ChangePolicyHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/clusters/{name}/retirement"] = NewCheckRetirement(o.context, o.CheckRetirementHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
@@ -755,7 +843,15 @@ func (o *DroverAPI) initHandlerCache() {
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
+	o.handlers["GET"]["/namespaces/{name}"] = NewDescribeNamespace(o.context, o.DescribeNamespaceHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
 	o.handlers["GET"]["/diagnosis"] = NewDiagnose(o.context, o.DiagnoseHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
+	o.handlers["POST"]["/deletions/{namespace}/erase"] = NewEraseDeleted(o.context, o.EraseDeletedHandler)
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
@@ -764,6 +860,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
 	o.handlers["GET"]["/migrations/{name}"] = NewGetMigration(o.context, o.GetMigrationHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/migration-lists/{name}"] = NewGetMigrationList(o.context, o.GetMigrationListHandler)
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
@@ -776,6 +876,10 @@ func (o *DroverAPI) initHandlerCache() {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
 	o.handlers["GET"]["/namespaces/{name}/policy"] = NewGetPolicy(o.context, o.GetPolicyHandler)
+	if o.handlers["GET"] == nil {
+		o.handlers["GET"] = make(map[string]http.Handler)
+	}
+	o.handlers["GET"]["/receipts/{namespace}"] = NewGetReceipt(o.context, o.GetReceiptHandler)
 	if o.handlers["GET"] == nil {
 		o.handlers["GET"] = make(map[string]http.Handler)
 	}
@@ -823,11 +927,19 @@ func (o *DroverAPI) initHandlerCache() {
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
+	o.handlers["POST"]["/nodes/remove"] = NewRemoveNode(o.context, o.RemoveNodeHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
 	o.handlers["POST"]["/drains/return"] = NewReturnDrain(o.context, o.ReturnDrainHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
 	o.handlers["POST"]["/migrations/{name}/settle"] = NewSettleMigration(o.context, o.SettleMigrationHandler)
+	if o.handlers["POST"] == nil {
+		o.handlers["POST"] = make(map[string]http.Handler)
+	}
+	o.handlers["POST"]["/deletions/{namespace}/undo"] = NewUndoDeletion(o.context, o.UndoDeletionHandler)
 	if o.handlers["POST"] == nil {
 		o.handlers["POST"] = make(map[string]http.Handler)
 	}
