@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,8 +21,8 @@ type Cluster struct {
 
 	fleet *Fleet
 	spec  ClusterSpec
-	// seated is Nodes followed by the spares.
-	seated []*Node
+	// seated is every node that has an address, and spares those that have yet to join.
+	seated, spares []*Node
 	// password guards the host's data port, which binds every interface.
 	password string
 }
@@ -35,7 +36,7 @@ func newCluster(ctx context.Context, f *Fleet, spec ClusterSpec) (*Cluster, erro
 		}
 		c.seated = append(c.seated, node)
 	}
-	c.Nodes = c.seated[:spec.Nodes]
+	c.Nodes, c.spares = slices.Clone(c.seated[:spec.Nodes]), c.seated[spec.Nodes:]
 	return c, nil
 }
 
@@ -57,12 +58,25 @@ func (c *Cluster) Start(ctx context.Context) error {
 
 // AddNode starts the next spare, which joins as a non-voter.
 func (c *Cluster) AddNode(ctx context.Context) (*Node, error) {
-	if len(c.Nodes) == len(c.seated) {
+	node := c.Spare()
+	if node == nil {
 		return nil, fmt.Errorf("cluster %s has no spare node: raise Spares in its spec", c.Name)
 	}
-	c.Nodes = c.seated[:len(c.Nodes)+1]
-	node := c.Nodes[len(c.Nodes)-1]
+	c.Nodes, c.spares = append(c.Nodes, node), c.spares[1:]
 	return node, node.Start(ctx)
+}
+
+// Spare returns the node that AddNode will start, or nil.
+func (c *Cluster) Spare() *Node {
+	if len(c.spares) == 0 {
+		return nil
+	}
+	return c.spares[0]
+}
+
+// Forget stops counting a node that has been removed as a member. It may still be running.
+func (c *Cluster) Forget(node *Node) {
+	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(member *Node) bool { return member == node })
 }
 
 // Node returns the member of that name, or nil.

@@ -87,6 +87,11 @@ func (f *Fleet) lay(ctx context.Context) error {
 			return err
 		}
 	}
+	if f.spec.PeersFile {
+		if err := f.writeFirstPeers(); err != nil {
+			return err
+		}
+	}
 	if f.spec.Prepare == nil {
 		return nil
 	}
@@ -98,7 +103,9 @@ func (f *Fleet) lay(ctx context.Context) error {
 func (f *Fleet) start(ctx context.Context) error {
 	clusters, clustersCtx := errgroup.WithContext(ctx)
 	for _, cluster := range f.Clusters {
-		clusters.Go(func() error { return cluster.Start(clustersCtx) })
+		if !cluster.spec.Later {
+			clusters.Go(func() error { return cluster.Start(clustersCtx) })
+		}
 	}
 	if err := clusters.Wait(); err != nil {
 		return err

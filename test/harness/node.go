@@ -153,7 +153,5 @@ func (n *Node) droverSettings() Env {
 		"DROVER_ENABLED":     "true",
 		"DROVER_CLUSTER":     n.Cluster.Name,
 		"DROVER_PEER_LISTEN": n.PeerAddr,
-		"DROVER_PEERS":       n.fleet.peersSeenFrom(n.Cluster.Name),
-		"DROVER_PEER_SECRET": n.fleet.Secret,
-	}
+	}.With(n.fleet.peerSettings(n.Cluster.Name))
 }

@@ -23,7 +23,7 @@ func newProxy(ctx context.Context, f *Fleet, index int) (*Proxy, error) {
 
 // Start runs the proxy and waits until both of its ports are open.
 func (p *Proxy) Start(ctx context.Context) error {
-	env := Env{"DROVER_PEERS": p.fleet.Peers(), "DROVER_PEER_SECRET": p.fleet.Secret}.With(p.Env)
+	env := p.fleet.peerSettings("").With(p.Env)
 	if err := p.launch(ctx, p.Binary, env, "proxy", "--listen", p.seat.address(restPort), "--grpc-listen", p.GRPCAddr); err != nil {
 		return err
 	}

@@ -50,6 +50,9 @@ type Spec struct {
 	ProxyBinary Binary
 	// Links sends peer traffic between clusters through relays: see Fleet.Link.
 	Links bool
+	// PeersFile gives nodes and proxies one DROVER_PEERS_FILE in place of DROVER_PEERS.
+	// It lists only the nodes that run from the start: see Fleet.ListPeers.
+	PeersFile bool
 	// Driver is chosen by DROVER_TEST_DRIVER, or by what is at hand, if empty.
 	Driver Driver
 	// RootKey replaces the well-known root key.
@@ -68,6 +71,8 @@ type ClusterSpec struct {
 	Nodes int
 	// Spares have addresses, also in DROVER_PEERS, but wait for Cluster.AddNode.
 	Spares int
+	// Later leaves the cluster to be started by Cluster.Start. With PeersFile, list it first.
+	Later bool
 	// NodeNames replaces the default names <Name>-0, <Name>-1 and so on.
 	NodeNames []string
 	// Binary is the server to run; the default is Server.
@@ -93,6 +98,9 @@ func (c ClusterSpec) pluginOn() bool { return !c.PluginOff && c.Binary != Stock 
 func (s Spec) check() error {
 	if len(s.Clusters) == 0 {
 		return errors.New("a fleet needs at least one cluster")
+	}
+	if s.PeersFile && s.Links {
+		return errors.New("PeersFile gives everybody one list, and Links needs one for each cluster")
 	}
 	seen := map[string]bool{}
 	for _, cluster := range s.Clusters {
