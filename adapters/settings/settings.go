@@ -52,8 +52,10 @@ type Settings struct {
 // Peer says how Drover's processes find and trust each other.
 type Peer struct {
 	// Listen is empty on a proxy, and on a node that only deletes.
-	Listen    string
+	Listen string
+	// Addresses are those at the start. File is nil unless they come from one.
 	Addresses []peer.Address
+	File      *PeersFile
 	// Secrets is nil if there is neither a listener nor a list of peers.
 	Secrets *Secrets
 	TLS     peer.TLS
@@ -87,9 +89,9 @@ func LoadProxy(lookup func(string) (string, bool)) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	var noPeers error
-	if len(d.Peer.Addresses) == 0 {
-		noPeers = fmt.Errorf("%s is not set: list the peer listeners of all nodes, such as %s", namePeers, examplePeers)
+	noPeers := d.loadPeersFile("")
+	if noPeers == nil && len(d.Peer.Addresses) == 0 {
+		noPeers = fmt.Errorf("%s is not set, nor is %s: list the peer listeners of all nodes, such as %s", namePeers, namePeersFile, examplePeers)
 	}
 	if err := errors.Join(noPeers, d.loadSecrets(), d.loadTLS()); err != nil {
 		return Settings{}, err
@@ -116,6 +118,7 @@ func Warnings(environ []string) []string {
 type draft struct {
 	Settings
 	secret, alternateSecret, secretFile string
+	peersFile                           string
 	certFile, keyFile, caFile           string
 }
 
@@ -155,6 +158,9 @@ func (d *draft) checkNode() error {
 		if len(d.Peer.Addresses) > 0 {
 			return fmt.Errorf("%s is set but %s is not: say where this node listens for its peers, such as 0.0.0.0:7210", namePeers, nameListen)
 		}
+		if d.peersFile != "" {
+			return fmt.Errorf("%s is set but %s is not: say where this node listens for its peers, such as 0.0.0.0:7210", namePeersFile, nameListen)
+		}
 		if d.SnapshotSchedule.Every > 0 {
 			return fmt.Errorf("%s is set but %s is not: snapshots need the settings that moves need", nameSchedule, nameListen)
 		}
@@ -170,11 +176,10 @@ func (d *draft) checkCluster() error {
 	switch {
 	case d.Cluster == "":
 		return fmt.Errorf("%s is set but %s is not: give this cluster a name, such as east", nameListen, nameCluster)
+	case d.peersFile != "":
+		return d.loadPeersFile(d.Cluster)
 	case len(d.Peer.Addresses) == 0:
 		d.Peer.Addresses = []peer.Address{ownAddress(d.Cluster, d.Peer.Listen, d.certFile != "")}
-	case !slices.ContainsFunc(d.Peer.Addresses, func(a peer.Address) bool { return a.Cluster == d.Cluster }):
-		return fmt.Errorf("%s has no entry for this cluster, which %s names %q: list the peer listeners of all nodes, this cluster's too",
-			namePeers, nameCluster, d.Cluster)
 	}
-	return nil
+	return checkOwnCluster(namePeers, d.Peer.Addresses, d.Cluster)
 }

@@ -8,6 +8,7 @@ const (
 	nameCluster         = "DROVER_CLUSTER"
 	nameListen          = "DROVER_PEER_LISTEN"
 	namePeers           = "DROVER_PEERS"
+	namePeersFile       = "DROVER_PEERS_FILE"
 	nameSecret          = "DROVER_PEER_SECRET"
 	nameAlternateSecret = "DROVER_PEER_SECRET_ALTERNATE"
 	nameSecretFile      = "DROVER_PEER_SECRET_FILE"
@@ -39,6 +40,7 @@ func table(d *draft) []setting {
 		{name: nameCluster, parse: clusterName(&d.Cluster)},
 		{name: nameListen, parse: listenAddress(&d.Peer.Listen)},
 		{name: namePeers, proxy: true, parse: addresses(&d.Peer.Addresses)},
+		{name: namePeersFile, proxy: true, parse: verbatim(&d.peersFile)},
 
 		{name: nameSecret, proxy: true, parse: secret(&d.secret)},
 		{name: nameAlternateSecret, proxy: true, parse: secret(&d.alternateSecret)},

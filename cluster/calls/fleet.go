@@ -30,7 +30,7 @@ type Fleet struct {
 // Fleet returns the clusters as this process reaches them.
 func (w Wire) Fleet() Fleet { return Fleet{client: w.Client, server: w.Server} }
 
-// Clusters returns the clusters' names.
+// Clusters returns the clusters' names as they are listed now. The caller may change the slice.
 func (f Fleet) Clusters() []string {
 	if f.client == nil {
 		return nil

@@ -19,7 +19,7 @@ const probeLimit = 5 * time.Second
 // Inventory has the server answer with the local node, and returns the way to every node.
 func (w Wire) Inventory(self fleet.Place, local inventory.Node) inventory.Fleet {
 	catchUp := func(ctx context.Context) (none, error) { return none{}, local.CatchUp(ctx) }
-	return inventoryFleet{clusters: w.Fleet().Clusters(), self: self, local: local, remote: remoteNode{
+	return inventoryFleet{clusters: w.Fleet().Clusters, self: self, local: local, remote: remoteNode{
 		census:  declare(w, toAny, "inventory.census", listBytes, within(local, inventory.Node.Census)),
 		stats:   declare(w, toAny, "inventory.stock", listBytes, within(local, inventory.Node.Stock)),
 		catchUp: declare(w, toAny, "inventory.catch_up", defaultBytes, noRequest(catchUp)),
@@ -38,14 +38,14 @@ func within[Answer any](node inventory.Node, ask func(inventory.Node, context.Co
 }
 
 type inventoryFleet struct {
-	clusters []string
+	clusters func() []string
 	self     fleet.Place
 	local    inventory.Node
 	remote   remoteNode
 }
 
 func (f inventoryFleet) Clusters() []string {
-	others := slices.DeleteFunc(slices.Clone(f.clusters), func(c string) bool { return c == f.self.Cluster })
+	others := slices.DeleteFunc(f.clusters(), func(c string) bool { return c == f.self.Cluster })
 	return append([]string{f.self.Cluster}, others...)
 }
 

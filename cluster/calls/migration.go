@@ -5,7 +5,7 @@ import "github.com/droverdb/drover/usecases/namespacemigration"
 // Migration fills in peers, and has the server answer with the three parts.
 func (w Wire) Migration(peers *namespacemigration.Peers, c *namespacemigration.Controller, d *namespacemigration.Destination, n *namespacemigration.Node) {
 	*peers = namespacemigration.Peers{
-		Clusters: w.Client.Clusters(),
+		ListClusters: w.Client.Clusters,
 
 		Standing:   declare(w, toLeader, "origin.standing", recordBytes, c.Standing),
 		Migrations: declare(w, toLeader, "origin.migrations", listBytes, c.Migrations),

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/droverdb/drover/entities/fault"
@@ -19,8 +20,9 @@ import (
 type Client struct {
 	config      Config
 	credentials *credentials
-	names       []string
-	clusters    map[string]*directory
+	clusters    atomic.Pointer[clusterList]
+	// listing is held while the list is replaced.
+	listing sync.Mutex
 
 	// life ends at Close, and takes every connection with it.
 	life    context.Context
@@ -32,22 +34,10 @@ type Client struct {
 // NewClient returns a client that the caller must close.
 func NewClient(config Config) *Client {
 	config = config.withDefaults()
-	c := &Client{config: config, credentials: newCredentials(config), clusters: map[string]*directory{}}
+	c := &Client{config: config, credentials: newCredentials(config)}
 	c.life, c.end = context.WithCancel(context.Background())
-	var exposed []string
-	for _, address := range config.Addresses {
-		if c.clusters[address.Cluster] == nil {
-			c.names = append(c.names, address.Cluster)
-			c.clusters[address.Cluster] = &directory{client: c, changed: make(chan struct{})}
-		}
-		c.clusters[address.Cluster].add(address)
-		if !address.TLS && !isLoopback(address.Host) {
-			exposed = append(exposed, address.String())
-		}
-	}
-	if len(exposed) > 0 {
-		config.Logger.WithField("peers", strings.Join(exposed, ",")).Warn(plainTextWarning)
-	}
+	c.clusters.Store(new(clusterList))
+	c.SetAddresses(config.Addresses)
 	return c
 }
 
@@ -59,8 +49,8 @@ func (c *Client) Close() {
 	c.work.Wait()
 }
 
-// Clusters returns the clusters' names, in the order of their addresses.
-func (c *Client) Clusters() []string { return slices.Clone(c.names) }
+// Clusters returns the clusters' names, in the order of their addresses. SetAddresses changes them.
+func (c *Client) Clusters() []string { return slices.Clone(c.clusters.Load().names) }
 
 // Token returns what Server.Accepts accepts. It is as secret as the secret.
 func (c *Client) Token() string { return c.credentials.token() }
@@ -77,9 +67,10 @@ func (c *Client) spawn(work func(ctx context.Context) error, done func(error)) b
 }
 
 func (c *Client) directory(cluster string) (*directory, error) {
-	d := c.clusters[cluster]
+	list := c.clusters.Load()
+	d := list.directories[cluster]
 	if d == nil {
-		return nil, fault.Invalid.Errorf("DROVER_PEERS has no cluster %.140q: it has %s", cluster, strings.Join(c.names, ", "))
+		return nil, fault.Invalid.Errorf("DROVER_PEERS has no cluster %.140q: it has %s", cluster, strings.Join(list.names, ", "))
 	}
 	return d, nil
 }
@@ -113,7 +104,9 @@ func (c *Client) deliver(ctx context.Context, x exchange) error {
 	}
 	began := time.Now()
 	err = c.offer(ctx, d, x)
-	c.config.Observer.Called(x.to.place.Cluster, x.method, time.Since(began), err)
+	if slices.Contains(c.clusters.Load().names, x.to.place.Cluster) {
+		c.config.Observer.Called(x.to.place.Cluster, x.method, time.Since(began), err)
+	}
 	return err
 }
 

@@ -18,7 +18,7 @@ type Config struct {
 	Self fleet.Place
 	// Version is Drover's, for messages.
 	Version string
-	// Addresses are the only places that a client ever dials.
+	// Addresses are the only places that a client dials, until Client.SetAddresses.
 	Addresses []Address
 	// Secrets returns the secret to send, then the others to accept. It is
 	// asked for every request. An error is logged, and the secrets still used.

@@ -26,7 +26,7 @@ type directory struct {
 	mu      sync.Mutex
 	entries []*entry
 	leader  string
-	// changed is closed, and replaced, when a lookup or a dial ends.
+	// changed is closed, and replaced, when a lookup or a dial ends, or the entries change.
 	changed chan struct{}
 }
 
@@ -36,6 +36,8 @@ type entry struct {
 	isName    bool
 	lookup    probe
 	listeners []*listener
+	// removed says that the settings no longer have it.
+	removed bool
 }
 
 // listener is one IP address and port.
@@ -143,7 +145,7 @@ func (d *directory) explore(s search) (wait time.Duration) {
 				l.dial = probe{ended: l.link.pingDue(), err: errSilent, silent: true}
 			}
 			if !l.link.live() {
-				wait = max(wait, d.run(&l.dial, s, func(ctx context.Context) error { return d.connect(ctx, e.address, l) }))
+				wait = max(wait, d.run(&l.dial, s, func(ctx context.Context) error { return d.connect(ctx, e, l) }))
 			}
 		}
 	}
@@ -175,6 +177,11 @@ func (d *directory) finish(p *probe, err error) {
 	defer d.mu.Unlock()
 	p.running, p.ended, p.err = false, time.Now(), err
 	p.silent = err != nil && p.ended.Sub(p.started) > d.client.config.waits.dial/2
+	d.announce()
+}
+
+// announce wakes those who wait. The caller holds the lock.
+func (d *directory) announce() {
 	close(d.changed)
 	d.changed = make(chan struct{})
 }
@@ -210,13 +217,17 @@ func (d *directory) resolve(ctx context.Context, e *entry) error {
 	return nil
 }
 
-func (d *directory) connect(ctx context.Context, address Address, l *listener) error {
-	made, g, err := newLink(ctx, d.client, address, l.at)
+func (d *directory) connect(ctx context.Context, e *entry, l *listener) error {
+	made, g, err := newLink(ctx, d.client, e.address, l.at)
 	if err != nil {
 		return err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if e.removed {
+		made.retire()
+		return errRemoved
+	}
 	l.link.retire()
 	l.link, d.leader = made, cmp.Or(d.leader, g.Leader)
 	return nil
@@ -248,6 +259,9 @@ func (d *directory) explain(to Target) error {
 	const shown = 4
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if len(d.entries) == 0 {
+		return errRemoved
+	}
 	var problems, answering []string
 	for _, e := range d.entries {
 		if e.lookup.err != nil {

@@ -91,7 +91,7 @@ func TestAnyFailsOverAndComesBack(t *testing.T) {
 // awaitLoss waits until the client has seen its connection to a node close.
 func awaitLoss(t *testing.T, c *Client, node string) {
 	require.Eventually(t, func() bool {
-		d := c.clusters["east"]
+		d := c.clusters.Load().directories["east"]
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		_, connected := d.choose(Node(place(node)), nil)

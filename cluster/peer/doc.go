@@ -12,8 +12,9 @@
 //
 // # Finding a node
 //
-// Addresses come from the settings alone. Every connection opens with a
-// greeting, in which the listener says which node it is and who leads. So a
+// Addresses come from the settings alone, and [Client.SetAddresses] replaces them
+// while the process runs. Every connection opens with a greeting, in which the
+// listener says which node it is and who leads. So a
 // wrong address, a wrong secret and a paused process all show before anything
 // is sent, and a call on a warm connection is one round trip. Each request
 // still names the node that it is meant for, and the listener checks that.

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 )
@@ -45,6 +46,8 @@ type Server struct {
 	started atomic.Bool
 	// serving is read-locked by every handler, so that Serve can wait for them.
 	serving sync.RWMutex
+	// tunnels counts the open ones, which net/http's Shutdown does not wait for.
+	tunnels atomic.Int64
 }
 
 // A route writes its own answer, or returns a failure having written nothing.
@@ -110,6 +113,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		grace, cancel := context.WithTimeout(stopped, s.config.waits.grace)
 		defer cancel()
 		_ = server.Shutdown(grace) // What outlasts the grace is closed next.
+		_ = event.Poll(grace, func() bool { return s.tunnels.Load() == 0 })
 		_ = server.Close()
 		endStop()
 	})

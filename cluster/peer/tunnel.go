@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/droverdb/drover/entities/fault"
 )
@@ -17,18 +18,47 @@ const tunnelOpened = "HTTP/1.1 101 Switching Protocols\r\n" +
 	headerProtocol + ": " + protocolVersion + "\r\n\r\n"
 
 // DialGRPC returns a connection to the target's own gRPC port. ctx bounds the
-// dial alone. The connection is closed if the node falls silent.
+// dial alone. The connection is closed if the node falls silent. It also has the
+// method Outdated() bool, which says that a new one would go to another node.
 func (c *Client) DialGRPC(ctx context.Context, to Target) (tunnel net.Conn, err error) {
 	err = c.deliver(ctx, exchange{method: "tunnel", to: to, repeatable: true, try: func(l *link, header http.Header) error {
 		header.Set("Connection", "Upgrade")
 		header.Set("Upgrade", "drover-tunnel")
 		conn, reader, err := l.open(ctx, pathTunnel, header)
 		if err == nil {
-			tunnel = resume(conn, reader)
+			tunnel = tunnelConn{Conn: resume(conn, reader), link: l, to: to}
 		}
 		return err
 	}})
 	return tunnel, err
+}
+
+type tunnelConn struct {
+	net.Conn
+	link *link
+	to   Target
+}
+
+// Outdated reports whether the tunnel's node is stopping or no longer listed, or
+// stands in for one that answers again. It does not wait for the network.
+func (t tunnelConn) Outdated() bool {
+	if !t.link.live() {
+		return true
+	}
+	if node := t.to.place.Node; node == "" || node == t.link.place.Node {
+		return false
+	}
+	d, err := t.link.client.directory(t.to.place.Cluster)
+	if err != nil {
+		return true
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, answers := d.choose(t.to, nil)
+	if !answers {
+		d.explore(search{began: time.Now(), optional: true})
+	}
+	return answers
 }
 
 // resumed is a connection with the bytes that were read past an HTTP header.
@@ -48,6 +78,8 @@ func (r resumed) Read(p []byte) (int, error) { return r.reader.Read(p) }
 // chooses where that leads.
 func (s *Server) TunnelGRPC(dial func(context.Context) (net.Conn, error)) {
 	s.route(pathTunnel, func(w http.ResponseWriter, r *http.Request) *failure {
+		s.tunnels.Add(1)
+		defer s.tunnels.Add(-1)
 		ctx, cancel := context.WithTimeout(r.Context(), s.config.waits.dial)
 		defer cancel()
 		var inner net.Conn

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/adapters/handlers/proxy"
 	"github.com/droverdb/drover/adapters/metrics"
@@ -39,7 +40,7 @@ func proxyCommand() *cobra.Command {
 		Use:   "proxy --listen ADDR --grpc-listen ADDR",
 		Short: "Serve every cluster's namespaces at one address",
 		Long: "Send each REST and gRPC request to the cluster that owns its namespace.\n" +
-			"The proxy reads DROVER_PEERS, DROVER_PEER_SECRET and GRPC_MAX_MESSAGE_SIZE, and keeps no state.",
+			"It keeps no state, and reads DROVER_PEERS or DROVER_PEERS_FILE,\nDROVER_PEER_SECRET and GRPC_MAX_MESSAGE_SIZE.",
 		Example: "  drover proxy --listen :8080 --grpc-listen :50051",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return f.run(command) },
@@ -48,7 +49,7 @@ func proxyCommand() *cobra.Command {
 	flags.StringVar(&f.listen, "listen", "", "address for REST")
 	flags.StringVar(&f.grpcListen, "grpc-listen", "", "address for gRPC")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "address for /metrics (default: the REST address)")
-	flags.StringVar(&f.defaultCluster, "default-cluster", "", "cluster for requests of no namespace (default: the first in DROVER_PEERS)")
+	flags.StringVar(&f.defaultCluster, "default-cluster", "", "cluster for requests of no namespace (default: the first in the list of peers)")
 	flags.StringVar(&f.certFile, "tls-cert-file", "", "PEM certificate that turns TLS on for clients")
 	flags.StringVar(&f.keyFile, "tls-key-file", "", "PEM key of that certificate")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warning or error")
@@ -98,12 +99,14 @@ func (f proxyFlags) run(command *cobra.Command) error {
 		}
 	}
 	peerConfig := loaded.Peer.Config(logger)
-	peerConfig.Observer = metrics.NewPeer(config.Metrics, config.Panics)
+	observer := metrics.NewPeer(config.Metrics, config.Panics)
+	peerConfig.Observer = observer
 	peers := peer.NewClient(peerConfig)
 	defer peers.Close()
-	config.Fleet, config.DefaultCluster = calls.Wire{Client: peers}.Fleet(), cmp.Or(f.defaultCluster, peers.Clusters()[0])
-	config.Drains = calls.Wire{Client: peers}.Fleet()
-	if !slices.Contains(peers.Clusters(), config.DefaultCluster) {
+	config.Fleet, config.DefaultCluster = calls.Wire{Client: peers}.Fleet(), f.defaultCluster
+	config.Drains, config.PeersFile = calls.Wire{Client: peers}.Fleet(), loaded.Peer.File
+	metrics.WatchPeersFile(config.Metrics, loaded.Peer.File.Problem)
+	if f.defaultCluster != "" && !slices.Contains(peers.Clusters(), f.defaultCluster) {
 		return fault.Invalid.Errorf("--default-cluster: DROVER_PEERS has no cluster %.140q: it has %s", f.defaultCluster, strings.Join(peers.Clusters(), ", "))
 	}
 
@@ -112,9 +115,14 @@ func (f proxyFlags) run(command *cobra.Command) error {
 		return err
 	}
 	logger.WithFields(logrus.Fields{
-		"rest": listeners.REST.Addr().String(), "grpc": listeners.GRPC.Addr().String(), "default_cluster": config.DefaultCluster,
+		"rest": listeners.REST.Addr().String(), "grpc": listeners.GRPC.Addr().String(), "default_cluster": cmp.Or(f.defaultCluster, peers.Clusters()[0]),
 	}).Info("the proxy is listening")
-	return proxy.Serve(command.Context(), config, listeners)
+	group, ctx := errgroup.WithContext(command.Context())
+	group.Go(func() error {
+		return loaded.Peer.File.Follow(ctx, logger, func(list []peer.Address) { observer.Forget(peers.SetAddresses(list)) })
+	})
+	group.Go(func() error { return proxy.Serve(ctx, config, listeners) })
+	return group.Wait()
 }
 
 // maxMessageSetting is the host's, so that a proxy can share a node's environment.

@@ -32,12 +32,12 @@ func (p *plugin) wireAPI() error {
 	local := &inventory.LocalNode{
 		Deletions: p.deletions, Host: p.host, Custody: p.registry, Cordons: p.cordons, Version: release.Version(),
 		Probe:   p.wire().Probe,
-		Barrier: p.raft.Barrier, Proxies: lookups.Proxies, Unlisted: lookups.Unlisted,
+		Barrier: p.raft.Barrier, Proxies: lookups.Proxies, Unlisted: lookups.Unlisted, PeersFileProblem: p.settings.Peer.File.Problem,
 	}
 	p.inventory = inventory.New(p.wire().Inventory(p.cluster.Self, local))
 
 	namespaces := &rest.Namespaces{
-		Access: p.host, Cordons: p.cordons, Clusters: p.inventory.Clusters(), Logger: p.logger,
+		Access: p.host, Cordons: p.cordons, ListClusters: p.inventory.Clusters, Logger: p.logger,
 		Relay: func(cluster string) http.RoundTripper {
 			return p.peers.RoundTripper(peer.Any(fleet.Place{Cluster: cluster}))
 		},

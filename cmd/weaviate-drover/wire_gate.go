@@ -34,8 +34,8 @@ func (p *plugin) wireGate() error {
 	fleet := p.wire().Fleet()
 	local := locator.NewLocalNode(p.settings.Cluster, p.registry, p.host)
 	front := gateway.New(gateway.Options{
-		Cluster:  p.settings.Cluster,
-		Clusters: p.inventory.Clusters(),
+		Cluster:      p.settings.Cluster,
+		ListClusters: p.inventory.Clusters,
 		Router: routing.NewNode(routing.NodePorts{
 			Cluster: p.settings.Cluster, Gate: p.gate, Registry: p.registry, Keys: p.host,
 			Locator: locator.New(fleet, time.Now), CatchUp: local.CatchUp, OldAddressUsed: observer.OldAddressUsed,
@@ -57,6 +57,7 @@ func (p *plugin) wireGate() error {
 			p.server.Handler().ServeHTTP(w, r)
 		})))
 	}
+	p.run("gateway links", front.CloseOutdatedLinks)
 	p.run("gateway", func(ctx context.Context) error {
 		front.KeepWarm(ctx, unfinishedOnly{p.registry})
 		front.Close()

@@ -34,9 +34,16 @@ func (p *plugin) wirePeers() error {
 	config := p.settings.Peer.Config(p.logger)
 	config.Self = fleet.Place{Cluster: p.settings.Cluster, Node: p.host.Node()}
 	config.Version = release.Version()
-	config.Observer = metrics.NewPeer(prometheus.DefaultRegisterer, p.panics)
+	observer := metrics.NewPeer(prometheus.DefaultRegisterer, p.panics)
+	config.Observer = observer
 	p.peers, p.peerServer = peer.NewClient(config), peer.NewServer(config, p.host)
 	p.peerServer.TunnelGRPC(dialGRPC)
+
+	file := p.settings.Peer.File
+	metrics.WatchPeersFile(prometheus.DefaultRegisterer, file.Problem)
+	p.run("peers file", func(ctx context.Context) error {
+		return file.Follow(ctx, p.logger, func(list []peer.Address) { observer.Forget(p.peers.SetAddresses(list)) })
+	})
 	return nil
 }
 

@@ -47,7 +47,7 @@ func (p *plugin) wirePolicies(shards *host.Storage, work *journal.Table[snapshot
 
 	p.wireDisks(shards)
 	p.checkup = &checkup.Doctor{
-		Self: p.cluster.Self, Clusters: p.cluster.Peers.Clusters, Members: p.host.Nodes, Disks: p.disks, Worker: worker, Outside: p.host.Disk().Outside,
+		Self: p.cluster.Self, Clusters: p.wire().Fleet().Clusters, Members: p.host.Nodes, Disks: p.disks, Worker: worker, Outside: p.host.Disk().Outside,
 		Stores: slices.DeleteFunc(slices.Clone(stores), func(name string) bool { return name == snapshot.Local }), Keyed: p.settings.StoreKeyFile != "",
 		Refresh: p.journal.Refresh,
 	}
@@ -77,7 +77,7 @@ func (p *plugin) wireDisks(shards *host.Storage) {
 
 func (p *plugin) owners() owner.Finder {
 	return owner.Finder{
-		Self: p.settings.Cluster, Clusters: p.cluster.Peers.Clusters,
+		Self: p.settings.Cluster, Clusters: p.wire().Fleet().Clusters,
 		Ask: func(ctx context.Context, cluster, namespace string) (owner.Standing, error) {
 			there, err := p.cluster.Peers.Standing(ctx, fleet.Place{Cluster: cluster}, namespace)
 			return owner.Standing{Record: there.Record, State: there.State}, err

@@ -45,12 +45,18 @@ type Stock struct {
 	Holdings []fleet.Holding `json:"holdings,omitempty"`
 	// Proxies are those that have asked the node lately.
 	Proxies []Proxy `json:"proxies,omitempty"`
+	// PeersFileProblem is why it cannot use its file of peers, and keeps an older list.
+	PeersFileProblem string `json:"peers_file_problem,omitempty"`
 }
 
 // Proxy is a front proxy, and the clusters that it lists.
 type Proxy struct {
 	Name     string   `json:"name"`
 	Clusters []string `json:"clusters"`
+	// Default is its --default-cluster, if it was given one.
+	Default string `json:"default,omitempty"`
+	// PeersFileProblem is as in Stock.
+	PeersFileProblem string `json:"peers_file_problem,omitempty"`
 }
 
 // Namespace is one cluster's copy of a namespace.

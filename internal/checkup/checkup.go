@@ -52,7 +52,7 @@ type Cluster struct {
 // Doctor answers for this node and, on a leader, for its cluster.
 type Doctor struct {
 	Self     fleet.Place
-	Clusters []string
+	Clusters func() []string
 	Members  func() []string
 	Stores   []string
 	Keyed    bool
@@ -134,7 +134,7 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 
 func (d *Doctor) gather(ctx context.Context) (f findings, err error) {
 	list := len(d.Stores) > 0
-	for _, r := range fanout.Ask(ctx, d.Clusters, clusterLimit, func(ctx context.Context, cluster string) (Cluster, error) {
+	for _, r := range fanout.Ask(ctx, d.Clusters(), clusterLimit, func(ctx context.Context, cluster string) (Cluster, error) {
 		return d.AskCluster(ctx, fleet.Place{Cluster: cluster})
 	}) {
 		if r.Err != nil {

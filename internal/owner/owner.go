@@ -29,7 +29,7 @@ func (s Standing) Serves() bool { return s.State.Live() && s.Record.Role() == cu
 type Finder struct {
 	// Self is this node's cluster, which Clusters includes.
 	Self     string
-	Clusters []string
+	Clusters func() []string
 	Ask      func(ctx context.Context, cluster, namespace string) (Standing, error)
 	// Require fails unless every node of a cluster would honour the request.
 	Require func(ctx context.Context, cluster string) error
@@ -37,7 +37,7 @@ type Finder struct {
 
 // Find returns the cluster that serves a namespace. If one is named, no other is asked.
 func (f Finder) Find(ctx context.Context, namespace, cluster string) (fleet.Place, error) {
-	clusters := f.Clusters
+	clusters := f.Clusters()
 	if cluster != "" {
 		if err := fleet.CheckCluster(cluster, clusters); err != nil {
 			return fleet.Place{}, err

@@ -60,7 +60,7 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 		}
 	}
 	reach.Summary = fmt.Sprintf("%d links from %d nodes", len(links), len(nodes))
-	reach.Problems = slices.Concat(reach.Problems, absent(clusters), unlisted(clusters, links), unlistedClusters(clusters, links),
+	reach.Problems = slices.Concat(reach.Problems, badPeersFiles(clusters), absent(clusters), unlisted(clusters, links), unlistedClusters(clusters, links),
 		defective(links, survey.Unreachable, "start that node, or check its DROVER_PEER_LISTEN, the address in DROVER_PEERS, TLS and the firewall"))
 	return []survey.Check{
 		reach,

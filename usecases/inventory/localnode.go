@@ -34,6 +34,8 @@ type LocalNode struct {
 	// clusters that it points to and cannot reach. Both may be nil.
 	Proxies  func() []survey.Proxy
 	Unlisted func(context.Context) []string
+	// PeersFileProblem says why the file of peers cannot be used. It may be nil.
+	PeersFileProblem func() string
 }
 
 // Links implements Node.
@@ -119,6 +121,9 @@ func (n *LocalNode) stock(holdings func() ([]fleet.Holding, error)) (stats surve
 	stats.Version, stats.HostVersion = n.Version, n.Host.Version()
 	for _, feature := range features.All() {
 		stats.Features = append(stats.Features, string(feature))
+	}
+	if n.PeersFileProblem != nil {
+		stats.PeersFileProblem = n.PeersFileProblem()
 	}
 	if n.Proxies != nil {
 		stats.Proxies = n.Proxies()

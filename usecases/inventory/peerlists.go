@@ -58,6 +58,28 @@ func unlistedClusters(clusters []survey.Cluster, links []linkFrom) (problems []s
 	return problems
 }
 
+// badPeersFiles gives one problem for each cause, naming all who keep an older list for it.
+func badPeersFiles(clusters []survey.Cluster) (problems []survey.Problem) {
+	byCause := map[string][]string{}
+	for _, cluster := range clusters {
+		for _, node := range cluster.Nodes {
+			byCause[node.PeersFileProblem] = append(byCause[node.PeersFileProblem], cluster.Name+"/"+node.Name)
+			for _, proxy := range node.Proxies {
+				byCause[proxy.PeersFileProblem] = append(byCause[proxy.PeersFileProblem], "the proxy at "+proxy.Name)
+			}
+		}
+	}
+	delete(byCause, "")
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		who := slices.Compact(slices.Sorted(slices.Values(byCause[cause])))
+		problems = append(problems, survey.Problem{
+			Message: fmt.Sprintf("the last good list of peers is kept on %s: %s", strings.Join(who, ", "), cause),
+			Remedy:  "correct the file: it is read again by itself, and a process cannot start with it",
+		})
+	}
+	return problems
+}
+
 func without[T comparable](all, some []T) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return slices.Contains(some, item) })
 }

@@ -21,6 +21,10 @@ type Question struct {
 	Asked string `json:"asked,omitempty"`
 	// Proxy names the asker, if it is a proxy that reports its list.
 	Proxy string `json:"proxy,omitempty"`
+	// Default is that proxy's default cluster, if it was given one.
+	Default string `json:"default,omitempty"`
+	// PeersFileProblem is why that proxy cannot use its file of peers.
+	PeersFileProblem string `json:"peers_file_problem,omitempty"`
 }
 
 // Answer is what one cluster knows.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -38,14 +37,15 @@ type Subject struct {
 
 // Locator finds owners. It is safe for concurrent use.
 type Locator struct {
-	fleet    Fleet
-	now      func() time.Time
-	suspects map[string]*atomic.Bool
-	lookups  *semaphore.Weighted
-	flights  singleflight.Group
+	fleet   Fleet
+	now     func() time.Time
+	lookups *semaphore.Weighted
+	flights singleflight.Group
 
 	mu    sync.Mutex
 	cache map[query]entry
+	// suspects are the clusters that missed their last round.
+	suspects map[string]bool
 }
 
 // query is a subject, narrowed to one incarnation by Follow.
@@ -63,14 +63,10 @@ type entry struct {
 
 // New returns a locator that reads the time from now.
 func New(fleet Fleet, now func() time.Time) *Locator {
-	l := &Locator{
-		fleet: fleet, now: now, suspects: map[string]*atomic.Bool{},
+	return &Locator{
+		fleet: fleet, now: now, suspects: map[string]bool{},
 		lookups: semaphore.NewWeighted(maxLookups), cache: map[query]entry{},
 	}
-	for _, cluster := range fleet.Clusters() {
-		l.suspects[cluster] = new(atomic.Bool)
-	}
-	return l
 }
 
 // Locate returns the subject's owner, or a former one if the fleet does not list
@@ -160,13 +156,14 @@ func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
 		return Location{}, fault.Unavailable.Errorf("too many namespaces are being looked up; nothing was applied, so send the request again")
 	}
 	defer l.lookups.Release(1)
-	if len(l.suspects) == 0 {
+	clusters := l.fleet.Clusters()
+	if len(clusters) == 0 {
 		return Location{}, errUnlisted
 	}
 
 	question, strict := Question{Namespace: q.Namespace, Key: q.Key, Fresh: q.Strict}, q.Strict
 	q.Strict = false // What is found serves every lookup.
-	first := l.pollOnly(ctx, l.fleet.Clusters(), question, strict)
+	first := l.pollOnly(ctx, clusters, question, strict)
 	if q.incarnation != "" {
 		location, found := first.winners()[identity{incarnation: q.incarnation}]
 		if found && l.lists(location.Claim.Owner.Cluster) {
@@ -177,10 +174,11 @@ func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
 	location, err := first.owner()
 	switch {
 	case strict && !first.complete && fault.KindOf(err) != fault.Conflict:
-		return Location{}, first.unanswered(l.fleet.Clusters())
+		return Location{}, first.unanswered(clusters)
 	case !strict && err != nil && len(first.answers) > 0:
-		question.Fresh, question.Asked = true, strings.Join(l.fleet.Clusters(), ",")
-		location, err = l.poll(ctx, question).ownerAnywhere()
+		clusters = l.fleet.Clusters()
+		question.Fresh, question.Asked = true, strings.Join(clusters, ",")
+		location, err = l.pollOnly(ctx, clusters, question, false).ownerAnywhere()
 	}
 	indirect := err == nil && !l.lists(location.Claim.Owner.Cluster)
 	if indirect {
@@ -196,10 +194,15 @@ func (l *Locator) ask(ctx context.Context, q query) (Location, error) {
 }
 
 // recall says "due" to one caller only. The others go on with what is cached.
+// A location in a cluster that is no longer listed is of no use, and is dropped.
 func (l *Locator) recall(q query) (location Location, found, due bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e, found := l.cache[q]
+	if found && !l.lists(e.location.Claim.Owner.Cluster) {
+		delete(l.cache, q)
+		return Location{}, false, false
+	}
 	if due = found && l.now().After(e.due); due {
 		l.cache[q] = l.renewed(q, e)
 	}

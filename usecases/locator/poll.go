@@ -20,7 +20,7 @@ const (
 
 // Fleet reaches a node of every cluster.
 type Fleet interface {
-	// Clusters never changes.
+	// Clusters may change from one call to the next.
 	Clusters() []string
 	// Ask returns when ctx ends. An error means that the cluster gave no answer.
 	Ask(ctx context.Context, cluster string, question Question) (Answer, error)
@@ -44,11 +44,13 @@ func (l *Locator) pollOnly(ctx context.Context, clusters []string, question Ques
 	grace := time.AfterFunc(askTimeout, cancel)
 	defer grace.Stop()
 	awaited := map[string]bool{}
+	l.mu.Lock()
 	for _, cluster := range clusters {
-		if awaitAll || !l.suspects[cluster].Load() {
+		if awaitAll || !l.suspects[cluster] {
 			awaited[cluster] = true
 		}
 	}
+	l.mu.Unlock()
 
 	var mu sync.Mutex
 	result, owned := round{answers: map[string]Answer{}}, false
@@ -58,9 +60,11 @@ func (l *Locator) pollOnly(ctx context.Context, clusters []string, question Ques
 			answer, err = l.fleet.Ask(ctx, cluster, question)
 			return err
 		})
+		l.mu.Lock()
+		l.suspects[cluster] = err != nil
+		l.mu.Unlock()
 		mu.Lock()
 		defer mu.Unlock()
-		l.suspects[cluster].Store(err != nil)
 		delete(awaited, cluster)
 		if err == nil {
 			result.answers[cluster] = answer

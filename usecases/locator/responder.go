@@ -37,14 +37,15 @@ type Responder struct {
 	mu      sync.Mutex
 	proxies map[string]proxyReport
 	// unlisted are the pointers to clusters that this node does not list, as of
-	// one state of the journal.
+	// one state of the journal and one list.
 	unlisted []Location
 	asOf     <-chan struct{}
+	listed   []string
 }
 
 type proxyReport struct {
-	clusters string
-	at       time.Time
+	Question
+	at time.Time
 }
 
 // NewResponder returns a responder that asks other clusters through the locator.
@@ -102,11 +103,11 @@ func (r *Responder) unlistedPointers() []Location {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if asOf := r.journal.Changed(); asOf != r.asOf {
-		r.asOf, r.unlisted = asOf, nil
+	if asOf, listed := r.journal.Changed(), r.locator.fleet.Clusters(); asOf != r.asOf || !slices.Equal(listed, r.listed) {
+		r.asOf, r.listed, r.unlisted = asOf, listed, nil
 		for _, record := range r.journal.Records() {
 			for _, pointer := range record.Pointers {
-				if !record.Reused && !r.locator.lists(pointer.Owner.Cluster) {
+				if !record.Reused && !slices.Contains(listed, pointer.Owner.Cluster) {
 					r.unlisted = append(r.unlisted, Location{Namespace: record.Namespace, Claim: pointer})
 				}
 			}
@@ -121,7 +122,8 @@ func (r *Responder) Proxies() (proxies []survey.Proxy) {
 	defer r.mu.Unlock()
 	r.forgetSilentProxies()
 	for _, name := range slices.Sorted(maps.Keys(r.proxies)) {
-		proxies = append(proxies, survey.Proxy{Name: name, Clusters: strings.Split(r.proxies[name].clusters, ",")})
+		report := r.proxies[name]
+		proxies = append(proxies, survey.Proxy{Name: name, Clusters: strings.Split(report.Asked, ","), Default: report.Default, PeersFileProblem: report.PeersFileProblem})
 	}
 	return proxies
 }
@@ -131,7 +133,7 @@ func (r *Responder) noteProxy(question Question) {
 	defer r.mu.Unlock()
 	r.forgetSilentProxies()
 	if _, known := r.proxies[question.Proxy]; known || len(r.proxies) < maxProxies {
-		r.proxies[question.Proxy] = proxyReport{clusters: question.Asked, at: r.locator.now()}
+		r.proxies[question.Proxy] = proxyReport{Question: question, at: r.locator.now()}
 	}
 }
 

@@ -2,6 +2,7 @@ package locator
 
 import (
 	"context"
+	"slices"
 
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fault"
@@ -10,7 +11,7 @@ import (
 
 var errUnlisted = fault.Unavailable.Errorf("a cluster that may own the namespace is missing from DROVER_PEERS here; nothing was applied, and an operator must add it: see drover doctor")
 
-func (l *Locator) lists(cluster string) bool { return l.suspects[cluster] != nil }
+func (l *Locator) lists(cluster string) bool { return slices.Contains(l.fleet.Clusters(), cluster) }
 
 // ownerAnywhere is owner, with what the clusters have heard from unlisted ones.
 func (r round) ownerAnywhere() (Location, error) {

@@ -28,7 +28,7 @@ const (
 // leaders that are worth asking again: all but those that have just been silent.
 func (s *Service) originOf(ctx context.Context, request migration.Request) (origin fleet.Place, responsive []fleet.Place, err error) {
 	if request.OriginCluster != "" {
-		if err := fleet.CheckCluster(request.OriginCluster, s.peers.Clusters); err != nil {
+		if err := fleet.CheckCluster(request.OriginCluster, s.peers.ClusterNames()); err != nil {
 			return origin, s.leaders(), err
 		}
 	}
@@ -132,5 +132,5 @@ func (s *Service) chooseOrigin(replies []standingReply, request migration.Reques
 	case silent != nil:
 		return fleet.Place{}, fault.Unavailable.Errorf("namespace %s is on none of the clusters that answer: %w", request.Namespace, silent)
 	}
-	return fleet.Place{}, fault.NotFound.Errorf("namespace %s does not exist on any of the clusters: %s", request.Namespace, named(s.peers.Clusters))
+	return fleet.Place{}, fault.NotFound.Errorf("namespace %s does not exist on any of the clusters: %s", request.Namespace, named(s.peers.ClusterNames()))
 }

@@ -26,8 +26,10 @@ type None struct{}
 // Peers is every call between nodes. Each is answered by the method of the same
 // name, which says what it does.
 type Peers struct {
-	// Clusters are all that the settings name, this one too.
-	Clusters []string
+	// Clusters are all that the settings name, this one too. ListClusters takes its place
+	// if it is set, for a list that changes. Read them with ClusterNames.
+	Clusters     []string
+	ListClusters func() []string
 	// Keeper is nil on a node that takes no snapshots.
 	Keeper Keeper
 
@@ -68,6 +70,14 @@ type Peers struct {
 	Probe    Call[fleet.Place, string]
 	Validate Call[catalog.Catalog, Validation]
 	Running  Call[RunningQuery, gate.Running]
+}
+
+// ClusterNames returns the clusters as they are listed now. Do not change or keep the slice.
+func (p *Peers) ClusterNames() []string {
+	if p.ListClusters != nil {
+		return p.ListClusters()
+	}
+	return p.Clusters
 }
 
 // NoPeers is the peers of a node that has no listener, and so moves nothing.

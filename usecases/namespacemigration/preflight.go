@@ -94,7 +94,7 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, at s
 	}
 	plan.EstimatedSeconds = estimate(plan, m.MaxBytesPerSecond)
 
-	there := c.assessment(ctx, proposal)
+	there := c.assessment(ctx, proposal, at)
 	plan.Blockers = append(plan.Blockers, there.Blockers...)
 	correctRemedies(plan.Blockers)
 	plan.Warnings = versionWarnings(proposal.Sources, there.HostVersion)
@@ -161,12 +161,14 @@ func (c *Controller) silentOrigin(m *migration.Migration, f nodeFacts) migration
 	return blocker
 }
 
-func (c *Controller) assessment(ctx context.Context, proposal Proposal) Assessment {
+func (c *Controller) assessment(ctx context.Context, proposal Proposal, at stage) Assessment {
 	cluster := proposal.Destination.Cluster
-	if !slices.Contains(c.Peers.Clusters, cluster) {
+	if !slices.Contains(c.Peers.ClusterNames(), cluster) {
 		return Assessment{Blockers: migration.Blockers{{
-			Code: "unknown_cluster", Message: fmt.Sprintf("there is no cluster %s; the clusters are %s", cluster, named(c.Peers.Clusters)),
+			Code: "unknown_cluster", Message: fmt.Sprintf("there is no cluster %s; the clusters are %s", cluster, named(c.Peers.ClusterNames())),
 			Remedy: "name one of them, or add it to DROVER_PEERS on every node",
+			// It was listed when the move began, and may be again.
+			Passing: at != atRequest,
 		}}}
 	}
 	there, err := c.Peers.Assess(ctx, proposal.Destination, proposal)

@@ -30,8 +30,9 @@ func NewService(cluster string, peers *Peers) *Service {
 }
 
 func (s *Service) leaders() []fleet.Place {
-	places := make([]fleet.Place, len(s.peers.Clusters))
-	for i, cluster := range s.peers.Clusters {
+	clusters := s.peers.ClusterNames()
+	places := make([]fleet.Place, len(clusters))
+	for i, cluster := range clusters {
 		places[i] = fleet.Place{Cluster: cluster}
 	}
 	return places
@@ -207,7 +208,7 @@ func (s *Service) explain(ctx context.Context, l *located) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	m := &l.Status.Migration
-	if !slices.Contains(s.peers.Clusters, m.Origin.Cluster) {
+	if !slices.Contains(s.peers.ClusterNames(), m.Origin.Cluster) {
 		l.next = fmt.Sprintf("this node's DROVER_PEERS does not list the origin, %s, so this is the destination's view: ask a node that lists it", m.Origin.Cluster)
 	} else {
 		l.next = m.Origin.Cluster + " answers, and no longer lists this move: look again in a moment"

@@ -90,7 +90,7 @@ func (n *node) keepHouse(ctx context.Context) error {
 		}
 		for _, r := range n.Restores.List() {
 			// One that is no longer in the settings cannot be told.
-			r.OldAddresses = slices.DeleteFunc(slices.Clone(r.OldAddresses), func(cluster string) bool { return !slices.Contains(n.Peers.Clusters, cluster) })
+			r.OldAddresses = slices.DeleteFunc(slices.Clone(r.OldAddresses), func(cluster string) bool { return !slices.Contains(n.Peers.ClusterNames(), cluster) })
 			if r.Phase == snapshot.Completed && len(r.OldAddresses) > 0 {
 				untold := n.tellOldAddresses(ctx, r)
 				err = errors.Join(err, n.recordRestore(ctx, r.UID, r.Phase, func(r *snapshot.Restore) { r.OldAddresses = untold }))

@@ -126,7 +126,7 @@ func (n *node) local() snapshot.Store { return n.Stores[snapshot.Local] }
 func (n *node) members() []fleet.Place { return nodesOf(n.Self.Cluster, n.Raft.Nodes()) }
 
 func (n *node) otherClusters() []string {
-	return slices.DeleteFunc(slices.Clone(n.Peers.Clusters), func(cluster string) bool { return cluster == n.Self.Cluster })
+	return slices.DeleteFunc(slices.Clone(n.Peers.ClusterNames()), func(cluster string) bool { return cluster == n.Self.Cluster })
 }
 
 func nodesOf(cluster string, nodes []string) []fleet.Place {

@@ -16,7 +16,7 @@ type service struct{ *node }
 
 // homeOf finds the node that a namespace is at home on. cluster may be empty.
 func (s service) homeOf(ctx context.Context, namespace, cluster string) (fleet.Place, error) {
-	clusters := s.Peers.Clusters
+	clusters := s.Peers.ClusterNames()
 	if cluster != "" {
 		if err := fleet.CheckCluster(cluster, clusters); err != nil {
 			return fleet.Place{}, err
@@ -237,7 +237,7 @@ func (s service) askRestore(ctx context.Context, request snapshot.RestoreRequest
 		cluster = source.Origin.Cluster
 	}
 	cluster = cmp.Or(request.Destination.Cluster, cluster)
-	if err := fleet.CheckCluster(cluster, s.Peers.Clusters); err != nil {
+	if err := fleet.CheckCluster(cluster, s.Peers.ClusterNames()); err != nil {
 		return snapshot.Restored{}, err
 	}
 	if err := s.Require(ctx, cluster); err != nil {
@@ -271,7 +271,7 @@ func (s service) PlanRestore(ctx context.Context, request snapshot.RestoreReques
 }
 
 func (s service) gatherRestores(ctx context.Context, name string) (found []snapshot.Restore, unreachable []string) {
-	for _, r := range askAll(ctx, s.calls.Restores, leadersOf(s.Peers.Clusters), askLimit, name) {
+	for _, r := range askAll(ctx, s.calls.Restores, leadersOf(s.Peers.ClusterNames()), askLimit, name) {
 		if found = append(found, r.Value...); silent(r.Err) {
 			unreachable = append(unreachable, r.From.Cluster)
 		}

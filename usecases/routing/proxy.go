@@ -14,13 +14,25 @@ const maxNames = 64
 
 // Proxy routes the calls that reach a front proxy. It is safe for concurrent use.
 type Proxy struct {
-	locator        Locator
-	defaultCluster string
+	locator  Locator
+	defaults Defaults
 }
+
+// Defaults names the cluster for calls of no known namespace. It is asked for each of them.
+type Defaults interface{ DefaultCluster() string }
+
+type fixedDefault string
+
+func (f fixedDefault) DefaultCluster() string { return string(f) }
 
 // NewProxy returns a router that sends calls of no known namespace to defaultCluster.
 func NewProxy(locator Locator, defaultCluster string) *Proxy {
-	return &Proxy{locator: locator, defaultCluster: defaultCluster}
+	return NewProxyWithDefaults(locator, fixedDefault(defaultCluster))
+}
+
+// NewProxyWithDefaults is NewProxy for a default cluster that may change.
+func NewProxyWithDefaults(locator Locator, defaults Defaults) *Proxy {
+	return &Proxy{locator: locator, defaults: defaults}
 }
 
 // Route always forwards. It fails with fault.Conflict if the call has no single
@@ -47,7 +59,7 @@ func (p *Proxy) Route(ctx context.Context, call Call) (gate.Decision, error) {
 		}
 	}
 	if len(claims) == 0 {
-		return forwardTo(p.defaultCluster), nil
+		return forwardTo(p.defaults.DefaultCluster()), nil
 	}
 	decision, ok := forwardAll(claims)
 	if !ok {

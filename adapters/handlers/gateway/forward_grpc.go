@@ -61,7 +61,7 @@ func (g *Gateway) open(ctx context.Context, c rpc, decision gate.Decision, kind 
 }
 
 func (g *Gateway) dial(ctx context.Context, c rpc, decision gate.Decision, kind *grpc.StreamDesc) (grpc.ClientStream, error) {
-	conn, err := g.links.to(decision.To)
+	conn, err := g.links.to(ctx, decision.To)
 	if err != nil {
 		return nil, err
 	}

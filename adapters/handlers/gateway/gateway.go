@@ -12,6 +12,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
@@ -42,12 +43,14 @@ type Options struct {
 	// Cluster is the node's own. A proxy has none.
 	Cluster string
 	// Clusters are those that can be reached from here, and that a request may name.
-	Clusters    []string
-	Router      Router
-	Credentials Credentials
-	Peers       Peers
-	Observer    Observer
-	Logger      logrus.FieldLogger
+	Clusters []string
+	// ListClusters takes the place of Clusters if it is set, for a list that changes.
+	ListClusters func() []string
+	Router       Router
+	Credentials  Credentials
+	Peers        Peers
+	Observer     Observer
+	Logger       logrus.FieldLogger
 	// Panicked hears of a gRPC call's panic. Those of REST, net/http contains.
 	Panicked func()
 	// Ready says whether requests can be routed.
@@ -76,6 +79,19 @@ func New(options Options) *Gateway {
 	g := &Gateway{options: options, endpoints: newEndpoints(), links: newLinks(options.Peers)}
 	g.retiring, g.retire = context.WithCancel(context.Background())
 	return g
+}
+
+func (g *Gateway) clusters() []string {
+	if g.options.ListClusters != nil {
+		return g.options.ListClusters()
+	}
+	return g.options.Clusters
+}
+
+// unlisted reports whether the list of peers is known to lack a cluster.
+func (g *Gateway) unlisted(cluster string) bool {
+	clusters := g.clusters()
+	return len(clusters) > 0 && !slices.Contains(clusters, cluster)
 }
 
 // Retire asks the clients of forwarded streams to connect anew, ahead of a shutdown.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/weaviate/weaviate/entities/models"
 	"google.golang.org/grpc/codes"
@@ -28,7 +27,7 @@ var (
 
 // unreachable says why a request for this place has not left.
 func (g *Gateway) unreachable(to fleet.Place) error {
-	if len(g.options.Clusters) > 0 && !slices.Contains(g.options.Clusters, to.Cluster) {
+	if g.unlisted(to.Cluster) {
 		return errUnlisted
 	}
 	return errUnreachable

@@ -76,7 +76,7 @@ func (x *exchange) checkSpelling(inURL params.Found, cluster string) (err error)
 func (x *exchange) readTarget() (scoped bool, err error) {
 	found := params.InURL(x.r)
 	cluster, err := found.Cluster()
-	listed := slices.Contains(x.options.Clusters, cluster)
+	listed := len(found.Clusters) > 0 && slices.Contains(x.clusters(), cluster)
 	switch misspelled := x.checkSpelling(found, cluster); {
 	case x.endpoint.is(drovers):
 		// These judge their own parameters, and any cluster answers. One that is named is the likeliest to be up.
@@ -111,7 +111,7 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 	if good, err := x.options.Credentials.Confirm(x.r.Context(), x.token); err != nil || !good {
 		return false, err
 	}
-	return false, parameterError{fleet.CheckCluster(cluster, x.options.Clusters)}
+	return false, parameterError{fleet.CheckCluster(cluster, x.clusters())}
 }
 
 // checkBody refuses a dry_run or a cluster in the body that the host would ignore.

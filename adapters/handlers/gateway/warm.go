@@ -43,12 +43,12 @@ func (g *Gateway) KeepWarm(ctx context.Context, registry Registry) {
 
 // warm ignores failure: the first forwarded request dials again.
 func (g *Gateway) warm(ctx context.Context, place fleet.Place) {
-	if conn, err := g.links.to(place); err == nil {
+	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
+	defer cancel()
+	if conn, err := g.links.to(ctx, place); err == nil {
 		conn.ResetConnectBackoff()
 		conn.Connect()
 	}
-	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+peerAuthority+"/v1/.well-known/live", nil)
 	if err != nil {
 		return

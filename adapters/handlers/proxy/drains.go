@@ -3,9 +3,13 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/usecases/placement"
 )
@@ -31,6 +35,32 @@ type drainWatch struct {
 
 	// ended is when each drain was first seen to have ended, by tag.
 	ended map[string]time.Time
+}
+
+// watchDrains has a watch running for each cluster, for as long as it is listed.
+func watchDrains(ctx context.Context, clusters func() []string, drains Drains, recheck func(fleet.Place)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	stops := map[string]context.CancelFunc{}
+	for ctx.Err() == nil {
+		listed := clusters()
+		for cluster, stop := range stops {
+			if !slices.Contains(listed, cluster) {
+				stop()
+				delete(stops, cluster)
+			}
+		}
+		for _, cluster := range listed {
+			if stops[cluster] != nil {
+				continue
+			}
+			watching, stop := context.WithCancel(ctx)
+			stops[cluster] = stop
+			watch := &drainWatch{drains: drains, cluster: cluster, recheck: recheck}
+			group.Go(func() error { return fault.Contain(func() error { return watch.run(watching) }) })
+		}
+		_ = event.Wait(ctx, nil, drainsEvery) // The loop's condition sees the end.
+	}
+	return group.Wait()
 }
 
 func (w *drainWatch) run(ctx context.Context) error {

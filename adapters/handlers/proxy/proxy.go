@@ -52,7 +52,8 @@ type Fleet interface {
 // Config is what a proxy works with.
 type Config struct {
 	Fleet Fleet
-	// DefaultCluster gets the requests that belong to no known namespace.
+	// DefaultCluster gets the requests that belong to no known namespace. While
+	// the fleet does not list it, its first cluster does.
 	DefaultCluster string
 	// TLS secures both listeners. It is nil for plain text.
 	TLS *tls.Config
@@ -66,6 +67,8 @@ type Config struct {
 	MaxMessageBytes int
 	// Drains may be nil. Requests then go to a drained node for up to a minute more.
 	Drains Drains
+	// PeersFile says why the list of peers is out of date, for the doctor. It may be nil.
+	PeersFile interface{ Problem() string }
 }
 
 // Listeners are where a proxy serves. It closes them.
@@ -88,15 +91,15 @@ func Serve(ctx context.Context, config Config, listeners Listeners) error {
 	p := &proxy{Config: config, survey: newSurvey(config, listeners.REST.Addr()), health: health.NewServer()}
 	owners := locator.New(config.Fleet, time.Now)
 	p.front = gateway.New(gateway.Options{
-		Clusters:    config.Fleet.Clusters(),
-		Router:      routing.NewProxy(owners, config.DefaultCluster),
-		Credentials: p.survey,
-		Peers:       config.Fleet,
-		Observer:    metrics.NewForwarding(config.Metrics),
-		Logger:      config.Logger,
-		Panicked:    config.Panics.Panicked,
-		Ready:       p.ready,
-		MaxBodies:   2 * gateway.MaxBody,
+		ListClusters: config.Fleet.Clusters,
+		Router:       routing.NewProxyWithDefaults(owners, p.survey),
+		Credentials:  p.survey,
+		Peers:        config.Fleet,
+		Observer:     metrics.NewForwarding(config.Metrics),
+		Logger:       config.Logger,
+		Panicked:     config.Panics.Panicked,
+		Ready:        p.ready,
+		MaxBodies:    2 * gateway.MaxBody,
 	})
 	defer p.front.Close()
 	p.refresh(ctx) // Until the OIDC claim is known, tokens cannot be routed.
@@ -127,11 +130,9 @@ func Serve(ctx context.Context, config Config, listeners Listeners) error {
 		}
 		return nil
 	})
+	spawn(func() error { return p.front.CloseOutdatedLinks(ctx) })
 	if config.Drains != nil {
-		for _, cluster := range config.Fleet.Clusters() {
-			watch := &drainWatch{drains: config.Drains, cluster: cluster, recheck: owners.Recheck}
-			spawn(func() error { return watch.run(ctx) })
-		}
+		spawn(func() error { return watchDrains(ctx, config.Fleet.Clusters, config.Drains, owners.Recheck) })
 	}
 	spawn(func() error {
 		<-ctx.Done()

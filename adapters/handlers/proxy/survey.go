@@ -26,16 +26,19 @@ const (
 // survey is what the proxy learns by asking the clusters now and then: whether
 // they answer, and how their OIDC tokens name a namespace.
 type survey struct {
-	fleet          Fleet
-	defaultCluster string
-	// report tells the nodes which clusters this proxy lists, for the doctor.
-	report locator.Question
-	logger logrus.FieldLogger
+	fleet Fleet
+	// preferred is the default cluster that was asked for, if any.
+	preferred string
+	// name stands for this proxy in the doctor's findings.
+	name      string
+	peersFile interface{ Problem() string }
+	logger    logrus.FieldLogger
 
-	// clusters belongs to take, which runs once at a time.
-	clusters []surveyed
-	answers  atomic.Bool
-	claims   atomic.Pointer[[]string]
+	// clusters and lastDefault belong to take, which runs once at a time.
+	clusters    []surveyed
+	lastDefault string
+	answers     atomic.Bool
+	claims      atomic.Pointer[[]string]
 }
 
 type surveyed struct {
@@ -46,19 +49,55 @@ type surveyed struct {
 }
 
 func newSurvey(config Config, address net.Addr) *survey {
-	s := &survey{fleet: config.Fleet, defaultCluster: config.DefaultCluster, logger: config.Logger}
 	machine, _ := os.Hostname() // The address alone will do.
-	s.report = locator.Question{Proxy: strings.TrimSpace(machine + " " + address.String()), Asked: strings.Join(config.Fleet.Clusters(), ",")}
-	for _, name := range config.Fleet.Clusters() {
-		s.clusters = append(s.clusters, surveyed{name: name})
+	s := &survey{
+		fleet: config.Fleet, preferred: config.DefaultCluster, name: strings.TrimSpace(machine + " " + address.String()),
+		peersFile: config.PeersFile, logger: config.Logger,
 	}
+	s.lastDefault = s.DefaultCluster()
 	s.claims.Store(new([]string))
 	return s
 }
 
+// DefaultCluster is the one that was asked for while it is listed, and otherwise the first.
+func (s *survey) DefaultCluster() string {
+	listed := s.fleet.Clusters()
+	if len(listed) == 0 || slices.Contains(listed, s.preferred) {
+		return s.preferred
+	}
+	return listed[0]
+}
+
+// followList keeps what is known of the clusters that are still listed, and returns
+// the question that tells them of this proxy's list.
+func (s *survey) followList() locator.Question {
+	listed, known := s.fleet.Clusters(), s.clusters
+	s.clusters = make([]surveyed, len(listed))
+	for i, name := range listed {
+		s.clusters[i].name = name
+		if k := slices.IndexFunc(known, func(c surveyed) bool { return c.name == name }); k >= 0 {
+			s.clusters[i] = known[k]
+		}
+	}
+	if now := s.DefaultCluster(); now != s.lastDefault {
+		s.lastDefault = now
+		if logger := s.logger.WithField("default_cluster", now); s.preferred == "" || s.preferred == now {
+			logger.Info("the default cluster has changed with the list of peers")
+		} else {
+			logger.Warn("the cluster of --default-cluster is no longer listed, so the first stands in: change the flag, or the proxy will not start again")
+		}
+	}
+	report := locator.Question{Proxy: s.name, Asked: strings.Join(listed, ","), Default: s.preferred}
+	if s.peersFile != nil {
+		report.PeersFileProblem = s.peersFile.Problem()
+	}
+	return report
+}
+
 func (s *survey) take(ctx context.Context) {
+	report := s.followList()
 	replies := fanout.Ask(ctx, s.clusters, surveyTimeout, func(ctx context.Context, cluster surveyed) (locator.Answer, error) {
-		return s.fleet.Ask(ctx, cluster.name, s.report)
+		return s.fleet.Ask(ctx, cluster.name, report)
 	})
 	var claims []string
 	for i, reply := range replies {
@@ -101,7 +140,7 @@ func (s *survey) Confirm(ctx context.Context, token string) (bool, error) {
 		case http.StatusOK:
 			return true, nil
 		case http.StatusUnauthorized:
-			refusedByDefault = refusedByDefault || cluster == s.defaultCluster
+			refusedByDefault = refusedByDefault || cluster == s.DefaultCluster()
 		}
 	}
 	if !refusedByDefault {

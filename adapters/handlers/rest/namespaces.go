@@ -16,14 +16,23 @@ type Namespaces struct {
 	Candidates func() []string
 	// Clusters names every cluster, this node's own first.
 	Clusters []string
-	Relay    Relay
-	Logger   logrus.FieldLogger
+	// ListClusters takes the place of Clusters if it is set, for a list that changes.
+	ListClusters func() []string
+	Relay        Relay
+	Logger       logrus.FieldLogger
 }
 
 // Middleware reads bodies, audits deletes, and passes on those for another cluster.
 // Whether a request may go ahead is for ownership.Admission to say.
 func (n *Namespaces) Middleware(next http.Handler) http.Handler {
 	return n.AuditDeletes(n.readBody(next, nil))
+}
+
+func (n *Namespaces) clusters() []string {
+	if n.ListClusters != nil {
+		return n.ListClusters()
+	}
+	return n.Clusters
 }
 
 // namespaceIn reads a path as the host's router does.

@@ -29,13 +29,13 @@ func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 		cluster := r.URL.Query().Get("cluster")
 		c, authErr := n.authenticate(r)
 		answered := &statusWriter{ResponseWriter: w, status: http.StatusOK}
-		if cluster == "" || cluster == n.Clusters[0] {
+		if cluster == "" || cluster == n.clusters()[0] {
 			next.ServeHTTP(answered, r)
 		} else if err := n.relay(answered, c, authErr, cluster, name); err != nil {
 			refusal(err).WriteResponse(answered, nil)
 		}
 		if authErr == nil {
-			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cmp.Or(cluster, n.Clusters[0])}, answered.status)
+			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cmp.Or(cluster, n.clusters()[0])}, answered.status)
 		}
 	})
 }
@@ -48,7 +48,7 @@ func (n *Namespaces) relay(w http.ResponseWriter, c caller, authErr error, clust
 	if err := c.may(n.Access, verbDelete, name); err != nil {
 		return err
 	}
-	if err := fleet.CheckCluster(cluster, n.Clusters); err != nil {
+	if err := fleet.CheckCluster(cluster, n.clusters()); err != nil {
 		return err
 	}
 	request := c.Clone(c.Context())
