@@ -4,11 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
-	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/internal/stores"
@@ -28,11 +26,11 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 		return err
 	}
 	all[snapshot.Local] = stores.NewLocal(folder)
-	work := journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.reported)
+	work := journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.features.Has)
 	node := namespacesnapshot.NewNode(namespacesnapshot.Ports{
 		Cluster:   p.cluster,
 		Snapshots: work,
-		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.reported),
+		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has),
 		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
 		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
 		Require: func(ctx context.Context, cluster string) error {
@@ -45,14 +43,6 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 	p.run("snapshots", node.Run)
 	p.lead("restores", node.Lead)
 	return p.wirePolicies(shards, work, slices.Sorted(maps.Keys(all)))
-}
-
-// reported waits a little: a node that has just started answers Require before its report is in the journal.
-func (p *plugin) reported(feature features.Feature) bool {
-	const limit = 3 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	return event.Poll(ctx, func() bool { return p.features.Has(feature) }) == nil
 }
 
 // diskWithSnapshots sweeps a deleted namespace's local snapshots with its other files.

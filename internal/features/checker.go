@@ -18,6 +18,8 @@ const (
 	askLimit = 3 * time.Second
 	// publishRetry is the rest after a report could not be written, as without a leader.
 	publishRetry = 250 * time.Millisecond
+	// reportWait is how long Require waits for the report of a node that has just started.
+	reportWait = 3 * time.Second
 )
 
 // Report is what one node has journalled of itself.
@@ -91,11 +93,26 @@ func (c *Checker) Has(feature Feature) bool {
 // Require asks every node of a cluster, and refuses the feature with the names of
 // those that lack it. A node that does not answer is taken at its report. An
 // empty cluster means this one.
+//
+// A node that has just started answers before its report is in the journal. Require
+// waits a little for that, so that Has agrees for the write that follows.
 func (c *Checker) Require(ctx context.Context, feature Feature, cluster string) error {
 	if cluster == "" {
 		cluster = c.Self.Cluster
 	}
-	replies, reports := c.askMembers(ctx, cluster)
+	for began := time.Now(); ; {
+		replies, reports := c.askMembers(ctx, cluster)
+		unreported := slices.ContainsFunc(replies, func(r fanout.Reply[fleet.Place, Answer]) bool { return !slices.Contains(reports[r.From.Node], feature) })
+		if err := refusal(feature, cluster, replies, reports); err != nil || !unreported || time.Since(began) >= reportWait {
+			return err
+		}
+		if err := event.Wait(ctx, nil, publishRetry); err != nil {
+			return err
+		}
+	}
+}
+
+func refusal(feature Feature, cluster string, replies []fanout.Reply[fleet.Place, Answer], reports map[string][]Feature) error {
 	var old, silent []string
 	for _, reply := range replies {
 		has, journalled := reports[reply.From.Node]

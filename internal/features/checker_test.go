@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,7 +81,7 @@ func TestAFeatureNeedsEveryMember(t *testing.T) {
 		"one was put back":             {b: up, c: state{released: true, reported: true}, kind: fault.Conflict, refusal: "newer Drover on west/c:", has: true},
 		"one is down and has not said": {b: up, c: state{down: true}, kind: fault.Unavailable, refusal: "no word from west/c:"},
 	} {
-		t.Run(name, func(t *testing.T) {
+		inBubble(t, name, func(t *testing.T) {
 			own, other := checkers(t, map[string]state{"a": up, "b": c.b, "c": c.c})
 			assert.Equal(t, c.has, own.Has(features.DrainReturn))
 			for _, err := range []error{own.Require(t.Context(), features.DrainReturn, ""), other.Require(t.Context(), features.DrainReturn, "west")} {
@@ -92,6 +94,37 @@ func TestAFeatureNeedsEveryMember(t *testing.T) {
 			}
 		})
 	}
+}
+
+func inBubble(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
+// lateReports lacks that of c until a time.
+type lateReports struct {
+	features.Reports
+	until time.Time
+}
+
+func (r lateReports) Get(node string) (features.Report, bool) {
+	if node == "c" && time.Now().Before(r.until) {
+		return features.Report{}, false
+	}
+	return r.Reports.Get(node)
+}
+
+func TestRequireWaitsForTheReportOfANodeThatHasJustStarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		up := state{reported: true}
+		own, _ := checkers(t, map[string]state{"a": up, "b": up, "c": up})
+		own.Reports = lateReports{own.Reports, time.Now().Add(time.Second)}
+		hurried, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		require.ErrorIs(t, own.Require(hurried, features.Snapshots, ""), context.DeadlineExceeded)
+		require.False(t, own.Has(features.Snapshots))
+		require.NoError(t, own.Require(t.Context(), features.Snapshots, ""))
+		assert.True(t, own.Has(features.Snapshots))
+	})
 }
 
 func TestAClusterThatCannotNameItsMembersHasNoFeature(t *testing.T) {
