@@ -17,6 +17,7 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/survey"
 	"github.com/droverdb/drover/internal/lostdisk"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/schedule"
 	"github.com/droverdb/drover/internal/snapshot"
 )
@@ -24,8 +25,8 @@ import (
 const (
 	// nodeLimit is how long a node has to answer its leader, and clusterLimit the leader.
 	nodeLimit, clusterLimit = 3 * time.Second, 6 * time.Second
-	// maxProblems bounds those of one check, and maxNamed the names in one message.
-	maxProblems, maxNamed = 100, 20
+	// maxProblems bounds those of one check.
+	maxProblems = 100
 )
 
 // Node is what one node says of itself.
@@ -156,7 +157,7 @@ func (f findings) butFor() string {
 	if len(f.unheard) == 0 {
 		return ""
 	}
-	return "; no word from " + named(f.unheard)
+	return "; no word from " + namelist.Join(f.unheard)
 }
 
 func (f findings) checkDisks() survey.Check {
@@ -170,7 +171,7 @@ func (f findings) checkDisks() survey.Check {
 		for _, l := range c.Value.Losses {
 			check.Problems = append(check.Problems, survey.Problem{
 				Message: fmt.Sprintf("namespace %s has lost its data on %s of %s, which came back with an empty disk (noticed at %s)",
-					l.Namespace, named(l.Nodes), c.From, l.NoticedAt.Format(time.RFC3339)),
+					l.Namespace, namelist.Join(l.Nodes), c.From, l.NoticedAt.Format(time.RFC3339)),
 				Remedy: fmt.Sprintf("delete it and restore a snapshot from a store, or keep it as it is with `drover accept-loss %s`: see docs/stuck.md", l.Namespace),
 			})
 		}
@@ -183,7 +184,7 @@ func (f findings) checkCollections() survey.Check {
 	for _, c := range f.clusters {
 		if outside := c.Value.Outside; len(outside) > 0 {
 			check.Problems = append(check.Problems, survey.Problem{
-				Message: fmt.Sprintf("cluster %s has collections outside any namespace, and Weaviate refuses to start with them: %s", c.From, named(outside)),
+				Message: fmt.Sprintf("cluster %s has collections outside any namespace, and Weaviate refuses to start with them: %s", c.From, namelist.Join(outside)),
 				Remedy:  "before any of its nodes restarts, save what you need of them, and send DELETE /v1/schema/NAME for each as a root user",
 			})
 		}
@@ -203,9 +204,9 @@ func (f findings) checkStores() survey.Check {
 	}
 	slices.Sort(stores)
 	slices.Sort(unkeyed)
-	check := survey.Check{Name: "stores", Summary: named(append([]string{snapshot.Local}, slices.Compact(stores)...)) + f.butFor()}
+	check := survey.Check{Name: "stores", Summary: namelist.Join(append([]string{snapshot.Local}, slices.Compact(stores)...)) + f.butFor()}
 	if len(unkeyed) > 0 {
-		check.Summary += fmt.Sprintf(". Warning: DROVER_STORE_KEY_FILE is not set on %s, so snapshots are stored unencrypted, with the hashes of API keys", named(unkeyed))
+		check.Summary += fmt.Sprintf(". Warning: DROVER_STORE_KEY_FILE is not set on %s, so snapshots are stored unencrypted, with the hashes of API keys", namelist.Join(unkeyed))
 	}
 	for _, place := range f.unlisted {
 		if strings.HasPrefix(place, "store ") {
@@ -261,7 +262,7 @@ func (f findings) checkSchedules(now time.Time) survey.Check {
 		check.Summary += fmt.Sprintf("; with no good snapshot: %d", without)
 	}
 	if len(starting) > 0 {
-		check.Summary += "; schedules have yet to start on " + named(starting)
+		check.Summary += "; schedules have yet to start on " + namelist.Join(starting)
 	}
 	check.Summary += f.butFor()
 	return check
@@ -269,11 +270,4 @@ func (f findings) checkSchedules(now time.Time) survey.Check {
 
 func age(s schedule.Status, now time.Time) string {
 	return schedule.FormatDuration(max(s.Age(now), 0).Round(time.Second))
-}
-
-func named(names []string) string {
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 }

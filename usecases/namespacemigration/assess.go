@@ -12,6 +12,7 @@ import (
 
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 )
 
 // Assess is the destination's half of preflight. It chooses the node, if the
@@ -67,7 +68,7 @@ func (d *Destination) nodeBlockers(p Proposal, storage []string) migration.Block
 	case node != "" && !slices.Contains(storage, node):
 		return migration.Blockers{{
 			Code: "unknown_node", Remedy: "name one of them",
-			Message: fmt.Sprintf("cluster %s has no node %s that stores shards; its nodes are %s", d.Self.Cluster, node, named(storage)),
+			Message: fmt.Sprintf("cluster %s has no node %s that stores shards; its nodes are %s", d.Self.Cluster, node, namelist.Join(storage)),
 		}}
 	case node != "" && d.drained(node):
 		return migration.Blockers{{Code: "node_drained", Message: fmt.Sprintf("node %s is being drained", node), Remedy: "choose another node, or run drover drain --undo"}}

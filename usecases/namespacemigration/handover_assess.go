@@ -9,6 +9,7 @@ import (
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 )
 
 func (handover) assess(ctx context.Context, d *Destination, p Proposal) Assessment {
@@ -83,7 +84,7 @@ func (d *Destination) sweepBlockers(ctx context.Context, namespace string) migra
 	}
 	return migration.Blockers{{
 		Code: "sweep_owed", Passing: true,
-		Message: fmt.Sprintf("nodes of %s may still have files of an earlier namespace named %s: %s", d.Self.Cluster, namespace, named(owing)),
+		Message: fmt.Sprintf("nodes of %s may still have files of an earlier namespace named %s: %s", d.Self.Cluster, namespace, namelist.Join(owing)),
 		Remedy:  "start them or remove them from the cluster; drover status shows what their sweep waits for",
 	}}
 }

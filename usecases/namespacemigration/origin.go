@@ -15,6 +15,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 )
 
 const (
@@ -128,9 +129,9 @@ func (s *Service) chooseOrigin(replies []standingReply, request migration.Reques
 	case len(holders) == 1:
 		return fleet.Place{Cluster: holders[0]}, nil
 	case len(holders) > 1:
-		return fleet.Place{}, fault.Conflict.Errorf("clusters %s each have a namespace named %s: say which with origin_cluster, or drover move --cluster", named(holders), request.Namespace)
+		return fleet.Place{}, fault.Conflict.Errorf("clusters %s each have a namespace named %s: say which with origin_cluster, or drover move --cluster", namelist.Join(holders), request.Namespace)
 	case silent != nil:
 		return fleet.Place{}, fault.Unavailable.Errorf("namespace %s is on none of the clusters that answer: %w", request.Namespace, silent)
 	}
-	return fleet.Place{}, fault.NotFound.Errorf("namespace %s does not exist on any of the clusters: %s", request.Namespace, named(s.peers.ClusterNames()))
+	return fleet.Place{}, fault.NotFound.Errorf("namespace %s does not exist on any of the clusters: %s", request.Namespace, namelist.Join(s.peers.ClusterNames()))
 }

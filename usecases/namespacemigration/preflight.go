@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/droverdb/drover/entities/catalog"
 	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 )
 
 const (
@@ -20,8 +20,6 @@ const (
 	maxClockLead = 30 * time.Second
 	// factsLimit bounds a node's walk over a namespace's files.
 	factsLimit = time.Minute
-	// maxNamed bounds the names in one blocker.
-	maxNamed = 20
 
 	// The estimate assumes a gigabit link, and adds loading and syncing.
 	assumedBytesPerSecond = 100e6
@@ -165,7 +163,7 @@ func (c *Controller) assessment(ctx context.Context, proposal Proposal, at stage
 	cluster := proposal.Destination.Cluster
 	if !slices.Contains(c.Peers.ClusterNames(), cluster) {
 		return Assessment{Blockers: migration.Blockers{{
-			Code: "unknown_cluster", Message: fmt.Sprintf("there is no cluster %s; the clusters are %s", cluster, named(c.Peers.ClusterNames())),
+			Code: "unknown_cluster", Message: fmt.Sprintf("there is no cluster %s; the clusters are %s", cluster, namelist.Join(c.Peers.ClusterNames())),
 			Remedy: "name one of them, or add it to DROVER_PEERS on every node",
 			// It was listed when the move began, and may be again.
 			Passing: at != atRequest,
@@ -206,7 +204,7 @@ func blockerFor(names []string, code, message, remedy string) migration.Blockers
 	if len(names) == 0 {
 		return nil
 	}
-	return migration.Blockers{{Code: code, Message: fmt.Sprintf(message, named(names)), Remedy: remedy}}
+	return migration.Blockers{{Code: code, Message: fmt.Sprintf(message, namelist.Join(names)), Remedy: remedy}}
 }
 
 func estimate(plan migration.Plan, maxBytesPerSecond int64) float64 {
@@ -215,12 +213,4 @@ func estimate(plan migration.Plan, maxBytesPerSecond int64) float64 {
 		rate = min(rate, float64(maxBytesPerSecond))
 	}
 	return secondsPerMove + secondsPerShard*float64(plan.Shards) + float64(plan.Bytes)/rate
-}
-
-// named lists names for a message, within a bound.
-func named(names []string) string {
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 }

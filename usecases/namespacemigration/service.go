@@ -12,6 +12,7 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/internal/hostversion"
+	"github.com/droverdb/drover/internal/namelist"
 )
 
 // fleetLimit bounds a question to every cluster.
@@ -112,7 +113,7 @@ func (s *Service) find(ctx context.Context, name string, leaders []fleet.Place) 
 		return found[0], nil
 	}
 	if len(silent) > 0 {
-		return located{}, fault.Unavailable.Errorf("migration %s is on none of the clusters that answer, and these do not: %s", name, named(silent))
+		return located{}, fault.Unavailable.Errorf("migration %s is on none of the clusters that answer, and these do not: %s", name, namelist.Join(silent))
 	}
 	return located{}, noSuchMigration(name)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 )
@@ -28,8 +28,6 @@ const (
 	storeLimit = 20 * time.Second
 	// parallelShards is how many shards of one snapshot or restore a node works on at once.
 	parallelShards = 8
-	// maxNamed bounds the names in one message.
-	maxNamed = 20
 )
 
 // Node is one node's part in snapshots and restores.
@@ -118,7 +116,7 @@ func (n *node) store(name string) (snapshot.Store, error) {
 	if store := n.Stores[name]; store != nil {
 		return store, nil
 	}
-	return nil, fault.Invalid.Errorf("node %s has no store %.140q; its stores are %s", n.Self, name, named(slices.Sorted(maps.Keys(n.Stores))))
+	return nil, fault.Invalid.Errorf("node %s has no store %.140q; its stores are %s", n.Self, name, namelist.Join(slices.Sorted(maps.Keys(n.Stores))))
 }
 
 func (n *node) local() snapshot.Store { return n.Stores[snapshot.Local] }
@@ -161,10 +159,3 @@ func failures[Answer any](replies []fanout.Reply[fleet.Place, Answer]) (failed e
 
 // silent reports whether a reply is missing. A node that is too old for the call has no snapshots.
 func silent(err error) bool { return err != nil && !errors.Is(err, errors.ErrUnsupported) }
-
-func named(names []string) string {
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-}

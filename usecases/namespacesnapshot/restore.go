@@ -13,6 +13,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/snapshot"
 )
 
@@ -174,7 +175,7 @@ func (n *node) claim(ctx context.Context, r snapshot.Restore) error {
 		return blocked(migration.Blockers{taken(n.Self.Cluster, r.Namespace)})
 	}
 	if owing := n.Owing(r.Namespace); len(owing) > 0 {
-		return fmt.Errorf("these nodes have yet to sweep an earlier %s from their disks: %s", r.Namespace, named(owing))
+		return fmt.Errorf("these nodes have yet to sweep an earlier %s from their disks: %s", r.Namespace, namelist.Join(owing))
 	}
 	// Of two clusters that restore one customer at once, at least one sees the other now.
 	if underOwnName(r) {

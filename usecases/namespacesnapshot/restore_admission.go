@@ -14,6 +14,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 )
@@ -136,7 +137,7 @@ func renameBlockers(r snapshot.Restore, m snapshot.Manifest) migration.Blockers 
 	}
 	return migration.Blockers{{
 		Code: "reindex_unfinished", Remedy: "restore it under its own name, or take a snapshot once that work has finished",
-		Message: "the host has begun to rebuild an index, under the old name, in these shards: " + named(shards),
+		Message: "the host has begun to rebuild an index, under the old name, in these shards: " + namelist.Join(shards),
 	}}
 }
 
@@ -249,7 +250,7 @@ func (n *node) withActivity(ctx context.Context, r snapshot.Restore) (snapshot.R
 		r.Progress, r.Conditions = live.Progress, append(r.Conditions, live.Conditions...)
 	}
 	if r.Phase == snapshot.Completed && len(r.OldAddresses) > 0 {
-		r.Conditions = append(r.Conditions, migration.Condition{Type: migration.Waiting, Message: "these clusters have yet to learn where it is now: " + named(r.OldAddresses)})
+		r.Conditions = append(r.Conditions, migration.Condition{Type: migration.Waiting, Message: "these clusters have yet to learn where it is now: " + namelist.Join(r.OldAddresses)})
 	}
 	return r, nil
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/droverdb/drover/usecases/shardmover"
 )
 
+// maxConditions bounds the shards that a restore reports on.
+const maxConditions = 20
+
 // errNotMended means that a copy's objects could not be indexed again, after which it is of no use.
 var errNotMended = errors.New("index the objects that its files lack")
 
@@ -97,7 +100,7 @@ func receiptOf(m snapshot.Manifest, verified []*verdict) (receipt migration.Rece
 	var all shard.Checksum
 	for i, v := range verified {
 		all, receipt.Questions = all.Plus(v.checksum), receipt.Questions+v.questions
-		if v.worse != "" && len(conditions) < maxNamed {
+		if v.worse != "" && len(conditions) < maxConditions {
 			conditions = append(conditions, migration.Condition{
 				Type: snapshot.SearchesDiffer, Message: fmt.Sprintf("shard %s has all its objects, but %.400s", m.Shards[i].Shard, v.worse),
 			})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/snapshot"
 )
 
@@ -45,13 +46,13 @@ func (s service) homeOf(ctx context.Context, namespace, cluster string) (fleet.P
 	case len(homes) > 1:
 		return fleet.Place{}, fault.Conflict.Errorf("clusters %s and %s each have a namespace named %s: say which with cluster", homes[0].Cluster, homes[1].Cluster, namespace)
 	case len(missing) > 0:
-		return fleet.Place{}, fault.Unavailable.Errorf("namespace %s is on none of the clusters that answer, and these do not: %s", namespace, named(missing))
+		return fleet.Place{}, fault.Unavailable.Errorf("namespace %s is on none of the clusters that answer, and these do not: %s", namespace, namelist.Join(missing))
 	case len(old) > 0:
 		return fleet.Place{}, cmp.Or(s.Require(ctx, old[0]), fault.Unavailable.Errorf("cluster %s is being upgraded: try again", old[0]))
 	case deleting:
 		return fleet.Place{}, fault.Conflict.Errorf("namespace %s is being deleted", namespace)
 	}
-	return fleet.Place{}, fault.NotFound.Errorf("namespace %s does not exist on any of the clusters: %s", namespace, named(clusters))
+	return fleet.Place{}, fault.NotFound.Errorf("namespace %s does not exist on any of the clusters: %s", namespace, namelist.Join(clusters))
 }
 
 func (s service) ask(ctx context.Context, request snapshot.Request, dryRun bool) (snapshot.Taken, error) {
@@ -102,7 +103,7 @@ func (s service) findAll(ctx context.Context, name string) ([]located, error) {
 	case len(found) > 0:
 		return found, nil
 	case len(unreachable) > 0:
-		return nil, fault.Unavailable.Errorf("snapshot %s is in none of the places that answer, and these do not: %s", name, named(unreachable))
+		return nil, fault.Unavailable.Errorf("snapshot %s is in none of the places that answer, and these do not: %s", name, namelist.Join(unreachable))
 	}
 	return nil, fault.NotFound.Errorf("there is no snapshot named %.140q: drover list snapshots shows those that are kept", name)
 }
@@ -124,7 +125,7 @@ func (s service) find(ctx context.Context, name string) (located, error) {
 		for i, l := range found {
 			choices[i] = name + "." + l.UID + " (of " + l.Namespace + ", in " + l.Store + ")"
 		}
-		return located{}, fault.Conflict.Errorf("%d snapshots are named %s, so name one of these: %s", len(found), name, named(choices))
+		return located{}, fault.Conflict.Errorf("%d snapshots are named %s, so name one of these: %s", len(found), name, namelist.Join(choices))
 	}
 	return found[0], nil
 }
@@ -292,7 +293,7 @@ func (s service) GetRestore(ctx context.Context, name string) (snapshot.Restore,
 	case len(found) > 0:
 		return found[0], nil
 	case len(unreachable) > 0:
-		return snapshot.Restore{}, fault.Unavailable.Errorf("restore %s is on none of the clusters that answer, and these do not: %s", name, named(unreachable))
+		return snapshot.Restore{}, fault.Unavailable.Errorf("restore %s is on none of the clusters that answer, and these do not: %s", name, namelist.Join(unreachable))
 	}
 	return snapshot.Restore{}, fault.NotFound.Errorf("there is no restore named %.140q: drover list restores shows those that are kept", name)
 }

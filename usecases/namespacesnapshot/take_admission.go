@@ -15,6 +15,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/snapshot"
 )
 
@@ -192,10 +193,10 @@ func uncapturable(c catalog.Catalog) (blockers migration.Blockers) {
 		}
 	}
 	if len(offloaded) > 0 {
-		blockers = append(blockers, migration.Blocker{Code: "offloaded_tenant", Message: "these tenants are offloaded to an object store: " + named(offloaded), Remedy: "make them inactive or active first"})
+		blockers = append(blockers, migration.Blocker{Code: "offloaded_tenant", Message: "these tenants are offloaded to an object store: " + namelist.Join(offloaded), Remedy: "make them inactive or active first"})
 	}
 	if len(replicated) > 0 {
-		blockers = append(blockers, migration.Blocker{Code: "replicated_shard", Message: "these shards have more than one replica: " + named(replicated), Remedy: "remove the extra replicas first"})
+		blockers = append(blockers, migration.Blocker{Code: "replicated_shard", Message: "these shards have more than one replica: " + namelist.Join(replicated), Remedy: "remove the extra replicas first"})
 	}
 	return blockers
 }
