@@ -213,6 +213,14 @@ func (f findings) checkStores() survey.Check {
 			check.Problems = append(check.Problems, survey.Problem{Message: place + " cannot be listed", Remedy: "check the store, and its entry in DROVER_STORES"})
 		}
 	}
+	for _, s := range f.snapshots {
+		if s.IsDamaged() {
+			check.Problems = append(check.Problems, survey.Problem{
+				Message: fmt.Sprintf("snapshot %s in %s cannot be restored: %.500s", s.Name, s.Store, s.Error),
+				Remedy:  fmt.Sprintf("take a new one, and if this one stays damaged, run `drover snapshot delete %s`: see docs/stores.md", s.Name),
+			})
+		}
+	}
 	return check
 }
 
@@ -229,10 +237,10 @@ func (f findings) checkSchedules(now time.Time) survey.Check {
 		}
 		slices.SortFunc(c.Value.Schedules, func(a, b schedule.Status) int { return cmp.Compare(a.Namespace, b.Namespace) })
 		for _, s := range c.Value.Schedules {
-			seen := s.Good
-			if s.Good = latest.Good(s); len(f.unlisted) > 0 && seen.After(s.Good) {
-				s.Good = seen
+			if len(f.unlisted) > 0 {
+				latest.Remember(s)
 			}
+			s.Good = latest.Good(s)
 			state := "no good snapshot is listed in " + s.Schedule.Store
 			if count++; s.Good.IsZero() {
 				without++

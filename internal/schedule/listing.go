@@ -69,7 +69,7 @@ func (w *Worker) noteListing(all []snapshot.Snapshot, whole bool, began time.Tim
 	defer w.mu.Unlock()
 	if !whole {
 		for _, t := range w.tracked {
-			latest.note(t.series(), w.latest[t.series()])
+			latest.remember(t.series(), w.latest[t.series()])
 		}
 	}
 	w.latest, w.listedAt = latest, began

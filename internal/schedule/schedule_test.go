@@ -17,6 +17,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fleet"
+	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/survey"
 	"github.com/droverdb/drover/internal/index"
 	"github.com/droverdb/drover/internal/snapshot"
@@ -174,6 +175,23 @@ func TestANewLeaderKeepsTheInterval(t *testing.T) {
 		w.lead(t, fleet.Schedule{}, 20*time.Minute)
 		require.Equal(t, 3, w.asked)
 	})
+}
+
+func TestADamagedSnapshotIsNotGoodEvenIfTheListingIsNotWhole(t *testing.T) {
+	now := time.Now()
+	older := snapshot.Snapshot{Info: snapshot.Info{Namespace: "acme", Store: "vault", CreatedAt: now.Add(-time.Hour)}, Work: snapshot.Work{Phase: snapshot.Completed}}
+	newer := older
+	newer.CreatedAt = now
+	worker := &Worker{tracked: map[string]*tracked{"acme": {Status: Status{Namespace: "acme", Schedule: hourly}}}}
+	goodAfter := func(listed ...snapshot.Snapshot) time.Time {
+		worker.noteListing(listed, false, now)
+		statuses, _ := worker.Statuses()
+		return statuses[0].Good
+	}
+	require.Equal(t, now, goodAfter(newer, older))
+	require.Equal(t, now, goodAfter(), "the store does not answer")
+	newer.Work = snapshot.Work{Phase: snapshot.Failed, Conditions: []migration.Condition{{Type: snapshot.Damaged}}}
+	require.Equal(t, older.CreatedAt, goodAfter(newer, older))
 }
 
 func TestANodeMakesOnlyAFewAtOnce(t *testing.T) {

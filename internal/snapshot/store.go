@@ -40,6 +40,8 @@ type Entry struct {
 	// Unusable says why it cannot be restored from here, such as a missing key.
 	// Of a damaged entry's Info only Name, UID and Store may be known.
 	Unusable string `json:"unusable,omitempty"`
+	// Damaged says that the reason is damage, and so holds on every node.
+	Damaged bool `json:"damaged,omitempty"`
 }
 
 // Store keeps snapshots. Every method is safe to repeat, and none waits without
@@ -56,7 +58,9 @@ type Store interface {
 	// List returns the snapshots of a name, or all for "". A store other than Local
 	// sets Info.Store to the name that it has on this node.
 	List(ctx context.Context, name string) ([]Entry, error)
-	// Open returns a checked manifest and its files, or fault.NotFound.
+	// Open returns a checked manifest and its files, or fault.NotFound. Damage that it
+	// or a reader finds shows in later Lists. Open reads that part again, and fails
+	// unless it is whole now, in which case Lists stop showing it.
 	Open(ctx context.Context, info Info) (Manifest, Files, error)
 	// Remove unlists a snapshot durably, or gives up an unfinished Put. What only it
 	// used is gone by the end of the next Sweep that meets no Put of its namespace.

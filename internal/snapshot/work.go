@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	"github.com/droverdb/drover/entities/fleet"
@@ -32,6 +33,8 @@ func (p Phase) Ended() bool { return p == Completed || p == Cancelled || p == Fa
 const (
 	// Unencrypted says that a snapshot, with its keys' hashes, lies in a store in the clear.
 	Unencrypted migration.ConditionType = "Unencrypted"
+	// Damaged says that a snapshot which had completed cannot be read back whole.
+	Damaged migration.ConditionType = "Damaged"
 	// SearchesDiffer says that a restored index answers worse than the live one did.
 	SearchesDiffer migration.ConditionType = "SearchesDiffer"
 )
@@ -54,6 +57,11 @@ type Snapshot struct {
 	Info
 	Work
 	MaxBytesPerSecond int64 `json:"max_bytes_per_second,omitempty"`
+}
+
+// IsDamaged reports whether it is Failed because its store no longer has it whole.
+func (s Snapshot) IsDamaged() bool {
+	return s.Phase == Failed && slices.ContainsFunc(s.Conditions, func(c migration.Condition) bool { return c.Type == Damaged })
 }
 
 // Restore is a restore's status, and its record in the destination's journal.

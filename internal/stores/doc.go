@@ -5,6 +5,7 @@
 //	<uid>/info.json              what a list shows, and the manifest's digest
 //	<uid>/manifest.json          the manifest, and a sum for each block of each file
 //	<uid>/files/<shard>-<file>   a hard link to a sealed file, or a copy of another
+//	<uid>/damaged/<file>         an empty note that a reader found this file damaged
 //
 // A snapshot is built in <uid>.tmp and removed from <uid>.gone, so a folder with
 // neither ending is whole.
@@ -17,9 +18,11 @@
 //	namespaces/<owner>/manifests/<uid>=<name>     the manifest, and each file's chunks
 //	namespaces/<owner>/chunks/<digest>-<size>     part of a file, or several small ones
 //	work/<kind>=<namespace>=<incarnation>=<id>    empty markers
+//	damaged/<key>                                 an empty note that a reader found this object damaged
 //
 // The entry is written last and removed first. It has the digest of the manifest,
-// which has those of the chunks.
+// which has those of the chunks. A snapshot that needs an object with a note is listed
+// as damaged, until that has been sent again or read whole.
 //
 // Several clusters share a store with no lock but the markers. A Put and a Sweep
 // each write their own, and only then look for the other's, so at least one sees

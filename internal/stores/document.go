@@ -49,7 +49,7 @@ func decodeEntry(encoded []byte, uid string) (entry, error) {
 		err = fmt.Errorf("it is that of snapshot %s", e.Info.UID)
 	}
 	if err != nil {
-		return entry{}, fault.Permanent.Errorf("its entry is damaged: %w", err)
+		return entry{}, fault.Permanent.Errorf("its entry %w: %w", errDamaged, err)
 	}
 	return e, nil
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/snapshot"
 )
 
 // named adds the store's name to an error, and the kind that a disk's error implies.
@@ -23,6 +24,17 @@ func named(store string, err error) error {
 	return fmt.Errorf("store %s: %w", store, err)
 }
 
-func damaged(snapshot, format string, args ...any) error {
-	return fault.Permanent.Errorf("snapshot %s is damaged: %w", snapshot, fmt.Errorf(format, args...))
+// errDamaged tells damage from the other reasons for which a snapshot cannot be read.
+var errDamaged = errors.New("is damaged")
+
+func damaged(name, format string, args ...any) error {
+	return fault.Permanent.Errorf("snapshot %s %w: %w", name, errDamaged, fmt.Errorf(format, args...))
+}
+
+// entryOf lists a snapshot, which is usable unless there is a reason.
+func entryOf(info snapshot.Info, unusable error) snapshot.Entry {
+	if unusable == nil {
+		return snapshot.Entry{Info: info}
+	}
+	return snapshot.Entry{Info: info, Unusable: unusable.Error(), Damaged: errors.Is(unusable, errDamaged)}
 }

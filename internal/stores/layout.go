@@ -15,8 +15,9 @@ const (
 	workPrefix    = "work/"
 	// temporaryPrefix is where a folder writes an object before it gives it its name.
 	temporaryPrefix = workPrefix + "temporary="
-	// damagedSuffix, after a chunk's name, says that a reader found it damaged.
-	damagedSuffix = ".damaged"
+	// damagedPrefix, before an object's key, is that of a note that a reader found it damaged.
+	damagedPrefix = "damaged/"
+	ownersPrefix  = "namespaces/"
 )
 
 // owner is one incarnation of a namespace. Only its snapshots share chunks.
@@ -24,7 +25,7 @@ type owner struct{ namespace, incarnation string }
 
 func ownerOf(info snapshot.Info) owner { return owner{info.Namespace, info.Incarnation} }
 
-func (o owner) prefix() string    { return "namespaces/" + o.namespace + "/" + o.incarnation + "/" }
+func (o owner) prefix() string    { return ownersPrefix + o.namespace + "/" + o.incarnation + "/" }
 func (o owner) manifests() string { return o.prefix() + "manifests/" }
 func (o owner) chunks() string    { return o.prefix() + "chunks/" }
 
@@ -74,11 +75,8 @@ func parseChunk(name string) (chunk, bool) {
 	return chunk{digest: match[1], size: size}, err == nil
 }
 
-// parseChunkKey also accepts the note that a chunk is damaged.
-func (o owner) parseChunkKey(key string) (c chunk, isNote, ok bool) {
-	name, isNote := strings.CutSuffix(strings.TrimPrefix(key, o.chunks()), damagedSuffix)
-	c, ok = parseChunk(name)
-	return c, isNote, ok
+func (o owner) parseChunkKey(key string) (chunk, bool) {
+	return parseChunk(strings.TrimPrefix(key, o.chunks()))
 }
 
 // marker says that somebody is at work on an owner's objects, or has left work to do.

@@ -25,6 +25,7 @@ const (
 	localBlockBytes = 1 << 20
 
 	entryFile, manifestFile, filesFolder = "info.json", "manifest.json", "files"
+	damagedFolder, localNameFormat       = "damaged", "%d-%d"
 	building, removing                   = ".tmp", ".gone"
 )
 
@@ -99,19 +100,25 @@ func (l *local) List(_ context.Context, name string) (entries []snapshot.Entry, 
 		if err != nil || !item.IsDir() {
 			continue
 		}
-		e, err := readLocalEntry(folder)
-		listed := snapshot.Entry{Info: e.Info}
+		e, unusable := readLocalEntry(folder)
 		switch {
-		case fault.KindOf(err) == fault.NotFound:
+		case fault.KindOf(unusable) == fault.NotFound:
 			continue
-		case fault.KindOf(err) == fault.Permanent:
-			listed = snapshot.Entry{Info: snapshot.Info{UID: item.Name(), Name: item.Name(), Store: snapshot.Local}, Unusable: err.Error()}
-		case err != nil:
+		case fault.KindOf(unusable) == fault.Permanent:
+			e.Info = snapshot.Info{UID: item.Name(), Name: item.Name(), Store: snapshot.Local}
+		case unusable != nil:
+			return nil, named(snapshot.Local, unusable)
+		}
+		if name != "" && e.Info.Name != name {
+			continue
+		}
+		noted, err := notedIn(folder)
+		if err != nil {
 			return nil, named(snapshot.Local, err)
+		} else if unusable == nil && len(noted) > 0 {
+			unusable = damaged(e.Info.Name, "its file %s was found changed or missing", noted[0])
 		}
-		if name == "" || listed.Info.Name == name {
-			entries = append(entries, listed)
-		}
+		entries = append(entries, entryOf(e.Info, unusable))
 	}
 	return entries, nil
 }
@@ -148,8 +155,11 @@ func openPart(folder, name string) (*os.File, error) {
 	return nil, damaged(filepath.Base(folder), "%s is missing", name)
 }
 
-func (l *local) Open(_ context.Context, info snapshot.Info) (snapshot.Manifest, snapshot.Files, error) {
+func (l *local) Open(ctx context.Context, info snapshot.Info) (snapshot.Manifest, snapshot.Files, error) {
 	files, err := l.open(info.UID)
+	if err = noting(files.folder, manifestFile, err); err == nil {
+		err = files.recheck(ctx)
+	}
 	if err != nil {
 		return snapshot.Manifest{}, nil, named(snapshot.Local, err)
 	}
@@ -218,7 +228,7 @@ type localFiles struct {
 }
 
 func localName(ref snapshot.FileRef) string {
-	return filepath.Join(filesFolder, fmt.Sprintf("%d-%d", ref.Shard, ref.File))
+	return filepath.Join(filesFolder, fmt.Sprintf(localNameFormat, ref.Shard, ref.File))
 }
 
 func (f localFiles) Open(ctx context.Context, ref snapshot.FileRef, offset int64) (io.ReadCloser, error) {
@@ -239,13 +249,14 @@ func (f localFiles) open(ctx context.Context, ref snapshot.FileRef, offset int64
 		err = fault.Permanent.Errorf("%w", err)
 	}
 	if err != nil {
-		return nil, err
+		return nil, noting(f.folder, localName(ref), err)
 	}
 	buffer := make([]byte, min(file.Size, localBlockBytes))
 	load := func(block int, size int64) ([]byte, error) {
 		_, err := content.ReadAt(buffer[:size], int64(block)*localBlockBytes)
 		if errors.Is(err, io.EOF) || err == nil && xxh3.Hash(buffer[:size]) != sums[block] {
 			err = damaged(f.Manifest.Info.Name, "%s of shard %s is not what was written", file.Path, f.Manifest.Shards[ref.Shard].Shard)
+			err = noting(f.folder, localName(ref), err)
 		}
 		return buffer[:size], named(snapshot.Local, errors.Join(err, context.Cause(ctx)))
 	}

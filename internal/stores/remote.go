@@ -23,12 +23,12 @@ type remote struct {
 	now    func() time.Time
 
 	mu sync.Mutex
-	// usable has the entries that were found in order, by key. They never change.
-	usable map[string]listedEntry
+	// listed has the entries that need not be read again, by key.
+	listed map[string]listedEntry
 }
 
 func newRemote(name string, b bucket, keys keyring) *remote {
-	return &remote{name: name, bucket: b, keys: keys, now: time.Now, usable: map[string]listedEntry{}}
+	return &remote{name: name, bucket: b, keys: keys, now: time.Now, listed: map[string]listedEntry{}}
 }
 
 // identity tells one store from another.
@@ -76,10 +76,10 @@ func (r *remote) readEntry(ctx context.Context, names snapshot.Info) (e entry, u
 	}
 	e, err := decodeEntry(content.Bytes(), names.UID)
 	if err == nil && entryKey(e.Info) != entryKey(names) {
-		err = fault.Permanent.Errorf("its entry is damaged: it describes snapshot %s of namespace %s", e.Info.Name, e.Info.Namespace)
+		err = fault.Permanent.Errorf("its entry %w: it describes snapshot %s of namespace %s", errDamaged, e.Info.Name, e.Info.Namespace)
 	}
 	if err == nil && e.Info.Encrypted != (e.Key != "") {
-		err = fault.Permanent.Errorf("its entry is damaged: it does not say how it is encrypted")
+		err = fault.Permanent.Errorf("its entry %w: it does not say how it is encrypted", errDamaged)
 	}
 	if err != nil {
 		return entry{Info: names}, err, nil
@@ -90,6 +90,9 @@ func (r *remote) readEntry(ctx context.Context, names snapshot.Info) (e entry, u
 
 func (r *remote) Open(ctx context.Context, info snapshot.Info) (snapshot.Manifest, snapshot.Files, error) {
 	files, err := r.open(ctx, info)
+	if err = r.noting(ctx, info, manifestKey(info), err); err == nil {
+		err = files.recheck(ctx)
+	}
 	if err != nil {
 		return snapshot.Manifest{}, nil, named(r.name, err)
 	}

@@ -88,6 +88,11 @@ func (f *remoteFiles) Open(ctx context.Context, ref snapshot.FileRef, offset int
 }
 
 func (f *remoteFiles) readChunk(ctx context.Context, name string, s *scratch) ([]byte, error) {
+	content, err := f.fetchChunk(ctx, name, s)
+	return content, f.store.noting(ctx, f.Manifest.Info, ownerOf(f.Manifest.Info).chunks()+name, err)
+}
+
+func (f *remoteFiles) fetchChunk(ctx context.Context, name string, s *scratch) ([]byte, error) {
 	info := f.Manifest.Info
 	key := ownerOf(info).chunks() + name
 	if err := f.store.bucket.get(ctx, key, sealedLimit(chunkBytes), &s.stored); fault.KindOf(err) == fault.NotFound {
@@ -98,8 +103,6 @@ func (f *remoteFiles) readChunk(ctx context.Context, name string, s *scratch) ([
 	c, _ := parseChunk(name)
 	content, err := f.key.unseal(s, c.digest, chunkBytes)
 	if err != nil {
-		// Otherwise later snapshots would share it. A reader need not be allowed to write.
-		_ = f.store.bucket.put(ctx, key+damagedSuffix, nil, replace)
 		return nil, damaged(info.Name, "%s %w", key, err)
 	}
 	return content, nil

@@ -82,10 +82,12 @@ type upload struct {
 
 // holdings are an owner's chunks.
 type holdings struct {
-	whole    map[chunk]bool
+	// whole have their size, and no note that says they are damaged.
+	whole map[chunk]bool
+	// byDigest has those that may be used again. A reader stops at the first damage,
+	// so none may that was written before damage was last found.
 	byDigest map[string]chunk
-	// noted have a note that says they are damaged.
-	noted map[chunk]bool
+	notes    notes
 	// recent were written after every other snapshot: by an earlier try of this one.
 	recent map[chunk]bool
 }
@@ -98,6 +100,9 @@ func (u *upload) run(ctx context.Context) (info snapshot.Info, err error) {
 		return info, err
 	}
 	if err := u.sendChunks(ctx); err != nil {
+		return info, err
+	}
+	if err := u.withdrawNotes(ctx); err != nil {
 		return info, err
 	}
 	encoded, err := u.encode()
@@ -135,23 +140,40 @@ func (u *upload) awaitSweeps(ctx context.Context) error {
 	}
 }
 
-func (u *upload) survey(ctx context.Context) (holdings, error) {
-	h := holdings{whole: map[chunk]bool{}, byDigest: map[string]chunk{}, noted: map[chunk]bool{}, recent: map[chunk]bool{}}
+func (u *upload) survey(ctx context.Context) (h holdings, err error) {
+	h = holdings{whole: map[chunk]bool{}, byDigest: map[string]chunk{}, recent: map[chunk]bool{}}
+	if h.notes, err = u.store.notesBelow(ctx, u.owner.prefix()); err != nil {
+		return h, err
+	}
 	objects, err := u.store.bucket.list(ctx, u.owner.prefix())
 	var latest time.Time
 	for _, o := range objects {
-		if c, isNote, ok := u.owner.parseChunkKey(o.key); ok && isNote {
-			h.noted[c] = true
-		} else if other, ok := u.owner.parseManifestKey(o.key); ok && other.UID != u.Manifest.Info.UID && o.written.After(latest) {
+		if other, ok := u.owner.parseManifestKey(o.key); ok && other.UID != u.Manifest.Info.UID && o.written.After(latest) {
 			latest = o.written
 		}
 	}
+	damageFound := h.notes.latest()
 	for _, o := range objects {
-		if c, isNote, ok := u.owner.parseChunkKey(o.key); ok && !isNote && !h.noted[c] && o.size == c.size {
-			h.whole[c], h.byDigest[c.digest], h.recent[c] = true, c, o.written.After(latest)
+		if c, ok := u.owner.parseChunkKey(o.key); ok && !h.notes.has(o.key) && o.size == c.size {
+			if h.whole[c] = true; len(h.notes) == 0 || o.written.After(damageFound) {
+				h.byDigest[c.digest], h.recent[c] = c, o.written.After(latest)
+			}
 		}
 	}
 	return h, err
+}
+
+// withdrawNotes comes after all chunks, so that a try which stops early leaves the others in doubt.
+func (u *upload) withdrawNotes(ctx context.Context) error {
+	for b := range u.allBlocks {
+		if key := u.owner.chunks() + b.Chunk; u.found.notes.has(key) {
+			if err := u.store.bucket.remove(ctx, damagedPrefix+key); err != nil {
+				return err
+			}
+			delete(u.found.notes, key)
+		}
+	}
+	return nil
 }
 
 // confirm makes sure that no sweep has taken a chunk, or can do so before the entry is written.
@@ -278,11 +300,7 @@ func (u *upload) sendChunk(ctx context.Context, digest string, s *scratch) (chun
 			return c, err
 		}
 		c = chunk{digest: digest, size: int64(len(sealed))}
-		key := u.owner.chunks() + c.String()
-		if err = u.send(ctx, key, sealed); err == nil && u.found.noted[c] {
-			err = u.store.bucket.remove(ctx, key+damagedSuffix)
-		}
-		if err != nil {
+		if err := u.send(ctx, u.owner.chunks()+c.String(), sealed); err != nil {
 			return c, err
 		}
 	}

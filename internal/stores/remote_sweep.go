@@ -85,7 +85,7 @@ func (r *remote) sweepOwner(ctx context.Context, o owner) error {
 			return err
 		}
 		rubbish, err := r.findRubbish(ctx, o)
-		if err := errors.Join(l.removeAll(ctx, rubbish), err); err != nil {
+		if err := errors.Join(l.removeRubbish(ctx, rubbish), err); err != nil {
 			return err
 		}
 		return l.removeMarkers(ctx, left)
@@ -95,8 +95,8 @@ func (r *remote) sweepOwner(ctx context.Context, o owner) error {
 	return errors.Join(err, r.bucket.remove(ctx, own.key()))
 }
 
-// findRubbish returns the keys of manifests that have no entry, and of chunks that
-// no other manifest names. If it cannot read one of those, it returns no chunk.
+// findRubbish returns the keys of manifests that have no entry, of chunks that no other
+// manifest names, and of the notes on both. If it cannot read a manifest, it returns no chunk.
 func (r *remote) findRubbish(ctx context.Context, o owner) (rubbish []string, _ error) {
 	objects, err := r.bucket.list(ctx, o.prefix())
 	if err != nil {
@@ -124,16 +124,32 @@ func (r *remote) findRubbish(ctx context.Context, o owner) (rubbish []string, _ 
 		if err != nil {
 			return rubbish, err
 		}
+		used[listed.key] = true
 		for b := range files.allBlocks {
-			used[b.Chunk] = true
+			used[o.chunks()+b.Chunk] = true
 		}
 	}
 	for _, listed := range objects {
-		if c, _, ok := o.parseChunkKey(listed.key); ok && !used[c.String()] {
+		if _, ok := o.parseChunkKey(listed.key); ok && !used[listed.key] {
 			rubbish = append(rubbish, listed.key)
 		}
 	}
-	return rubbish, nil
+	found, err := r.notesBelow(ctx, o.prefix())
+	for key := range found {
+		if !used[key] {
+			rubbish = append(rubbish, damagedPrefix+key)
+		}
+	}
+	return rubbish, err
+}
+
+// removeRubbish takes the notes last, so that a sweep which stops leaves no damaged chunk to be used again.
+func (l *lease) removeRubbish(ctx context.Context, keys []string) error {
+	isNote := func(key string) bool { return strings.HasPrefix(key, damagedPrefix) }
+	if err := l.removeAll(ctx, slices.DeleteFunc(slices.Clone(keys), isNote)); err != nil {
+		return err
+	}
+	return l.removeAll(ctx, slices.DeleteFunc(keys, func(key string) bool { return !isNote(key) }))
 }
 
 // removeMarkers spares that of a Put which has begun again meanwhile.

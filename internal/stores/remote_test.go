@@ -39,7 +39,7 @@ func onEachBucket(t *testing.T, test func(*testing.T, bucket)) {
 // keysIn returns the keys of everything but the store's identity.
 func keysIn(t *testing.T, b bucket) (keys []string) {
 	t.Helper()
-	for _, prefix := range []string{entriesPrefix, "namespaces/", workPrefix} {
+	for _, prefix := range []string{entriesPrefix, ownersPrefix, workPrefix, damagedPrefix} {
 		objects, err := b.list(t.Context(), prefix)
 		require.NoError(t, err)
 		for _, o := range objects {

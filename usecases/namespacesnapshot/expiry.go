@@ -116,28 +116,30 @@ func (n *node) removeExpired(ctx context.Context, found []located) (due time.Tim
 
 // mayBeLeftOver accepts what a store still has of a cancelled snapshot, and what is named as a clone's own.
 func mayBeLeftOver(s located) bool {
-	return s.Phase == snapshot.Cancelled || s.Phase == snapshot.Completed && s.Store == snapshot.Local && strings.HasPrefix(s.Name, clonePrefix)
+	return s.Phase == snapshot.Cancelled || (s.Phase == snapshot.Completed || s.IsDamaged()) && s.Store == snapshot.Local && strings.HasPrefix(s.Name, clonePrefix)
 }
 
 // leftOver returns the snapshots that a cancel or a clone's end could not remove.
 func leftOver(found []located, restores []snapshot.Restore) []located {
 	return slices.DeleteFunc(slices.Clone(found), func(s located) bool {
 		ended := func(r snapshot.Restore) bool { return isClone(r) && r.Source.Name == s.Name && r.Phase.Ended() }
-		return !mayBeLeftOver(s) || s.Phase == snapshot.Completed && !slices.ContainsFunc(restores, ended)
+		return !mayBeLeftOver(s) || s.Phase != snapshot.Cancelled && !slices.ContainsFunc(restores, ended)
 	})
 }
 
 // expiredAt takes snapshots, newest first. It spares a namespace's last good
-// scheduled one in each store, and whatever this node cannot read.
+// scheduled one in each store, any later scheduled one that is damaged, since that
+// may be all there is, and whatever else this node cannot read.
 func expiredAt(found []located, now time.Time) (expired []located, due time.Time) {
 	due = now.Add(expireLatest)
 	scheduled := map[[2]string]bool{}
 	for _, s := range found {
-		switch series, good := [2]string{s.Store, s.Incarnation}, s.Phase == snapshot.Completed; {
-		case s.KeepFor == 0 || !good && s.Phase.Ended():
-		case good && s.Scheduled && !scheduled[series]:
-			scheduled[series] = true
-		case good && !s.ExpiresAt().After(now):
+		series, good := [2]string{s.Store, s.Incarnation}, s.Phase == snapshot.Completed
+		switch stored := good || s.IsDamaged(); {
+		case s.KeepFor == 0 || !stored && s.Phase.Ended():
+		case stored && s.Scheduled && !scheduled[series]:
+			scheduled[series] = good
+		case stored && !s.ExpiresAt().After(now):
 			expired = append(expired, s)
 		case s.ExpiresAt().Before(due):
 			due = s.ExpiresAt()

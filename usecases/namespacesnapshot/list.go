@@ -133,7 +133,11 @@ func merge(listings []listed, entries []snapshot.Entry) []located {
 func statusOf(entry snapshot.Entry) snapshot.Snapshot {
 	info := entry.Info
 	if entry.Unusable != "" {
-		return snapshot.Snapshot{Info: info, Work: snapshot.Work{Phase: snapshot.Failed, Error: entry.Unusable}}
+		s := snapshot.Snapshot{Info: info, Work: snapshot.Work{Phase: snapshot.Failed, Error: entry.Unusable}}
+		if entry.Damaged {
+			s.Conditions = []migration.Condition{{Type: snapshot.Damaged, Message: "take a new snapshot, and delete this one if it stays damaged: see docs/stores.md"}}
+		}
+		return s
 	}
 	s := snapshot.Snapshot{Info: info, Work: snapshot.Work{Phase: snapshot.Completed, Progress: wholeOf(info)}}
 	if info.Store != snapshot.Local && !info.Encrypted {

@@ -55,6 +55,21 @@ func TestExpirySparesWhatHasNoTimeAndTheLastGoodScheduledSnapshot(t *testing.T) 
 	assert.Equal(t, now.Add(time.Second), due)
 }
 
+func TestADamagedScheduledSnapshotExpiresOnlyAfterALaterGoodOne(t *testing.T) {
+	now := time.Now()
+	var entries []snapshot.Entry
+	for age, uid := range []string{"damaged-manual", "damaged-newest", "last-good", "damaged-older"} {
+		entry := snapshot.Entry{Info: snapshot.Info{UID: uid, CreatedAt: now.Add(-time.Duration(age+1) * time.Hour), KeepFor: time.Minute, Scheduled: age > 0}}
+		if entry.Damaged = uid != "last-good"; entry.Damaged {
+			entry.Unusable = "it is damaged"
+		}
+		entries = append(entries, entry)
+	}
+	expired, _ := expiredAt(merge(nil, entries), now)
+	require.Len(t, expired, 2)
+	assert.Equal(t, []string{"damaged-manual", "damaged-older"}, []string{expired[0].UID, expired[1].UID})
+}
+
 func TestOnlyASnapshotThatIsKnownToHaveCompletedTakesAnOlderOnesPlace(t *testing.T) {
 	now := time.Now()
 	found := func() []located {

@@ -135,6 +135,10 @@ func (s service) findCompleted(ctx context.Context, name string) (snapshot.Info,
 	switch {
 	case err != nil || found.Phase == snapshot.Completed:
 		return found.Info, err
+	case found.IsDamaged():
+		// That reads the damaged part again, which may have been repaired.
+		_, _, err := s.open(ctx, found.Info)
+		return found.Info, err
 	case found.stored:
 		return found.Info, fault.Permanent.Errorf("snapshot %s cannot be used: %s", name, found.Error)
 	}
