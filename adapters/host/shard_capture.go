@@ -39,6 +39,11 @@ var errShardBusy = errors.New("the host is flushing, compressing or backing up t
 // writes for 40 to 220 ms and leave out the newest HNSW and geo logs. Here
 // they are held for as long as it takes to link the files.
 func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active bool) (shardmover.Image, error) {
+	return s.capture(ctx, uid, id, entry{exists: true, mine: true, active: active})
+}
+
+// capture returns ErrLost unless the schema says what is expected of the shard.
+func (s *Storage) capture(ctx context.Context, uid string, id shard.ID, expected entry) (shardmover.Image, error) {
 	local, err := s.host.localShard(id)
 	if err != nil {
 		return nil, err
@@ -46,11 +51,11 @@ func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active b
 	ctx, cancel := context.WithTimeout(ctx, captureLimit)
 	defer cancel()
 	for {
-		if err := local.ensureActivity(ctx, active); err != nil {
+		if err := local.ensureActivity(ctx, expected); err != nil {
 			return nil, err
 		}
 		var taken *image
-		if folder := filepath.Join(s.folderOf(uid), "frozen", rand.Text()); active {
+		if folder := filepath.Join(s.folderOf(uid), "frozen", rand.Text()); expected.active {
 			taken, err = local.captureActive(ctx, s, folder)
 		} else {
 			taken, err = local.captureInactive(folder)
@@ -67,17 +72,17 @@ func (s *Storage) Capture(ctx context.Context, uid string, id shard.ID, active b
 	}
 }
 
-// ensureActivity checks that the shard is this node's, and opens or closes it as the
-// schema says, should the host have left that for later.
-func (s localShard) ensureActivity(ctx context.Context, active bool) error {
-	if s.entry() == (entry{exists: true, mine: true, active: active}) && s.isOpen() == active {
+// ensureActivity checks the shard's entry, and opens or closes it as that says,
+// should the host have left that for later, or to the shard's own node.
+func (s localShard) ensureActivity(ctx context.Context, expected entry) error {
+	if s.entry() == expected && s.isOpen() == expected.active {
 		return nil
 	}
 	return s.withTenantsLocked(func(e entry) error {
 		switch {
-		case !e.mine || e.active != active:
+		case e != expected:
 			return shardmover.ErrLost
-		case active:
+		case e.active:
 			return s.index.LoadLocalShardForMovement(ctx, s.id.Name)
 		default:
 			return s.index.UnloadLocalShard(ctx, s.id.Name)

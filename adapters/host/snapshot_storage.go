@@ -59,6 +59,10 @@ func linkInto(staging, file, path string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(staged), 0o777), os.Link(path, staged)) //nolint:gosec // The host's own mode.
 }
 
+func (s snapshotStorage) CaptureStray(ctx context.Context, uid string, id shard.ID, active bool) (shardmover.Image, error) {
+	return s.capture(ctx, uid, id, entry{exists: true, active: active})
+}
+
 func (s snapshotStorage) FrozenPath(taken shardmover.Image, file int) string {
 	return taken.(*image).PathOf(file) // Capture returns no other.
 }

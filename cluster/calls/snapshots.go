@@ -22,6 +22,7 @@ func (w Wire) Snapshots(h namespacesnapshot.Calls) namespacesnapshot.Calls {
 		List:     declare(w, toAny, "snapshot.list", listBytes, h.List),
 
 		Standing:      declare(w, toLeader, "snapshot.standing", questionBytes, h.Standing),
+		Turn:          declare(w, toLeader, "snapshot.turn", questionBytes, h.Turn),
 		Cancel:        declare(w, toLeader, "snapshot.cancel", recordBytes, h.Cancel),
 		Forget:        declare(w, toLeader, "snapshot.forget", questionBytes, h.Forget),
 		Restore:       declare(w, toLeader, "restore.begin", recordBytes, h.Restore),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
@@ -33,6 +34,7 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has),
 		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
 		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
+		LostSince: func(ctx context.Context, since time.Time) (bool, error) { return p.disks.LostSince(ctx, since) },
 		Require: func(ctx context.Context, cluster string) error {
 			return p.features.Require(ctx, features.Snapshots, cluster)
 		},

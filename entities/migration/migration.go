@@ -136,7 +136,7 @@ type Handover struct {
 	// Sources are the origin nodes that hold shards.
 	Sources []string `json:"sources,omitempty"`
 	// Before is where the shards lay, so that a move between nodes can be
-	// switched back.
+	// switched back, and its old copy kept.
 	Before Placement `json:"before,omitzero"`
 	// Diverged says that an operator opened the destination while the origin was
 	// thought lost, so the origin may have writes that the destination lacks.

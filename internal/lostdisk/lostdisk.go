@@ -27,6 +27,8 @@ const firstRetry, longestRetry = 250 * time.Millisecond, 5 * time.Second
 // Disk is the journal's record of a node's data folder.
 type Disk struct {
 	ID string `json:"id"`
+	// ReplacedAt is when the node was last found with another folder than it had.
+	ReplacedAt time.Time `json:"replaced_at,omitzero"`
 }
 
 // Loss is the journal's record of a namespace whose shards were on lost disks.
@@ -123,6 +125,9 @@ func (w *Watch) compare(ctx context.Context) error {
 		}
 	}
 	_, err = w.Disks.Update(ctx, w.Node, func(d *Disk) error {
+		if d.ID != "" && d.ID != id {
+			d.ReplacedAt = time.Now().UTC()
+		}
 		d.ID = id
 		return nil
 	})
@@ -170,6 +175,15 @@ func (w *Watch) Lost(ctx context.Context, namespace string) (bool, error) {
 	// An operator may just have accepted it.
 	loss, err := w.Losses.Update(ctx, namespace, func(*Loss) error { return nil })
 	return slices.Contains(loss.Nodes, w.Node), err
+}
+
+// LostSince reports whether this node has come back without its data since a time.
+func (w *Watch) LostSince(ctx context.Context, since time.Time) (bool, error) {
+	if err := w.Check(ctx); err != nil {
+		return false, err
+	}
+	disk, _ := w.Disks.Get(w.Node)
+	return disk.ReplacedAt.After(since), nil
 }
 
 // Forget removes a namespace's loss, if this node's view has one.

@@ -15,7 +15,7 @@ type Taking struct {
 	// StoreID is what Identify gave the caller.
 	StoreID string `json:"store_id,omitempty"`
 	DryRun  bool   `json:"dry_run,omitempty"`
-	// KeptBy asks for the copy that this move has superseded.
+	// KeptBy asks for the copy that this move has left behind.
 	KeptBy string `json:"kept_by,omitempty"`
 }
 
@@ -26,7 +26,7 @@ type Taken struct {
 	Draft    *Manifest `json:"draft,omitempty"`
 }
 
-// Pause has a node hold a namespace's requests for a time, or with 0 let them go on.
+// Pause has a node hold a namespace's requests, or a leader its removals, for a time, or with 0 let them go on.
 type Pause struct {
 	UID string        `json:"uid"`
 	For time.Duration `json:"for,omitempty"`

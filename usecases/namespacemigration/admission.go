@@ -29,7 +29,7 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 	if err := c.mayMove(request.Namespace, record); err != nil {
 		return migration.Plan{}, err
 	}
-	if err := c.checkKeeping(ctx, request); err != nil {
+	if _, err := c.keepFor(ctx, request); err != nil {
 		return migration.Plan{}, err
 	}
 	m := &migration.Migration{
@@ -88,6 +88,10 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 		return Admission{}, err
 	}
 	plan, planErr := c.Plan(ctx, from, request)
+	var keep time.Duration
+	if planErr == nil {
+		keep, planErr = c.keepFor(ctx, request)
+	}
 
 	c.admitting.Lock()
 	defer c.admitting.Unlock()
@@ -107,7 +111,7 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 		return Admission{}, err
 	}
 	admitted := newMigration(request, plan)
-	admitted.KeepOrigin = c.keepFor(request)
+	admitted.KeepOrigin = keep
 	// This one write also gives the migration its first driver and, if one is free, its slot.
 	m := admitted
 	if m.Run = 1; c.ahead(&m) < c.Limits.Running {

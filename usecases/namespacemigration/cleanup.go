@@ -26,7 +26,9 @@ func (d *driver) enterCleanup(ctx context.Context, opened time.Time) error {
 			return errRedirected
 		}
 		fenced = m.Fenced()
-		m.PauseMillis, m.Handover.Before = millis(d.pausedUntil(m, opened)), migration.Placement{}
+		if m.PauseMillis = millis(d.pausedUntil(m, opened)); m.KeepOrigin == 0 {
+			m.Handover.Before = migration.Placement{}
+		}
 		return m.Enter(migration.OriginCleanup, time.Now())
 	})
 	if err != nil {

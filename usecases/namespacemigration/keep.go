@@ -28,32 +28,28 @@ func (p *Peers) mayKeep(ctx context.Context, cluster string, keep time.Duration)
 	return p.Keeper.MayKeep(ctx, cluster)
 }
 
-// keepFor is how long a request's move keeps the origin. Between nodes there is
-// no copy of the whole namespace to keep: its schema goes on changing.
-func (c *Controller) keepFor(request migration.Request) time.Duration {
-	if cmp.Or(request.Destination.Cluster, c.Self.Cluster) == c.Self.Cluster {
-		return 0
+// keepFor is how long a request's move keeps the origin. A cluster is upgraded by
+// moves between its nodes, so the default does not hold those up until it has been.
+func (c *Controller) keepFor(ctx context.Context, request migration.Request) (time.Duration, error) {
+	keep := max(cmp.Or(request.KeepOrigin, c.Limits.KeepOrigin), 0)
+	err := c.Peers.mayKeep(ctx, c.Self.Cluster, keep)
+	if fault.KindOf(err) == fault.Conflict && request.KeepOrigin == 0 && cmp.Or(request.Destination.Cluster, c.Self.Cluster) == c.Self.Cluster {
+		return 0, nil
 	}
-	return max(cmp.Or(request.KeepOrigin, c.Limits.KeepOrigin), 0)
-}
-
-func (c *Controller) checkKeeping(ctx context.Context, request migration.Request) error {
-	keep := c.keepFor(request)
-	if keep == 0 && request.KeepOrigin > 0 {
-		return fault.Invalid.Errorf("keep_origin is for a move to another cluster: before a move between nodes, run drover snapshot create %s", request.Namespace)
-	}
-	return c.Peers.mayKeep(ctx, c.Self.Cluster, keep)
+	return keep, err
 }
 
 // keepOrigin returns once the origin's copy is a snapshot, if that was asked for.
-// Only an operator's word lets the purge go on without one.
+// Only an operator's word lets the purge go on without one: a settlement, a node
+// of the copy that is declared down, or the namespace's deletion.
 func (d *driver) keepOrigin(ctx context.Context, m *migration.Migration) error {
-	if m.KeepOrigin == 0 || m.KeptSnapshot != "" {
+	if m.KeepOrigin == 0 || m.KeptSnapshot != "" || !d.Catalogs.State(m.Namespace).Live() {
 		return nil
 	}
 	name, err := d.Peers.Keeper.Keep(ctx, *m)
-	if err != nil && m.Settled == migration.DestinationSide && ctx.Err() == nil {
-		d.logger.WithError(err).Warn("the move was settled, and its origin's copy could not be kept")
+	givenUp := m.Settled == migration.DestinationSide || len(d.sourcesUp(m)) < len(m.Handover.Sources)
+	if err != nil && givenUp && ctx.Err() == nil {
+		d.logger.WithError(err).Warn("the origin's copy could not be kept, and an operator has said that the move is to end without it")
 		return nil
 	} else if err != nil {
 		return waitFor(migration.OriginKept, "the destination serves, and the origin's copy is not a snapshot yet (%.1000v); to remove it all the same, run: drover settle %s --keep destination", err, m.Name)

@@ -133,6 +133,9 @@ func (nodeSwitch) cleanUp(ctx context.Context, d *driver, m *migration.Migration
 	if err := d.mayPurge(ctx, m, func(ctx context.Context) (None, error) { return d.Peers.Sync(ctx, m.Destination, m.Namespace) }); err != nil {
 		return err
 	}
+	if err := d.keepOrigin(ctx, m); err != nil {
+		return err
+	}
 	return d.releaseSources(ctx, m)
 }
 

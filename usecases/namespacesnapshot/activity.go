@@ -28,6 +28,8 @@ type activity struct {
 	furthest int64
 	// verified has the shards of a restore that need no second try, by their index. Only the work itself uses it.
 	verified []*verdict
+	// pauseRanOut says so of an earlier try of a snapshot. It too is the work's own.
+	pauseRanOut bool
 }
 
 func newLimiter(bytesPerSecond int64) *rate.Limiter {

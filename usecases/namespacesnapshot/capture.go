@@ -82,6 +82,10 @@ func (n *node) capture(ctx context.Context, from fleet.Place, order shardmover.O
 	if err != nil {
 		return report, err
 	}
+	old := n.oldCopyOf(s.Info)
+	if err := n.checkOldCopy(ctx, old); err != nil {
+		return report, err
+	}
 	c, err := n.captureOf(order.UID)
 	if err != nil {
 		return report, err
@@ -97,7 +101,7 @@ func (n *node) capture(ctx context.Context, from fleet.Place, order shardmover.O
 	}
 	stale := slices.DeleteFunc(slices.Clone(c.shards), n.current)
 	err = eachShard(ctx, len(stale), func(ctx context.Context, i int) error {
-		if err := n.recapture(ctx, order, stale[i]); errors.Is(err, shardmover.ErrLost) {
+		if err := n.recapture(ctx, order, stale[i], old); errors.Is(err, shardmover.ErrLost) {
 			stale[i].close() // The catalog has changed under the order; the next round knows how.
 		} else if err != nil {
 			return fmt.Errorf("capture shard %s: %w", stale[i].id, err)
@@ -143,10 +147,14 @@ func (n *node) current(s *capturedShard) bool {
 	return err == nil && writes == 0
 }
 
-func (n *node) recapture(ctx context.Context, order shardmover.Order, s *capturedShard) (err error) {
+func (n *node) recapture(ctx context.Context, order shardmover.Order, s *capturedShard, old oldCopy) (err error) {
 	s.close()
+	capture := n.Storage.Capture
+	if old.nodeOf(s.id) == n.Self.Node {
+		capture = n.Storage.CaptureStray
+	}
 	s.imageVersion = n.Storage.Version(s.id.Collection)
-	if s.image, err = n.Storage.Capture(ctx, order.UID, s.id, s.active); err != nil {
+	if s.image, err = capture(ctx, order.UID, s.id, s.active); err != nil {
 		return err
 	}
 	if order.Unfenced && s.image.Manifest().Bytes() <= smallShardBytes {

@@ -10,7 +10,8 @@
 //	           and ends by itself. The images then go into the local store.
 //	Uploading  for another store, from that local copy, which outlives a restart.
 //
-// Then the record is removed, and only the store knows the snapshot.
+// Then the record is removed, and only the store knows the snapshot. The copy that a
+// move has left is captured in the same way, with nobody to hold.
 //
 // A restore is recorded by the destination cluster, and driven by its leader:
 //

@@ -76,7 +76,7 @@ func (s story) restores() bool { return s.restore.Namespace != "" }
 
 // tries leaves the calls that every capture makes alike to one story.
 func (s story) tries(at point) bool {
-	capturing := slices.Contains([]string{"Standing", "Peers.Facts", "Pause", "Capture", "Seal"}, at.port) || at.port == "Read" && s.takes()
+	capturing := slices.Contains([]string{"Standing", "Peers.Facts", "Turn", "Pause", "Capture", "Seal"}, at.port) || at.port == "Read" && s.takes()
 	return !capturing || s.name == localSnapshot.name
 }
 

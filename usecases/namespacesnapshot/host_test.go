@@ -209,6 +209,10 @@ func (s storage) Capture(_ context.Context, _ string, id shard.ID, _ bool) (shar
 	return i, nil
 }
 
+func (storage) CaptureStray(context.Context, string, shard.ID, bool) (shardmover.Image, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func (storage) FrozenPath(taken shardmover.Image, _ int) string { return taken.(*image).path() }
 
 func (s storage) StageFrom(ctx context.Context, uid string, m shard.Manifest, from snapshot.Files, index int) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/internal/snapshot"
@@ -14,7 +15,16 @@ import (
 
 // keeps reports whether a move has committed, and is to leave a snapshot of the copy here.
 func keeps(r custody.Record, uid string) bool {
-	return r.Role() == custody.RoleSuperseded && r.Migration.UID == uid && r.Migration.KeepOrigin > 0
+	m := r.Migration
+	return m.Active() && m.UID == uid && m.KeepOrigin > 0 && (r.Role() == custody.RoleSuperseded || m.BetweenNodes() && m.Phase == migration.OriginCleanup)
+}
+
+// keeperOf returns the old home node, unless only others had the shards that moved.
+func keeperOf(m migration.Migration) fleet.Place {
+	if sources := m.Handover.Sources; len(sources) > 0 && !slices.Contains(sources, m.Origin.Node) {
+		return fleet.Place{Cluster: m.Origin.Cluster, Node: sources[0]}
+	}
+	return m.Origin
 }
 
 // MayKeep implements namespacemigration.Keeper.
@@ -23,7 +33,7 @@ func (n Node) MayKeep(ctx context.Context, cluster string) error { return n.node
 // Keep implements namespacemigration.Keeper.
 func (n Node) Keep(ctx context.Context, m migration.Migration) (string, error) {
 	request := snapshot.Request{Name: fmt.Sprintf("%s-kept-%.8s", m.Namespace, m.UID), Namespace: m.Namespace, KeepFor: m.KeepOrigin}
-	kept, err := n.node.takeAndWait(ctx, m.Origin, snapshot.Taking{Request: request, KeptBy: m.UID}, func(s located) error {
+	kept, err := n.node.takeAndWait(ctx, keeperOf(m), snapshot.Taking{Request: request, KeptBy: m.UID}, func(s located) error {
 		if i := slices.IndexFunc(s.Conditions, func(c migration.Condition) bool { return c.Type == migration.Retrying }); i >= 0 {
 			return errors.New(s.Conditions[i].Message)
 		}

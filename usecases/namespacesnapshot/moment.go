@@ -3,6 +3,7 @@ package namespacesnapshot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -20,29 +21,29 @@ import (
 const greetLimit = time.Second
 
 // captureMoment returns the namespace at one moment. Its files last while the snapshot is Capturing.
-func (n *node) captureMoment(ctx context.Context, info snapshot.Info) (snapshot.Manifest, snapshot.Files, error) {
+func (n *node) captureMoment(ctx context.Context, info snapshot.Info, a *activity) (snapshot.Manifest, snapshot.Files, error) {
 	m, blockers, err := n.draft(ctx, info.Namespace, info.KeptBy)
 	if err := cmp.Or(err, blocked(blockers)); err != nil {
 		return m, nil, err
 	}
-	var up []fleet.Place
-	for _, r := range askAll(ctx, n.calls.Pause, n.members(), greetLimit, snapshot.Pause{UID: info.UID}) {
-		// No request reaches a superseded copy, and those that are forwarded need not wait.
-		if r.Err == nil && info.KeptBy == "" {
-			up = append(up, r.From)
-		}
-	}
+	up := n.nodesToPause(ctx, info, m.Catalog)
 	ends := inPlace{node: n, info: info}
 	engine := copyengine.Engine{
 		Source: ends, Sink: ends, Observer: ends, Job: shardmover.Job{UID: info.UID, Namespace: info.Namespace},
 		Run:         uint64(time.Now().UnixNano()), //nolint:gosec // It is after 1970.
 		PauseBudget: n.Limits.PauseBudget, StallLimit: n.Limits.Stall, Advanced: time.Now(),
 	}
-	if _, err := engine.Converge(ctx); err != nil {
+	// Most slow requests only read, and do no harm. They are waited for once a pause has run out.
+	if a.pauseRanOut {
+		_, err = engine.Approach(ctx, clients{node: n, namespace: info.Namespace, up: up})
+	} else {
+		_, err = engine.Converge(ctx)
+	}
+	if err != nil {
 		return m, nil, err
 	}
 	last, at, err := n.finishPaused(ctx, &engine, up)
-	if err != nil {
+	if a.pauseRanOut = a.pauseRanOut || errors.Is(err, errPauseRanOut); err != nil {
 		return m, nil, err
 	}
 	m.Info, m.Catalog = info, last.Catalog
@@ -57,13 +58,36 @@ func (n *node) captureMoment(ctx context.Context, info snapshot.Info) (snapshot.
 	return m, files, nil
 }
 
+// nodesToPause returns those that answer. No request reaches the copy that a move has
+// left, so nobody is held for it.
+func (n *node) nodesToPause(ctx context.Context, info snapshot.Info, c catalog.Catalog) (up []fleet.Place) {
+	if old := n.oldCopyOf(info); info.KeptBy != "" {
+		if _, live := old.place(c); old.move == nil || !live {
+			return nil
+		}
+	}
+	for _, r := range askAll(ctx, n.calls.Pause, n.members(), greetLimit, snapshot.Pause{UID: info.UID}) {
+		if r.Err == nil {
+			up = append(up, r.From)
+		}
+	}
+	return up
+}
+
 // finishPaused holds the namespace's requests until a round finds nothing to do.
 // A request that outlasts its share of the budget is not waited for: if it writes, a round shows that.
 func (n *node) finishPaused(ctx context.Context, engine *copyengine.Engine, up []fleet.Place) (_ copyengine.Round, at time.Time, _ error) {
 	const drainShare = 4
+	if len(up) > 0 {
+		endTurn, err := n.takeTurn(ctx, engine)
+		defer endTurn()
+		if err != nil {
+			return copyengine.Round{}, at, err
+		}
+	}
 	budget := n.Limits.PauseBudget
 	defer askAll(context.WithoutCancel(ctx), n.calls.Pause, up, greetLimit, snapshot.Pause{UID: engine.Job.UID})
-	ctx, cancel := context.WithTimeoutCause(ctx, budget, fmt.Errorf("the pause budget of %s ran out", budget))
+	ctx, cancel := context.WithTimeoutCause(ctx, budget, errPauseRanOut)
 	defer cancel()
 	askAll(ctx, n.calls.Pause, up, budget/drainShare, snapshot.Pause{UID: engine.Job.UID, For: budget})
 	// This node need not lead, and must know every change that a client was told of.
@@ -71,6 +95,9 @@ func (n *node) finishPaused(ctx context.Context, engine *copyengine.Engine, up [
 		return copyengine.Round{}, at, err
 	}
 	last, err := engine.Finish(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errPauseRanOut) {
+		err = fmt.Errorf("%w after %s, since a write was still running or too many shards had changed: slow the writers, or raise DROVER_PAUSE_BUDGET", errPauseRanOut, budget)
+	}
 	return last, time.Now(), err
 }
 
@@ -127,6 +154,9 @@ func (p inPlace) Catalog() (catalog.Catalog, error) {
 	}
 	if p.info.KeptBy == "" && (record.Tenure == nil || record.Tenure.Incarnation != p.info.Incarnation) {
 		return c, fault.Permanent.Errorf("namespace %s was deleted, and another has its name", namespace)
+	}
+	if old := n.oldCopyOf(p.info); old.move != nil {
+		c, _ = old.place(c)
 	}
 	return c, blocked(append(uncapturable(c), n.Catalogs.Busy(namespace)...))
 }

@@ -68,7 +68,7 @@ func NewNode(ports Ports, connect func(handlers Calls) Calls) Node {
 	n.calls = connect(Calls{
 		Take: n.take, Capture: n.capture, Pause: n.pause, Seal: n.seal, Manifest: n.manifest, Read: n.read, Verify: n.verify,
 		Remove: n.remove, Purge: n.purge, Cue: n.cue, Activity: n.activity, List: n.list,
-		Standing: n.standing, Cancel: n.cancel, Forget: n.forget, Restore: n.restore, Restores: n.restores, CancelRestore: n.cancelRestore, Redirect: n.redirect,
+		Standing: n.standing, Turn: n.turn, Cancel: n.cancel, Forget: n.forget, Restore: n.restore, Restores: n.restores, CancelRestore: n.cancelRestore, Redirect: n.redirect,
 	})
 	return Node{n}
 }

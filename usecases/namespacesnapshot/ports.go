@@ -2,6 +2,7 @@ package namespacesnapshot
 
 import (
 	"context"
+	"time"
 
 	"github.com/droverdb/drover/entities/shard"
 	"github.com/droverdb/drover/internal/snapshot"
@@ -27,6 +28,8 @@ type Ports struct {
 	Require func(ctx context.Context, cluster string) error
 	// Owing names the nodes that may still have files of a deleted namespace.
 	Owing func(namespace string) []string
+	// LostSince reports whether this node has come back with an empty disk since a time.
+	LostSince func(ctx context.Context, since time.Time) (bool, error)
 	// MaxBytesPerSecond bounds all uploads and restores of this node together, unless it is 0.
 	MaxBytesPerSecond int64
 }
@@ -34,6 +37,8 @@ type Ports struct {
 // Storage is one node's shards.
 type Storage interface {
 	shardmover.Source
+	// CaptureStray is Capture for this node's copy of a shard that the schema gives to another.
+	CaptureStray(ctx context.Context, uid string, id shard.ID, active bool) (shardmover.Image, error)
 	// FrozenPath returns where a file of an image from Capture lies.
 	FrozenPath(image shardmover.Image, file int) string
 	// StageFrom stages the files of one shard of a manifest, and links those that it can.
@@ -66,6 +71,7 @@ type Calls struct {
 
 	// These go to a cluster's leader.
 	Standing      namespacemigration.Call[string, snapshot.Standing]
+	Turn          namespacemigration.Call[snapshot.Pause, none]
 	Cancel        namespacemigration.Call[string, snapshot.Snapshot]
 	Forget        namespacemigration.Call[string, none]
 	Restore       namespacemigration.Call[snapshot.Restoring, snapshot.Restored]

@@ -22,6 +22,8 @@ import (
 	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/internal/stores"
 	"github.com/droverdb/drover/internal/stores/location"
+	"github.com/droverdb/drover/internal/turns"
+	"github.com/droverdb/drover/usecases/gate"
 	nm "github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/namespacesnapshot"
 	"github.com/droverdb/drover/usecases/ownership"
@@ -74,7 +76,7 @@ func (w *world) boot(n *node) {
 	}
 	p.ports = namespacesnapshot.Ports{
 		Cluster: &nm.Cluster{
-			Self: n.Place, Raft: raft{p}, Catalogs: catalogs{process: p}, Peers: p.peers(), Limits: limits, Logger: quiet,
+			Self: n.Place, Raft: raft{p}, Catalogs: catalogs{process: p}, Peers: p.peers(), Limits: limits, Logger: quiet, Turns: &turns.Turns{},
 			Journal: nm.Journal{
 				Records: journal.NewTable[custody.Record](p.journal, "namespace"),
 				Archive: journal.NewTable[migration.Migration](p.journal, "migration"),
@@ -177,6 +179,7 @@ func (p *process) connect(handlers namespacesnapshot.Calls) namespacesnapshot.Ca
 		List:     toNode(p, "List", func(q *process) nm.Call[string, snapshot.Listing] { return q.handlers.List }),
 
 		Standing:      toLeader(p, "Standing", func(q *process) nm.Call[string, snapshot.Standing] { return q.handlers.Standing }),
+		Turn:          toLeader(p, "Turn", func(q *process) nm.Call[snapshot.Pause, nm.None] { return q.handlers.Turn }),
 		Cancel:        toLeader(p, "Cancel", func(q *process) nm.Call[string, snapshot.Snapshot] { return q.handlers.Cancel }),
 		Forget:        toLeader(p, "Forget", func(q *process) nm.Call[string, nm.None] { return q.handlers.Forget }),
 		Restore:       toLeader(p, "Restore", func(q *process) nm.Call[snapshot.Restoring, snapshot.Restored] { return q.handlers.Restore }),
@@ -192,6 +195,7 @@ func (p *process) peers() *nm.Peers {
 		Clusters: []string{"east", "west"},
 		Standing: toLeader(p, "Peers.Standing", func(q *process) nm.Call[string, nm.Standing] { return nm.NewController(q.ports.Cluster, nil).Standing }),
 		Facts:    toNode(p, "Peers.Facts", func(*process) nm.Call[string, nm.Facts] { return always[string](nm.Facts{HostVersion: "1"}) }),
+		Running:  always[nm.RunningQuery](gate.Running{}),
 		Reach:    always[uint64](nm.None{}),
 		Assess: func(_ context.Context, at fleet.Place, _ nm.Proposal) (nm.Assessment, error) {
 			return nm.Assessment{Node: cmp.Or(at.Node, p.cluster.nodes[1].Node)}, nil

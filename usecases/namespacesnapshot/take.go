@@ -84,7 +84,7 @@ func (n *node) keepLocally(ctx context.Context, s snapshot.Snapshot, a *activity
 		return err
 	}
 	if !found {
-		m, files, err := n.captureMoment(ctx, s.Info)
+		m, files, err := n.captureMoment(ctx, s.Info, a)
 		if err != nil {
 			return err
 		}

@@ -105,7 +105,7 @@ func sameSnapshot(s snapshot.Snapshot, request snapshot.Request) error {
 
 // identify returns the tenure of a namespace, and gives it one if it has never needed an identity.
 func (n *node) identify(ctx context.Context, namespace, keptBy string) (custody.Tenure, error) {
-	if r, _ := n.Journal.Records.Get(namespace); keptBy != "" && keeps(r, keptBy) {
+	if r, _ := n.Journal.Records.Get(namespace); keptBy != "" && keeps(r, keptBy) && !r.Migration.BetweenNodes() {
 		return custody.Tenure{Incarnation: r.Migration.Incarnation, Epoch: r.Migration.Epoch - 1, Schedule: r.Migration.Schedule}, nil
 	}
 	fresh := newUID()
@@ -135,7 +135,7 @@ func (n *node) identify(ctx context.Context, namespace, keptBy string) (custody.
 	return *r.Tenure, nil
 }
 
-// has accepts a namespace that this cluster serves or, for the move that keeps it, has just handed over.
+// has accepts a namespace that this cluster serves or, for the move that keeps it, has just moved.
 func (n *node) has(namespace string, r custody.Record, keptBy string) error {
 	if keptBy == "" && r.Role() != custody.RoleServing || keptBy != "" && !keeps(r, keptBy) || !n.Catalogs.State(namespace).Live() {
 		return fault.NotFound.Errorf("cluster %s no longer serves namespace %s: it was deleted, or has moved", n.Self.Cluster, namespace)
