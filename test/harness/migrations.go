@@ -30,6 +30,7 @@ type MoveRequest struct {
 	DryRun            bool   `json:"dry_run,omitempty"`
 	Hold              bool   `json:"hold,omitempty"`
 	MaxBytesPerSecond int64  `json:"max_bytes_per_second,omitempty"`
+	KeepOrigin        string `json:"keep_origin,omitempty"`
 }
 
 // Migration is the status of a move.
@@ -46,6 +47,8 @@ type Migration struct {
 	Attempts    int                   `json:"attempts"`
 	Receipt     migration.Receipt     `json:"receipt"`
 	Timeline    []migration.Step      `json:"timeline"`
+
+	KeptSnapshot string `json:"kept_snapshot"`
 }
 
 // FileBytesSent leaves out replayed writes, so it grows only when a shard is copied.

@@ -232,20 +232,28 @@ func (c *customer) verify(t *testing.T) {
 
 func (c *customer) scan(ctx context.Context, via door) error {
 	began := time.Now()
-	objects, err := via.Objects(ctx, collection, "")
+	values, err := valuesIn(ctx, via.Client, collection)
+	if err == nil {
+		c.history.AddScan(values, began, time.Now(), via.name+" in a scan")
+	}
+	return err
+}
+
+// valuesIn reads every key of a collection.
+func valuesIn(ctx context.Context, client *harness.Client, name string) (map[int]int, error) {
+	objects, err := client.Objects(ctx, name, "")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	values := map[int]int{}
 	for _, got := range objects {
 		key, err := strconv.Atoi(got.ID[strings.LastIndex(got.ID, "-")+1:])
 		if err != nil {
-			return harness.GiveUp(err)
+			return nil, harness.GiveUp(err)
 		}
 		values[key] = valueOf(got)
 	}
-	c.history.AddScan(values, began, time.Now(), via.name+" in a scan")
-	return nil
+	return values, nil
 }
 
 // awaitOnlyCopy waits until home is the one node with shard files of the namespace.

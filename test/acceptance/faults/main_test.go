@@ -1,5 +1,5 @@
-// Package faults_test moves namespaces while real faults hit two three-node
-// clusters, and checks what their clients saw.
+// Package faults_test moves, snapshots, restores and clones namespaces while real
+// faults hit two three-node clusters, and checks what their clients saw.
 //
 // The tests share one fleet and run one after another, each leaving it whole.
 // Dropping packets needs Docker and root, and filling a disk needs root; tests
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,11 +35,17 @@ func TestMain(m *testing.M) {
 		Clusters: []harness.ClusterSpec{{Name: "east", Nodes: 3}, {Name: "west", Nodes: 3}},
 		Proxies:  1,
 		Links:    true,
-		Prepare:  mountVolumes,
+		Prepare:  prepare,
 	}, &fleet))
 }
 
-func mountVolumes(f *harness.Fleet) (harness.Env, error) {
+func prepare(f *harness.Fleet) (harness.Env, error) {
+	mountVolumes(f)
+	folder := filepath.Join(f.Dir, vault)
+	return harness.Env{"DROVER_STORES": vault + "=file://" + folder}, os.Mkdir(folder, 0o750)
+}
+
+func mountVolumes(f *harness.Fleet) {
 	for _, cluster := range f.Clusters {
 		for _, node := range cluster.Nodes {
 			volume, err := node.MountVolume(context.Background())
@@ -49,7 +56,6 @@ func mountVolumes(f *harness.Fleet) (harness.Env, error) {
 			volumes[node] = volume
 		}
 	}
-	return nil, nil
 }
 
 type unmounting struct{ *testing.M }

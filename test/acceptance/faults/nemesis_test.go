@@ -99,6 +99,8 @@ type round struct {
 	fault        fault
 	phase        migration.Phase
 	betweenNodes bool
+	// snapshots adds snapshots, an expiry, a restore and a clone, and has some moves keep their origins.
+	snapshots bool
 }
 
 func (r round) String() string {
@@ -120,6 +122,9 @@ const (
 type nemesis struct {
 	random    *rand.Rand
 	customers [movesPerRound]*customer
+	snapshots *snapshots
+	// struckAt and healedAt are those of the last fault.
+	struckAt, healedAt time.Time
 
 	ends                 map[migration.Phase]int
 	struck               map[migration.Phase]int
@@ -128,12 +133,14 @@ type nemesis struct {
 }
 
 func newNemesis(seed uint64) *nemesis {
-	return &nemesis{random: rand.New(rand.NewPCG(seed, 0)), ends: map[migration.Phase]int{}, struck: map[migration.Phase]int{}}
+	return &nemesis{
+		random: rand.New(rand.NewPCG(seed, 0)), snapshots: newSnapshots(seed), ends: map[migration.Phase]int{}, struck: map[migration.Phase]int{},
+	}
 }
 
 func (n *nemesis) String() string {
-	return fmt.Sprintf("%d moves (%d between nodes) ended as %v; faults struck in %v; %d writes were acknowledged and %d had an unknown outcome",
-		n.moves, n.betweenNodes, n.ends, n.struck, n.acknowledged, n.unsure)
+	return fmt.Sprintf("%d moves (%d between nodes) ended as %v; faults struck in %v; %d writes were acknowledged and %d had an unknown outcome; %s",
+		n.moves, n.betweenNodes, n.ends, n.struck, n.acknowledged, n.unsure, n.snapshots)
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -179,6 +186,9 @@ func (n *nemesis) play(t *testing.T, r round) {
 		c.awaitWrites(t, 2)
 	}
 
+	if r.snapshots {
+		n.snapshots.plan(t, customers[:])
+	}
 	moves := n.strike(t, r, customers[:])
 	for i, c := range customers {
 		status := moves[i].awaitEnd(t)
@@ -190,12 +200,20 @@ func (n *nemesis) play(t *testing.T, r round) {
 		}
 		c.moves++
 		n.count(moves[i], status)
+		n.snapshots.moved(t, status)
 	}
+	// The clients go on until every moment has been fixed, so that there are later writes to keep out.
+	n.snapshots.running.Wait()
 	for _, c := range customers {
 		c.awaitWrites(t, 3)
 	}
-	for i, c := range customers {
-		stops[i]()
+	for _, stop := range stops {
+		stop()
+	}
+	if r.snapshots {
+		n.snapshots.check(t, r.fault, n.struckAt, n.healedAt)
+	}
+	for _, c := range customers {
 		c.verify(t)
 		n.acknowledged += c.acknowledged.Swap(0)
 		n.unsure += c.unsure.Swap(0)
@@ -211,6 +229,11 @@ func (n *nemesis) count(m move, status harness.Migration) {
 	}
 }
 
+func (n *nemesis) startMove(t *testing.T, c *customer, to *harness.Node, hold bool) move {
+	t.Helper()
+	return startMove(t, harness.MoveRequest{Namespace: c.name, Hold: hold, KeepOrigin: n.snapshots.keepOrigin(c)}, c.home, to)
+}
+
 // strike starts a move of each customer, hits the last in the round's phase,
 // and heals the fleet. The others are hit wherever they have got to.
 func (n *nemesis) strike(t *testing.T, r round, customers []*customer) []move {
@@ -222,31 +245,33 @@ func (n *nemesis) strike(t *testing.T, r round, customers []*customer) []move {
 	held := !slices.Contains([]migration.Phase{migration.Pending, migration.Preparing, migration.Migrating}, r.phase)
 	to := n.destination(aimed, r.betweenNodes)
 	if held {
-		s.move = aimed.startMove(t, to, true)
+		s.move = n.startMove(t, aimed, to, true)
 		s.await(t, migration.Ready)
 	}
+	n.snapshots.start(t)
 	var moves []move
 	for _, c := range customers[:len(customers)-1] {
-		moves = append(moves, c.startMove(t, n.destination(c, n.random.IntN(3) == 0), false))
+		moves = append(moves, n.startMove(t, c, n.destination(c, n.random.IntN(3) == 0), false))
 		time.Sleep(n.upTo(200 * time.Millisecond))
 	}
 	if !held {
-		s.move = aimed.startMove(t, to, false)
+		s.move = n.startMove(t, aimed, to, false)
 	} else if r.phase != migration.Ready {
 		s.release(t)
 	}
 	moves = append(moves, s.move)
 
 	seen := s.catch(t, s.leader, r.phase)
-	at := time.Now()
+	n.struckAt = time.Now()
 	require.NoError(t, r.fault.strike(t.Context(), s))
 	n.struck[seen]++
 	lasts := r.fault.longest/3 + n.upTo(r.fault.longest*2/3)
-	t.Logf("at %s for %s, with %s leading and the last of %v in %s", at.UTC().Format("15:04:05.000"), lasts.Round(time.Millisecond), s.leader.Name, moves, seen)
+	t.Logf("at %s for %s, with %s leading and the last of %v in %s", n.struckAt.UTC().Format("15:04:05.000"), lasts.Round(time.Millisecond), s.leader.Name, moves, seen)
 	time.Sleep(lasts) // This is the fault's length, not a wait for anything.
 	if r.fault.fillsDisk {
 		require.NoError(t, s.to.Kill(t.Context()))
 	}
+	n.healedAt = time.Now()
 	require.NoError(t, heal(t.Context()))
 	if r.phase == migration.Ready {
 		s.await(t, migration.Ready, migration.Failed)

@@ -25,10 +25,11 @@ func TestMovesSurviveFaults(t *testing.T) {
 		{fault: faultNamed("isolate the leader"), phase: migration.Cutover},
 		{fault: faultNamed("cut the way to the destination"), phase: migration.DestinationFinalize},
 		{fault: faultNamed("kill the destination node"), phase: migration.DestinationFinalize, betweenNodes: true},
-		{fault: faultNamed("kill everything"), phase: migration.OriginCleanup},
+		{fault: faultNamed("kill everything"), phase: migration.OriginCleanup, snapshots: true},
 	} {
 		t.Run(r.String(), func(t *testing.T) { n.play(t, r) })
 	}
+	n.snapshots.awaitExpiry(t)
 	t.Log(n)
 }
 
@@ -55,12 +56,13 @@ func TestSoak(t *testing.T) {
 	nextFault := deal(n.random, faults)
 	nextPhase := deal(n.random, slices.DeleteFunc(migration.Phases(), migration.Phase.Ended))
 	for i := 1; (moves == 0 || n.moves < moves) && (*soakDuration == 0 || time.Since(began) < *soakDuration); i++ {
-		r := round{fault: nextFault(), phase: nextPhase()}
+		r := round{fault: nextFault(), phase: nextPhase(), snapshots: true}
 		r.betweenNodes = n.random.IntN(3) == 0 && !r.fault.onLink
 		if !t.Run(fmt.Sprint(i, " ", r), func(t *testing.T) { n.play(t, r) }) {
 			t.Fatalf("round %d failed, after %s\nplay the same rounds again with: make soak SEED=%d MOVES=%d", i, n, seed, i*movesPerRound)
 		}
 	}
+	n.snapshots.awaitExpiry(t)
 	t.Logf("in %s, %s; no acknowledged write was lost and no history was rejected", time.Since(began).Round(time.Second), n)
 }
 
