@@ -18,7 +18,9 @@ import (
 // paused reports whether a node that has started holds the namespace's requests.
 func (w *world) paused() (held bool) {
 	w.locked(func() {
-		held = slices.ContainsFunc(w.east.nodes, func(n *node) bool { return n.process.ports.Registry.Trusted("") && !n.process.ports.Registry.Trusted(acme) })
+		held = slices.ContainsFunc(w.east.nodes, func(n *node) bool {
+			return n.process.ports.Registry.Trusted("") && !n.process.ports.Registry.Trusted(acme)
+		})
 	})
 	return held
 }

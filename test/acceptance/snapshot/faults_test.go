@@ -1,6 +1,7 @@
 package snapshot_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/weaviate/weaviate/entities/models"
 
 	"github.com/droverdb/drover/test/harness"
 )
@@ -16,7 +18,9 @@ import (
 func startAlone(t *testing.T) *harness.Node {
 	t.Parallel()
 	harness.Slow(t)
-	return harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{{Name: "east", Nodes: 1}}, Prepare: withVault}).Cluster("east").Nodes[0]
+	// So that closing a tenant writes a segment, however little it has.
+	env := harness.Env{"PERSISTENCE_MAX_REUSE_WAL_SIZE": "0"}
+	return harness.StartFor(t, harness.Spec{Clusters: []harness.ClusterSpec{{Name: "east", Nodes: 1, Env: env}}, Prepare: withVault}).Cluster("east").Nodes[0]
 }
 
 func TestACloneSharesSealedFilesAndNothingElse(t *testing.T) {
@@ -54,6 +58,33 @@ func TestACloneSharesSealedFilesAndNothingElse(t *testing.T) {
 	require.NoError(t, node.Kill(ctx))
 	require.NoError(t, node.Start(ctx))
 	assert.Equal(t, ofSource, viewOf(t, s.owner))
+
+	// The source compacts a segment that the two share, and a second clone comes and goes.
+	bulk, err := filepath.Glob(filepath.Join(node.DataDir, "source:bulk", "all", "lsm", "objects", "*.db"))
+	require.NoError(t, err)
+	require.NotEmpty(t, bulk)
+	segment, err := os.Stat(strings.Replace(bulk[0], "source:", "twin:", 1))
+	require.NoError(t, err)
+	inBulk := func(owner *harness.Client) int {
+		require.NoError(t, owner.SetTenants(ctx, "Bulk", models.TenantActivityStatusACTIVE, "all"))
+		objects, err := owner.Objects(ctx, "Bulk", "all")
+		require.NoError(t, err)
+		return len(objects)
+	}
+	whole := inBulk(s.owner)
+	require.NoError(t, s.owner.DeleteObject(ctx, "Bulk", "all", harness.ID(0)))
+	require.NoError(t, s.owner.SetTenants(ctx, "Bulk", models.TenantActivityStatusINACTIVE, "all"))
+	require.Equal(t, whole-1, inBulk(s.owner))
+	require.NoError(t, harness.Await(ctx, "the segment to be compacted", func() error {
+		if now, _ := os.Stat(bulk[0]); os.SameFile(segment, now) {
+			return errors.New("it is there")
+		}
+		return nil
+	}))
+	finish(t, node.Root(), "restores", `{"from":{"namespace":"source"},"namespace":"brief"}`)
+	remove(t, east, "brief")
+	assert.Equal(t, whole-1, inBulk(s.owner))
+	assert.Equal(t, whole, inBulk(twin))
 
 	remove(t, east, s.name)
 	assert.Equal(t, ofTwin, viewOf(t, twin))

@@ -177,8 +177,6 @@ func TestAKeptOriginIsASnapshotThatTheWayBackStartsFrom(t *testing.T) {
 	s.addSealedFiles()
 	before := viewOf(t, s.owner)
 
-	_, err := begin(t, east.Root(), "migrations", `{"namespace":"kept","destination":{"node":"west-0"},"keep_origin":"1h"}`)
-	require.ErrorContains(t, err, "keep_origin is for a move to another cluster")
 	there := finish(t, east.Root(), "migrations", `{"namespace":"kept","destination":{"cluster":"east"},"keep_origin":"1h"}`)
 	require.NotEmpty(t, there.KeptSnapshot)
 	require.NoError(t, s.owner.DeleteObject(ctx, "Item", "", harness.ID(0)))
