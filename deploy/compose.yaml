@@ -9,6 +9,9 @@ x-settings: &settings
   <<: *peers
   DROVER_ENABLED: "true"
   DROVER_PEER_LISTEN: 0.0.0.0:7210
+  # A deletion can be undone for three days, and a move's old copy stays for one.
+  DROVER_DELETION_GRACE: 72h
+  DROVER_KEEP_ORIGIN: 24h
 
   NAMESPACES_ENABLED: "true"
   DISABLE_GRAPHQL: "true"

@@ -16,14 +16,16 @@ import (
 	"github.com/droverdb/drover/usecases/ownership"
 )
 
-// UseAdmission puts a check before the host's handlers that create, update and
-// delete a namespace. It stands behind the host's routing and authentication, so
-// no spelling of a request gets past it.
+// UseAdmission puts a check before the host's handlers that create, update, suspend,
+// resume and delete a namespace. It stands behind the host's routing and authentication,
+// so no spelling of a request gets past it.
 func (s *Server) UseAdmission(h *Host, admit func(context.Context, ownership.Request) (ownership.Request, error)) error {
-	create, canCreate := namespaceRoute[namespaceops.CreateNamespace](s, http.MethodPost)
-	update, canUpdate := namespaceRoute[namespaceops.UpdateNamespace](s, http.MethodPut)
-	remove, canRemove := namespaceRoute[namespaceops.DeleteNamespace](s, http.MethodDelete)
-	if !canCreate || !canUpdate || !canRemove {
+	create, canCreate := namespaceRoute[namespaceops.CreateNamespace](s, http.MethodPost, "")
+	update, canUpdate := namespaceRoute[namespaceops.UpdateNamespace](s, http.MethodPut, "")
+	remove, canRemove := namespaceRoute[namespaceops.DeleteNamespace](s, http.MethodDelete, "")
+	suspend, canSuspend := namespaceRoute[namespaceops.SuspendNamespace](s, http.MethodPost, "/suspend")
+	resume, canResume := namespaceRoute[namespaceops.ResumeNamespace](s, http.MethodPost, "/resume")
+	if !canCreate || !canUpdate || !canRemove || !canSuspend || !canResume {
 		return unsupported(errors.New("the handlers of /v1/namespaces/{name} are not of the known types"))
 	}
 	// check asks only for callers who have the permission. The host refuses the
@@ -62,16 +64,29 @@ func (s *Server) UseAdmission(h *Host, admit func(context.Context, ownership.Req
 		}
 		return hostRemove.Handle(p, who)
 	})
+	hostSuspend, hostResume := suspend.Handler, resume.Handler
+	suspend.Handler = namespaceops.SuspendNamespaceHandlerFunc(func(p namespaceops.SuspendNamespaceParams, who *models.Principal) middleware.Responder {
+		if _, err := check(p.HTTPRequest, who, authorization.UPDATE, ownership.Request{Action: ownership.ChangeState, Namespace: p.NamespaceID}); err != nil {
+			return notAdmitted(err)
+		}
+		return hostSuspend.Handle(p, who)
+	})
+	resume.Handler = namespaceops.ResumeNamespaceHandlerFunc(func(p namespaceops.ResumeNamespaceParams, who *models.Principal) middleware.Responder {
+		if _, err := check(p.HTTPRequest, who, authorization.UPDATE, ownership.Request{Action: ownership.ChangeState, Namespace: p.NamespaceID}); err != nil {
+			return notAdmitted(err)
+		}
+		return hostResume.Handle(p, who)
+	})
 	return nil
 }
 
-func namespaceRoute[T any](s *Server, method string) (*T, bool) {
-	handler, _ := s.api.HandlerFor(method, "/namespaces/{namespace_id}")
+func namespaceRoute[T any](s *Server, method, below string) (*T, bool) {
+	handler, _ := s.api.HandlerFor(method, "/namespaces/{namespace_id}"+below)
 	route, ok := any(handler).(*T)
 	return route, ok
 }
 
-// notAdmitted gives 422 for fault.Invalid, 409 for fault.Conflict, and otherwise 503.
+// notAdmitted gives 422 for fault.Invalid, 404 for fault.NotFound, 409 for fault.Conflict, and otherwise 503.
 func notAdmitted(err error) middleware.Responder {
 	return middleware.ResponderFunc(func(w http.ResponseWriter, producer openapi.Producer) {
 		switch fault.KindOf(err) {
@@ -79,6 +94,8 @@ func notAdmitted(err error) middleware.Responder {
 			w.WriteHeader(http.StatusUnprocessableEntity)
 			_ = producer.Produce(w, payload.Refusal{Error: []payload.Message{{Message: err.Error()}}, Blockers: []payload.Blocker{}}) // The client has gone.
 			return
+		case fault.NotFound:
+			w.WriteHeader(http.StatusNotFound)
 		case fault.Conflict:
 			w.WriteHeader(http.StatusConflict)
 		default:

@@ -25,7 +25,10 @@ func (h *Host) Catalogs() Catalogs { return Catalogs{host: h} }
 
 // State returns a namespace's state, as this node has applied it.
 func (c Catalogs) State(namespace string) catalog.State {
-	ns, present := c.host.state.NamespacesController.GetNamespace(namespace)
+	return namespaceState(c.host.state.NamespacesController.GetNamespace(namespace))
+}
+
+func namespaceState(ns api.Namespace, present bool) catalog.State {
 	switch {
 	case !present:
 		return catalog.Absent

@@ -39,6 +39,8 @@ type Settings struct {
 	HoldMaxBytes    int64
 
 	DeletionWorkers int
+	// DeletionGrace is the default of a deletion's grace.
+	DeletionGrace time.Duration
 
 	// Stores is the text of DROVER_STORES, which has no credentials.
 	Stores       string

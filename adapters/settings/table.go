@@ -63,6 +63,7 @@ func table(d *draft) []setting {
 		{name: "DROVER_HOLD_MAX_BYTES", fallback: "256MiB", parse: size(&d.HoldMaxBytes, 1)},
 
 		{name: "DROVER_DELETION_WORKERS", fallback: "8", parse: count(&d.DeletionWorkers, 256)},
+		{name: "DROVER_DELETION_GRACE", fallback: "0", parse: duration(&d.DeletionGrace, 0, 30*day)},
 
 		{name: nameStores, parse: storeList(&d.Stores)},
 		{name: "DROVER_STORE_KEY_FILE", parse: verbatim(&d.StoreKeyFile)},

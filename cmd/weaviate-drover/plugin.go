@@ -20,6 +20,7 @@ import (
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/internal/checkup"
 	"github.com/droverdb/drover/internal/features"
+	"github.com/droverdb/drover/internal/grace"
 	"github.com/droverdb/drover/internal/lostdisk"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/inventory"
@@ -54,7 +55,10 @@ type plugin struct {
 	registry *ownership.Registry
 	gate     *gate.Gate
 
-	deletions *namespacecleanup.Service
+	deletions     *namespacecleanup.Service
+	graces        *grace.Service
+	undoer        grace.Fleet
+	policiesInUse featureUse
 
 	api       *rest.API
 	inventory *inventory.Inventory

@@ -48,6 +48,7 @@ func (p *plugin) wireAPI() error {
 		Access: p.host, Inventory: p.inventory, Locator: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},
 		Unset: p.settings.UnsetForMoves(), Logger: p.logger,
 	}
+	p.api.Undoer, p.api.Policies = p.undoer, p.protectionAlone() // wirePolicies replaces the latter.
 	routes, err := p.api.Middleware()
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 )
 
 func (p *plugin) wireDeletion() error {
+	p.wireGrace()
 	backoff := namespacecleanup.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second}
 	observer := metrics.NewDeletion(prometheus.DefaultRegisterer)
 	sources := p.host.DeletionSources()
@@ -21,6 +22,7 @@ func (p *plugin) wireDeletion() error {
 		Pages:         currentTable[deletion.Page]{journal.NewTable[deletion.Page](p.journal, "deletions"), p.journal},
 		Confirmations: journal.NewTable[deletion.Confirmation](p.journal, "sweeps"),
 		Changed:       p.journal.Changed,
+		Requests:      p.graces,
 	}, p.host, p.settings.Retention, p.deletionReason)
 
 	coordinator := namespacecleanup.NewCoordinator(
@@ -44,7 +46,7 @@ func (p *plugin) wireDeletion() error {
 	})
 
 	p.deletions = namespacecleanup.NewService(sources, store, p.host.DeletionBackups())
-	return nil
+	return p.server.UseDeletion(p.host, p.graces.Delete)
 }
 
 // beforeRemoval has the journal forget which namespace a name meant. Ending the
@@ -56,7 +58,7 @@ func (p *plugin) beforeRemoval(ctx context.Context, namespace string) error {
 			return err
 		}
 	}
-	if err := p.cluster.EndTenure(ctx, namespace); err != nil {
+	if err := p.graces.Vacate(ctx, namespace); err != nil {
 		return err
 	}
 	if p.disks != nil {

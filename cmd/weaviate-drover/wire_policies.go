@@ -29,6 +29,7 @@ func (p *plugin) wirePolicies(shards *host.Storage, work *journal.Table[snapshot
 		return fmt.Errorf("DROVER_SNAPSHOT_SCHEDULE: there is no store %s; the stores are %s", fallback.Store, strings.Join(stores, ", "))
 	}
 	policies := &schedule.Policies{Owners: p.owners(), Default: fallback, Stores: stores, Update: p.records.Update, State: p.cluster.Catalogs.State}
+	policies.Use, policies.Require = p.policiesInUse.require, p.cluster.RequirePolicies
 	p.wire().Policies(policies)
 	p.api.Policies = policies
 

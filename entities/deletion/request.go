@@ -40,6 +40,8 @@ type Pending struct {
 	// when it was asked for, and Suspended is that state.
 	Index     uint64 `json:"index"`
 	Suspended bool   `json:"suspended,omitempty"`
+	// Contents is what the namespace has during a grace period.
+	Contents Contents `json:"has,omitzero"`
 }
 
 // InGrace reports whether there is a deletion, and it can be undone.

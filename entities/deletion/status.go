@@ -23,6 +23,8 @@ const (
 	Entry Step = "entry"
 	// Sweep waits for nodes to confirm that their disks hold nothing of it.
 	Sweep Step = "sweep"
+	// Erase waits for an erasure, once every node has confirmed its disk.
+	Erase Step = "erase"
 	// Done means that every node has confirmed.
 	Done Step = "done"
 )

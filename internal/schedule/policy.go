@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,9 @@ type Change struct {
 	Store   *string        `json:"store,omitempty"`
 	Every   *time.Duration `json:"every,omitempty"`
 	KeepFor *time.Duration `json:"keep_for,omitempty"`
+
+	Protected       *bool             `json:"protected,omitempty"`
+	AllowedClusters *fleet.ClusterSet `json:"allowed_clusters,omitempty"`
 }
 
 func (c Change) applyTo(s fleet.Schedule) (fleet.Schedule, error) {
@@ -44,8 +48,13 @@ func (c Change) applyTo(s fleet.Schedule) (fleet.Schedule, error) {
 	return s, s.Check()
 }
 
-// Policy is a namespace's own schedule, and the default of its cluster.
+func (c Change) restrict(p fleet.Policy) fleet.Policy {
+	return fleet.Policy{Protected: *cmp.Or(c.Protected, &p.Protected), AllowedClusters: *cmp.Or(c.AllowedClusters, &p.AllowedClusters)}
+}
+
+// Policy is a namespace's policy, its own schedule, and the default of its cluster.
 type Policy struct {
+	fleet.Policy
 	Own     fleet.Schedule `json:"own,omitzero"`
 	Default fleet.Schedule `json:"default,omitzero"`
 }
@@ -59,6 +68,10 @@ type Policies struct {
 	// Update changes a record of this cluster's by compare-and-set.
 	Update func(ctx context.Context, namespace string, change func(*custody.Record) error) (custody.Record, error)
 	State  func(namespace string) catalog.State
+	// Use fails unless every node of this cluster honours a fleet.Policy, and keeps out
+	// any that would not. Require asks the same of another cluster.
+	Use     func(context.Context) error
+	Require func(ctx context.Context, cluster string) error
 	// Ask reaches Answer on a cluster's leader.
 	Ask func(context.Context, fleet.Place, Change) (Policy, error)
 }
@@ -77,6 +90,11 @@ func (p *Policies) Answer(ctx context.Context, c Change) (Policy, error) {
 	if err := fleet.CheckNamespace(c.Namespace); err != nil {
 		return Policy{}, err
 	}
+	if c.restrict(fleet.Policy{}) != (fleet.Policy{}) {
+		if err := p.Use(ctx); err != nil {
+			return Policy{}, err
+		}
+	}
 	fresh := strings.ToLower(rand.Text())
 	r, err := p.Update(ctx, c.Namespace, func(r *custody.Record) error { return p.change(ctx, r, c, fresh) })
 	if err == nil && r.Tenure != nil && r.Tenure.Incarnation == fresh && !p.State(c.Namespace).Live() {
@@ -89,7 +107,7 @@ func (p *Policies) Answer(ctx context.Context, c Change) (Policy, error) {
 		})
 		err = errors.Join(fault.Conflict.Errorf("namespace %s is being deleted", c.Namespace), err)
 	}
-	return Policy{Own: ownSchedule(r), Default: p.Default}, err
+	return Policy{Policy: r.Policy(), Own: ownSchedule(r), Default: p.Default}, err
 }
 
 // change gives a namespace that has never needed an identity the incarnation fresh.
@@ -98,24 +116,55 @@ func (p *Policies) change(ctx context.Context, r *custody.Record, c Change, fres
 		return fault.Conflict.Errorf("cluster %s no longer serves namespace %s, and nothing was changed: it was deleted, or has moved", p.Owners.Self, c.Namespace)
 	}
 	s, err := c.applyTo(ownSchedule(*r))
-	if err != nil || s == ownSchedule(*r) {
+	policy := c.restrict(r.Policy())
+	if err != nil || s == ownSchedule(*r) && policy == r.Policy() {
 		return err
 	}
-	if s.Store != "" && !slices.Contains(p.Stores, s.Store) {
+	// This write and a DELETE's are to one record, so a namespace that is called protected is not deleted.
+	if err := cmp.Or(r.CheckOpen(), p.checkClusters(policy, r.Policy())); err != nil {
+		return err
+	}
+	if r.Deletion != nil {
+		return fault.Conflict.Errorf("namespace %s is being deleted", c.Namespace)
+	}
+	if s != ownSchedule(*r) && s.Store != "" && !slices.Contains(p.Stores, s.Store) {
 		return fault.Invalid.Errorf("cluster %s has no store %q; its stores are %s", p.Owners.Self, s.Store, strings.Join(p.Stores, ", "))
 	}
 	if m := r.Migration; m.Active() && !m.BetweenNodes() {
 		if m.Undo == nil {
-			if err := p.Owners.Require(ctx, m.Destination.Cluster); err != nil {
+			if err := p.checkTakes(ctx, m.Destination.Cluster, s, policy); err != nil {
 				return fault.Conflict.Errorf("namespace %s is moving to %s, which must be able to take its policy: %w", c.Namespace, m.Destination.Cluster, err)
 			}
 		}
-		m.Schedule, fresh = s, m.Incarnation
+		m.Schedule, m.Policy, fresh = s, policy, m.Incarnation
 	}
 	if r.Tenure == nil {
 		r.Namespace, r.Tenure = c.Namespace, &custody.Tenure{Incarnation: fresh}
 	}
-	r.Tenure.Schedule = s
+	r.Tenure.Schedule, r.Tenure.Policy = s, policy
+	return nil
+}
+
+// checkClusters catches a slip in a name. One that the list had before may have been retired since.
+func (p *Policies) checkClusters(policy, before fleet.Policy) error {
+	for _, name := range policy.AllowedClusters.Names() {
+		if err := fleet.CheckCluster(name, p.Owners.Clusters()); err != nil && !slices.Contains(before.AllowedClusters.Names(), name) {
+			return fmt.Errorf("allowed_clusters: %w", err)
+		}
+	}
+	return nil
+}
+
+// checkTakes refuses what a move's destination would drop. A move that the policy forbids is undone instead.
+func (p *Policies) checkTakes(ctx context.Context, cluster string, s fleet.Schedule, policy fleet.Policy) error {
+	switch {
+	case !policy.Allows(cluster):
+		return nil
+	case policy != fleet.Policy{}:
+		return p.Require(ctx, cluster)
+	case s != fleet.Schedule{}:
+		return p.Owners.Require(ctx, cluster)
+	}
 	return nil
 }
 

@@ -137,7 +137,7 @@ func (w *Worker) track(namespaces []survey.Namespace, now time.Time) {
 	for _, namespace := range namespaces {
 		r, _ := w.Records.Get(namespace.Name)
 		s := cmp.Or(ownSchedule(r), w.Default)
-		if s.Every == 0 || namespace.Deleting() || r.Role() != custody.RoleServing {
+		if s.Every == 0 || namespace.Deleting() || r.Closed() || r.Role() != custody.RoleServing {
 			continue
 		}
 		incarnation := ""

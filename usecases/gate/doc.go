@@ -1,7 +1,8 @@
 // Package gate decides, on every node and for every request, whether the
 // namespaces that the request touches may be served here and now.
 //
-// The decision is custody.Record.Route, read from the node's registry. The gate
+// The decision is custody.Record.Route, read from the node's registry. A namespace
+// that was deleted with a grace period is answered as one that is gone. The gate
 // adds the two things that a fence needs.
 //
 // Permits. A request takes a permit first and reads the registry second, and

@@ -135,6 +135,9 @@ func (g *Gate) decide(request Request) (Decision, error) {
 			route = record.Route(g.visit(record, namespace, request.Claims))
 		}
 		route = request.Rule.apply(record, route)
+		if route.Verdict == custody.Serve && record.Closed() && !request.Entry {
+			route = custody.Route{Verdict: custody.Gone}
+		}
 		switch route.Verdict {
 		case custody.Serve:
 		case custody.Hold:

@@ -42,6 +42,9 @@ type Request struct {
 	// Claims is nil for a client's own request.
 	Claims Claims
 	Rule   Rule
+	// Entry says that the request is about the namespace itself, not what is in it. So it
+	// reaches one that is closed for its grace period, and ownership.Admission judges it.
+	Entry bool
 	// Lasting says that the request does not end by itself: see Permit.Context.
 	Lasting bool
 	// Batch says that the request writes many objects: see Gate.QueueBatches.

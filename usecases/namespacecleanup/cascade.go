@@ -40,8 +40,8 @@ func (c *cascade) run(ctx context.Context) (deletion.Step, error) {
 	}
 	contents := c.has.contents()
 	if c.store != nil {
-		if err := c.guarded(ctx, func(ctx context.Context) error { return c.store.open(ctx, c.mark, contents, c.leading) }); err != nil {
-			return contents.Step(), fmt.Errorf("record the deletion: %w", err)
+		if err := c.record(ctx, contents); err != nil {
+			return contents.Step(), err
 		}
 	}
 	for _, step := range []struct {

@@ -40,6 +40,8 @@ type Coordinator struct {
 	observer      Observer
 	backoff       Backoff
 	beforeRemoval func(ctx context.Context, namespace string) error
+	beforeCascade func(context.Context, deletion.Record) error
+	size          func(ctx context.Context, namespace string) deletion.Size
 	limits        limits
 	turns         *turns.Turns
 

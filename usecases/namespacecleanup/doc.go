@@ -1,5 +1,6 @@
 // Package namespacecleanup finishes what DELETE /v1/namespaces/{name} starts.
-// The host only marks the namespace; everything else happens here.
+// Package grace takes the request as far as the host's mark, past protection and any
+// grace period. Everything after the mark happens here.
 //
 // # The cascade
 //
@@ -34,5 +35,5 @@
 //
 // The [Service] answers on any node from replicated state alone. What remains, and
 // so the step, is read from the host. Failures, receipts and confirmations are
-// read from the store.
+// read from the store. A deletion that is not marked yet is read from [Requests].
 package namespacecleanup

@@ -45,12 +45,14 @@ type limits struct {
 	pool, chunks, removals limiter
 	// light and heavy bound what is in Raft's queue.
 	light, heavy limiter
+	// counts bounds the namespaces whose objects are being counted.
+	counts limiter
 }
 
 func newLimits() limits {
 	return limits{
 		pool: newLimiter(defaultWorkers), chunks: newLimiter(1), removals: newLimiter(1),
-		light: newLimiter(lightWrites), heavy: newLimiter(heavyWrites),
+		light: newLimiter(lightWrites), heavy: newLimiter(heavyWrites), counts: newLimiter(defaultWorkers),
 	}
 }
 

@@ -74,14 +74,14 @@ func (r records) lastID() (id uint64) {
 
 // recent returns the names whose latest deletion is not done, and those of the
 // last few that were asked for and are.
-func (r records) recent(marks []deletion.Mark, done int) map[string]bool {
+func (r records) recent(marks []deletion.Mark, erasing func(deletion.Mark) bool, done int) map[string]bool {
 	var unconfirmed []func(entry) bool
 	for _, node := range r.members {
 		unconfirmed = append(unconfirmed, r.unconfirmedBy(node))
 	}
 	names, asked := map[string]bool{}, map[string]entry{}
 	for e := range r.all() {
-		if e.Finished == 0 || slices.ContainsFunc(unconfirmed, func(owed func(entry) bool) bool { return owed(e) }) {
+		if e.Finished == 0 || erasing(e.Mark) || slices.ContainsFunc(unconfirmed, func(owed func(entry) bool) bool { return owed(e) }) {
 			names[e.Namespace] = true
 		} else if e.Reason == deletion.Deleted {
 			asked[e.Namespace] = e

@@ -41,7 +41,7 @@ func TestRecentDeletionsAreThoseUnderWayAndTheLastThatWereAskedFor(t *testing.T)
 	r.pages[0].Lines[3].Finished = 1000 // It began early and took long.
 	r.pages[0].Lines[4].Finished = 0
 
-	names := r.recent([]deletion.Mark{{Namespace: "n299", Index: 2}}, 2)
+	names := r.recent([]deletion.Mark{{Namespace: "n299", Index: 2}}, func(deletion.Mark) bool { return false }, 2)
 
 	require.Equal(t, map[string]bool{"n0": true, "n4": true, "n299": true, "n3": true, "n297": true}, names)
 }

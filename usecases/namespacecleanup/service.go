@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
@@ -32,7 +33,7 @@ func NewService(sources Sources, store *Store, backups Backups) *Service {
 }
 
 // List returns the latest deletion of each name: first those under way, by name,
-// and then those with a receipt, newest first.
+// then those in a grace period, and then those with a receipt, newest first.
 func (s *Service) List(ctx context.Context) ([]deletion.Status, error) {
 	return s.statuses(ctx, func(records, []deletion.Mark) func(string) bool { return func(string) bool { return true } })
 }
@@ -50,7 +51,7 @@ func (s *Service) ListOf(ctx context.Context, namespaces []string) ([]deletion.S
 // that somebody asked for and that are.
 func (s *Service) ListRecent(ctx context.Context, done int) ([]deletion.Status, error) {
 	return s.statuses(ctx, func(stored records, marks []deletion.Mark) func(string) bool {
-		return among(stored.recent(marks, done))
+		return among(stored.recent(marks, s.store.erasing, done))
 	})
 }
 
@@ -107,7 +108,7 @@ func (s *Service) Preview(ctx context.Context, namespace string) (deletion.Previ
 	slices.Sort(names)
 	return deletion.Preview{
 		Namespace: namespace, HomeNode: entry.Home, Contents: has.contents(),
-		Collections: names, Backups: s.backupsOf(ctx, namespace),
+		Collections: names, Backups: s.backupsOf(ctx, namespace), Terms: s.store.journal.Requests.Terms(namespace),
 	}, nil
 }
 
@@ -137,10 +138,15 @@ func (s *Service) statuses(ctx context.Context, choose func(records, []deletion.
 	if err := s.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	// Marks are read first: one that has vanished by then has its record.
+	// They are read in the order of a deletion's life: what has vanished from one is in the next.
+	pending := s.store.journal.Requests.Pending()
 	marks := s.sources.Namespaces.Deleting()
 	stored := s.store.read()
-	wanted := choose(stored, marks)
+	unfinished := slices.Clone(marks)
+	for _, r := range pending {
+		unfinished = append(unfinished, deletion.Mark{Namespace: r.Namespace})
+	}
+	wanted := choose(stored, unfinished)
 	marks = slices.DeleteFunc(marks, func(m deletion.Mark) bool { return !wanted(m.Namespace) })
 	latest := map[string]deletion.Progress{}
 	deletions := stored.progress(func(e entry) bool { return wanted(e.Namespace) })
@@ -153,16 +159,27 @@ func (s *Service) statuses(ctx context.Context, choose func(records, []deletion.
 	if err != nil {
 		return nil, err
 	}
+	marked := make(map[string]bool, len(marks))
 	for _, mark := range marks {
-		delete(latest, mark.Namespace)
+		marked[mark.Namespace] = true
+	}
+	asked, err := s.unmarked(slices.DeleteFunc(pending, func(r custody.Record) bool { return marked[r.Namespace] || !wanted(r.Namespace) }))
+	if err != nil {
+		return nil, err
+	}
+	statuses = append(statuses, asked...)
+	for _, status := range statuses {
+		delete(latest, status.Namespace)
 	}
 	now := time.Now()
 	for _, d := range slices.Backward(deletions) {
 		switch {
 		case latest[d.Namespace].ID != d.ID:
-		case d.Complete() && now.After(d.Expiry(s.store.retention)):
+		case d.Complete() && now.After(d.Expiry(s.store.retention)) && !s.store.erasing(d.Mark):
 		case s.sources.marked(d.Mark): // Marked since the marks were read.
-			statuses = append(statuses, deletion.Status{Namespace: d.Namespace, Step: d.Contents.Step(), Reason: d.Reason, Remaining: d.Contents})
+			status := statusOf(d.Line, d.Contents.Step())
+			status.Remaining = d.Contents
+			statuses = append(statuses, status)
 		default:
 			statuses = append(statuses, s.ended(d, now))
 		}
@@ -185,12 +202,13 @@ func (s *Service) underWay(marks []deletion.Mark, latest map[string]deletion.Pro
 			return nil, err
 		}
 		remaining := has.contents()
-		status := deletion.Status{Namespace: mark.Namespace, Step: remaining.Step(), Remaining: remaining, Reason: s.store.reason(mark.Namespace)}
-		if d := latest[mark.Namespace]; d.Mark == mark {
-			status.Reason = d.Reason
-			if d.Setback.Attempts > 0 {
-				status.Setback = &d.Setback
-			}
+		record := latest[mark.Namespace].Line
+		if record.Mark != mark {
+			record = s.store.draft(mark, remaining)
+		}
+		status := statusOf(record, remaining.Step())
+		if status.Remaining = remaining; record.Setback.Attempts > 0 {
+			status.Setback = &record.Setback
 		}
 		statuses = append(statuses, status)
 	}
@@ -201,18 +219,18 @@ func (s *Service) ended(d deletion.Progress, now time.Time) deletion.Status {
 	if d.Finished == 0 { // The leader is about to write the exact time.
 		d.Finished = now.UnixMilli()
 	}
-	status := deletion.Status{
-		Namespace: d.Namespace, Step: deletion.Done, Reason: d.Reason, Owing: d.Owing,
-		Receipt: &deletion.Receipt{
-			Removed:    d.Contents,
-			StartedAt:  time.UnixMilli(d.Started).UTC(),
-			FinishedAt: time.UnixMilli(d.Finished).UTC(),
-			KeptUntil:  d.Expiry(s.store.retention),
-			Confirmed:  append([]string{}, d.Confirmed...),
-		},
+	status := statusOf(d.Line, deletion.Done)
+	status.Owing, status.Receipt = d.Owing, &deletion.Receipt{
+		Removed:    d.Contents,
+		StartedAt:  time.UnixMilli(d.Started).UTC(),
+		FinishedAt: time.UnixMilli(d.Finished).UTC(),
+		KeptUntil:  d.Expiry(s.store.retention),
+		Confirmed:  append([]string{}, d.Confirmed...),
 	}
 	if len(d.Owing) > 0 {
 		status.Step = deletion.Sweep
+	} else if s.store.erasing(d.Mark) {
+		status.Step = deletion.Erase
 	}
 	if d.SweepSetback.Attempts > 0 {
 		status.Setback = &d.SweepSetback

@@ -26,6 +26,10 @@ type Journal struct {
 	Confirmations Table[deletion.Confirmation]
 	// Changed returns a channel that is closed at the next change.
 	Changed func() <-chan struct{}
+	// Requests may be nil.
+	Requests Requests
+	// Erasing reports whether a deletion's erasure has yet to end. It may be nil.
+	Erasing func(deletion.Mark) bool
 }
 
 // Store keeps the cluster's deletion records. The leader writes the pages,
@@ -50,6 +54,9 @@ type Store struct {
 // NewStore returns a store that keeps receipts for the retention. reason says
 // why a namespace that is marked now is being removed.
 func NewStore(journal Journal, cluster Cluster, retention time.Duration, reason func(namespace string) deletion.Reason) *Store {
+	if journal.Requests == nil {
+		journal.Requests = noRequests{}
+	}
 	return &Store{
 		journal: journal, cluster: cluster, retention: retention, reason: reason,
 		writeLock: newLimiter(1),
@@ -62,8 +69,8 @@ func NewStore(journal Journal, cluster Cluster, retention time.Duration, reason 
 func pageKey(number uint64) string { return fmt.Sprintf("%012d", number) }
 
 // open returns once the deletion has a durable record. may is asked before each write.
-func (s *Store) open(ctx context.Context, mark deletion.Mark, contents deletion.Contents, may func(context.Context) error) error {
-	record := deletion.Record{Mark: mark, Reason: s.reason(mark.Namespace), Contents: contents, Started: time.Now().UnixMilli()}
+func (s *Store) open(ctx context.Context, record deletion.Record, may func(context.Context) error) error {
+	mark := record.Mark
 	s.locked(func() { s.unwritten[mark] = record })
 	defer s.locked(func() { delete(s.unwritten, mark) })
 
@@ -122,6 +129,10 @@ func (s *Store) append(ctx context.Context, records []deletion.Record) ([]deleti
 	}
 	page, err := s.journal.Pages.Update(ctx, pageKey(number), func(page *deletion.Page) error {
 		page.Number = number
+		// A record names all of its page's nodes, and one that has left before owes it nothing.
+		if slices.ContainsFunc(page.Nodes, func(node string) bool { return !slices.Contains(nodes, node) }) {
+			page.Used = deletion.PageSize
+		}
 		for _, record := range records {
 			page.Add(record, nodes)
 		}
@@ -211,7 +222,7 @@ func (s *Store) newRevision(pages []deletion.Page, marked func(deletion.Mark) bo
 		switch {
 		case d.Finished == 0 && r.ends[d.Mark] == 0 && !marked(d.Mark):
 			r.ends[d.Mark] = now.UnixMilli()
-		case d.Complete() && (d.ID <= overLimit || now.After(d.Expiry(s.retention))):
+		case d.Complete() && (d.ID <= overLimit || now.After(d.Expiry(s.retention))) && !s.erasing(d.Mark):
 			r.expired[d.ID] = true
 		}
 	}
@@ -237,6 +248,10 @@ func (r revision) apply(records []deletion.Record) []deletion.Record {
 		revised = append(revised, record)
 	}
 	return revised
+}
+
+func (s *Store) erasing(mark deletion.Mark) bool {
+	return s.journal.Erasing != nil && s.journal.Erasing(mark)
 }
 
 func (s *Store) locked(work func()) {

@@ -33,6 +33,9 @@ type customer struct {
 	collections map[string][]string
 	assignments map[string][]string
 	roles       []string
+	suspended   bool
+	// flipped is the index of the last suspension or resumption.
+	flipped uint64
 }
 
 // call is one use of a port that can fail.
@@ -220,11 +223,14 @@ func (n node) coordinator(options ...namespacecleanup.Option) *namespacecleanup.
 	return namespacecleanup.NewCoordinator(n, n, n, n, n, n.isLeader, quiet(), options...)
 }
 
-func (n node) store() *namespacecleanup.Store {
+func (n node) store() *namespacecleanup.Store { return n.storeWith(nil) }
+
+func (n node) storeWith(requests namespacecleanup.Requests) *namespacecleanup.Store {
 	return namespacecleanup.NewStore(namespacecleanup.Journal{
 		Pages:         table[deletion.Page]{n, "Pages", n.pages},
 		Confirmations: table[deletion.Confirmation]{n, "Confirmations", n.confirmations},
 		Changed:       n.changed.Next,
+		Requests:      requests,
 	}, n, retention, func(string) deletion.Reason { return deletion.Deleted })
 }
 

@@ -1,6 +1,7 @@
 package namespacemigration
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -39,6 +40,10 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 		m.Destination.Cluster = c.Self.Cluster
 	}
 	plan, err := c.preflight(ctx, m, atRequest)
+	plan.Blockers = append(plan.Blockers, c.graceBlockers(record, m.Destination.Cluster)...)
+	if err == nil && len(plan.Blockers) == 0 {
+		plan.Blockers = c.policyBlockers(ctx, record, m.Destination.Cluster)
+	}
 	if err == nil && len(plan.Blockers) == 0 {
 		err = c.checkScheduleFollows(ctx, record, m.Destination.Cluster)
 	}
@@ -67,6 +72,9 @@ func (c *Controller) mayMove(namespace string, r custody.Record) error {
 	if r.Restoring != nil {
 		return ownership.CheckNotMoving(namespace, r)
 	}
+	if r.Deletion.IsFinal() {
+		return fault.Conflict.Errorf("namespace %s is being deleted", namespace)
+	}
 	switch c.Catalogs.State(namespace) {
 	case catalog.Absent:
 		return fault.NotFound.Errorf("namespace %s does not exist on %s", namespace, c.Self.Cluster)
@@ -87,6 +95,7 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 	if err != nil {
 		return Admission{}, err
 	}
+	planned, _ := c.Journal.Records.Get(request.Namespace)
 	plan, planErr := c.Plan(ctx, from, request)
 	var keep time.Duration
 	if planErr == nil {
@@ -124,7 +133,7 @@ func (c *Controller) Begin(ctx context.Context, from fleet.Place, request migrat
 		if r.Migration != nil && r.Migration.UID == m.UID {
 			return nil
 		}
-		if err := c.mayMove(request.Namespace, *r); err != nil {
+		if err := cmp.Or(c.mayMove(request.Namespace, *r), checkAsPlanned(&m, planned.Policy(), *r)); err != nil {
 			return err
 		}
 		endingOf(&m).admit(&m, r)

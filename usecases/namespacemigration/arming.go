@@ -15,14 +15,15 @@ import (
 func (d *driver) arm(ctx context.Context, m *migration.Migration, last copyengine.Round) error {
 	err := d.sink.arm(ctx, m, last)
 	if err == nil && last.Whole {
-		d.armed = &last
+		d.armed, d.armedPolicy, d.armedSchedule = &last, m.Policy, m.Schedule
 	}
 	return err
 }
 
-// armedWith reports whether the copy was armed with all that a round found.
-func (d *driver) armedWith(r copyengine.Round) bool {
-	return d.armed != nil && d.armed.Digest == r.Digest && d.armed.Catalog.State == r.Catalog.State &&
+// armedWith reports whether the copy was armed with all that a round found, and with the present policy.
+func (d *driver) armedWith(r copyengine.Round, m *migration.Migration) bool {
+	return d.armed != nil && d.armedPolicy == m.Policy && d.armedSchedule == m.Schedule &&
+		d.armed.Digest == r.Digest && d.armed.Catalog.State == r.Catalog.State &&
 		slices.EqualFunc(d.armed.Catalog.Collections, r.Catalog.Collections, func(x, y catalog.Collection) bool { return x.Expiring == y.Expiring })
 }
 

@@ -31,6 +31,8 @@ type Cluster struct {
 	Logger   logrus.FieldLogger
 	// Turns keeps fences apart from the deletion cascade's removals. It may be nil.
 	Turns *turns.Turns
+	// RequirePolicies fails unless every node of a cluster honours a fleet.Policy. It may be nil.
+	RequirePolicies func(ctx context.Context, cluster string) error
 
 	indexing sync.Once
 	indexed  indexes

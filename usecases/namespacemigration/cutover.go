@@ -66,6 +66,9 @@ func (d *driver) commit(ctx context.Context, attempt *migration.Migration, last 
 		if m.Phase != migration.Cutover || m.Attempts != attempt.Attempts {
 			return errRedirected
 		}
+		if r.Deletion.IsFinal() {
+			return errDeleted // Its mark is on its way.
+		}
 		m.Progress = last.Progress
 		m.Receipt = migration.Receipt{
 			Shards: last.Progress.ShardsDone, Objects: last.Tally.Objects, ObjectDigest: last.Tally.Digest(),

@@ -245,6 +245,7 @@ func arm(in *custody.Incoming, a *Arming) error {
 	}
 	if m := &a.Migration; !a.WarmOnly && m.Progress.ShardsDone == m.Progress.ShardsTotal {
 		in.Armed, in.Disarmed, in.Migration.Handover, in.Migration.Progress = true, false, m.Handover, m.Progress
+		in.Migration.Policy = m.Policy
 		in.Migration.Schedule = m.Schedule
 	}
 	return nil
@@ -310,7 +311,7 @@ func (d *Destination) open(ctx context.Context, m *migration.Migration, settled 
 			if err := check(r); err != nil {
 				return err
 			}
-			tenure := custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch, Schedule: m.Schedule}
+			tenure := custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch, Schedule: m.Schedule, Policy: m.Policy}
 			if !settled {
 				tenure.Unconfirmed = m
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/usecases/internal/copyengine"
 	"github.com/droverdb/drover/usecases/shardmover"
@@ -59,8 +60,10 @@ type driver struct {
 	engine copyengine.Engine
 	sink   sink
 	// armed is the whole round after which the copy was armed, or nil.
-	armed *copyengine.Round
-	turn  turn
+	armed         *copyengine.Round
+	armedPolicy   fleet.Policy
+	armedSchedule fleet.Schedule
+	turn          turn
 
 	backoff time.Duration
 	// furthest is the most that the move had copied.

@@ -25,6 +25,7 @@ func (handover) blockers(c catalog.Catalog, _ *migration.Migration) migration.Bl
 func (handover) needsRoute(nodeFacts, fleet.Place) bool { return true }
 
 func (handover) admit(m *migration.Migration, r *custody.Record) {
+	m.Policy = r.Policy()
 	// A namespace's first move between clusters gives it its identity.
 	if m.Incarnation, m.Epoch = m.UID, 1; r.Tenure != nil {
 		m.Incarnation, m.Epoch, m.Schedule = r.Tenure.Incarnation, r.Tenure.Epoch+1, r.Tenure.Schedule

@@ -59,7 +59,7 @@ func (handover) reopen(ctx context.Context, d *driver, m *migration.Migration) e
 		}
 	}
 	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
-		r.Own(custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch + 1, Schedule: m.Schedule})
+		r.Own(custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch + 1, Schedule: m.Schedule, Policy: m.Policy})
 		return uncommit(m)
 	})
 	return err

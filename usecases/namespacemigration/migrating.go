@@ -31,7 +31,7 @@ func (d *driver) migrate(ctx context.Context) error {
 		if !last.Whole {
 			return nil
 		}
-		if !d.armedWith(last) {
+		if !d.armedWith(last, m) {
 			// So that an operator can open the copy if the origin is lost meanwhile.
 			if err := d.arm(ctx, m, last); err != nil {
 				return err

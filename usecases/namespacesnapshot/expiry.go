@@ -96,7 +96,7 @@ func (n *node) expire(ctx context.Context, list func() []located) error {
 // removeExpired returns when to look again.
 func (n *node) removeExpired(ctx context.Context, found []located) (due time.Time) {
 	expired, due := expiredAt(found, time.Now())
-	if len(expired) == 0 && !slices.ContainsFunc(found, mayBeLeftOver) {
+	if expired = n.outsideGrace(ctx, expired); len(expired) == 0 && !slices.ContainsFunc(found, mayBeLeftOver) {
 		return due
 	}
 	restores, _ := service{n}.gatherRestores(ctx, "")

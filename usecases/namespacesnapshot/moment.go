@@ -149,6 +149,12 @@ func (p inPlace) Catalog() (catalog.Catalog, error) {
 		return c, err
 	}
 	record, _ := n.Journal.Records.Get(namespace)
+	switch {
+	case record.Closed() && p.info.KeptBy == "":
+		return c, fault.Permanent.Errorf("namespace %s was deleted", namespace)
+	case record.Closed() && c.State == catalog.Suspended && !record.Deletion.Suspended:
+		c.State = catalog.Active // Only its grace period has suspended it.
+	}
 	if err := n.has(namespace, record, p.info.KeptBy); err != nil {
 		return c, err
 	}

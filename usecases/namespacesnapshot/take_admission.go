@@ -140,7 +140,10 @@ func (n *node) has(namespace string, r custody.Record, keptBy string) error {
 	if keptBy == "" && r.Role() != custody.RoleServing || keptBy != "" && !keeps(r, keptBy) || !n.Catalogs.State(namespace).Live() {
 		return fault.NotFound.Errorf("cluster %s no longer serves namespace %s: it was deleted, or has moved", n.Self.Cluster, namespace)
 	}
-	return nil
+	if keptBy != "" {
+		return nil // A namespace in a grace period may be drained off its node.
+	}
+	return r.CheckOpen()
 }
 
 // draft returns a manifest of the namespace without images, and what keeps it from being taken.

@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	Create Action = iota + 1
 	ChangeHome
 	Delete
+	// ChangeState suspends or resumes.
+	ChangeState
 )
 
 // Request asks to create, change or delete a namespace in this cluster.
@@ -49,7 +52,7 @@ type Drains interface {
 	Home(wanted string, candidates []string) (string, error)
 }
 
-// Admission is the check that every create, change of home and delete passes.
+// Admission is the check that every create, change of home or state, and delete passes.
 type Admission struct {
 	Cluster   string
 	Registry  *Registry
@@ -72,12 +75,14 @@ func (a *Admission) Admit(ctx context.Context, request Request) (Request, error)
 	switch request.Action {
 	case Create:
 		if request.Home, err = a.home(request); err == nil {
-			err = a.awaitFreeName(ctx, request.Namespace)
+			err = cmp.Or(a.awaitFreeName(ctx, request.Namespace), a.checkOpen(request.Namespace))
 		}
 	case ChangeHome:
-		if request.Home != "" {
+		if err = a.checkOpen(request.Namespace); err == nil && request.Home != "" {
 			request.Home, err = a.home(request)
 		}
+	case ChangeState:
+		err = a.checkOpen(request.Namespace)
 	case Delete:
 		if a.Registry.Get(request.Namespace).Role() != custody.RoleServing {
 			err = NotServed(a.Cluster, request.Namespace)
@@ -86,6 +91,14 @@ func (a *Admission) Admit(ctx context.Context, request Request) (Request, error)
 		err = fault.Invalid.Errorf("admit a request for namespace %q: there is no action %d", request.Namespace, request.Action)
 	}
 	return request, err
+}
+
+// checkOpen refuses a namespace that was deleted with a grace period.
+func (a *Admission) checkOpen(namespace string) error {
+	if a.Registry == nil {
+		return nil
+	}
+	return a.Registry.Get(namespace).CheckOpen()
 }
 
 // home keeps namespaces off drained nodes. While none is, the host chooses.

@@ -8,8 +8,8 @@
 // may be trusted: not before the node has read the journal from a leader with a
 // quorum, and for a moving namespace only while it stays in touch with one.
 //
-// Admission decides whether a namespace may be created, given another home or
-// deleted here. A client's request has passed the gate by then, which sends it to
+// Admission decides whether a namespace may be created, given another home,
+// suspended, resumed or deleted here. A client's request has passed the gate by then, which sends it to
 // the right cluster and asks CheckNotMoving. A new rule on names goes into
 // Admission.Admit, and what it needs to know into Request.
 package ownership

@@ -131,7 +131,8 @@ func (n *Node) withMoving(call Call) Call {
 		records = registry.Unfinished
 	}
 	for _, record := range records() {
-		if record.Moving() && !slices.Contains(call.Namespaces, record.Namespace) {
+		// A closed namespace is left out where that can be done, and refuses nothing that does not name it.
+		if (record.Moving() || record.Closed() && call.Rule == gate.Partial) && !slices.Contains(call.Namespaces, record.Namespace) {
 			call.Namespaces = append(call.Namespaces, record.Namespace)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"sync"
 
+	"github.com/droverdb/drover/adapters/handlers/internal/params"
 	"github.com/droverdb/drover/cluster/peer"
 	"github.com/droverdb/drover/usecases/gate"
 )
@@ -55,7 +56,7 @@ func (x *exchange) forward(decision gate.Decision) error {
 func (x *exchange) send(ctx context.Context, decision gate.Decision) error {
 	var failure error
 	proxy := httputil.ReverseProxy{
-		Transport:  x.options.Peers.RoundTripper(decision.To),
+		Transport:  params.GuardDeletion(x.options.Peers.RoundTripper(decision.To)),
 		BufferPool: &x.buffers,
 		ErrorLog:   log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {

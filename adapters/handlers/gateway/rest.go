@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/weaviate/weaviate/grpc/generated/protocol/v1"
 
+	"github.com/droverdb/drover/adapters/handlers/internal/params"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/ownership"
@@ -46,7 +47,9 @@ func (g *Gateway) REST(host http.Handler) http.Handler {
 // Only a listener that has authenticated the peer may serve it.
 func Relayed(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), relayedKey{}, true)))
+		r = r.WithContext(context.WithValue(r.Context(), relayedKey{}, true))
+		params.UnguardDeletion(r)
+		next.ServeHTTP(w, r)
 	})
 }
 
@@ -149,6 +152,7 @@ func (x *exchange) read() (err error) {
 
 func (x *exchange) readScope(segments []string) error {
 	x.call.Destructive = x.endpoint.destroys(x.r.Method) || x.r.URL.Path == grpcWebPrefix+pb.Weaviate_BatchDelete_FullMethodName
+	x.call.Entry = x.endpoint.is(bare)
 	x.scope.addURL(x.r, x.endpoint, segments)
 	if x.endpoint.body != nil {
 		if worthIt, err := x.mayBuffer(); err != nil || !worthIt {

@@ -25,6 +25,12 @@ func refuseParameter(reason string) error {
 
 var errOutsideMessage = refuseParameter("a gRPC method takes neither dry_run nor cluster outside its message")
 
+var errOptionOutsideQuery = refuseParameter("grace and erase are read only from the query, as ?grace=72h or ?erase=true")
+
+func (x *exchange) deletesNamespace() bool {
+	return x.endpoint.is(bare) && strings.EqualFold(x.r.Method, http.MethodDelete)
+}
+
 func (x *exchange) changes() bool {
 	method := strings.ToUpper(x.r.Method)
 	return method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions && !x.endpoint.is(reads)
@@ -86,6 +92,8 @@ func (x *exchange) readTarget() (scoped bool, err error) {
 		return true, nil
 	case found.DryRun && x.changes():
 		return false, x.noDryRun()
+	case x.deletesNamespace() && params.OptionInHeaders(x.r.Header):
+		return false, errOptionOutsideQuery
 	case misspelled != nil:
 		return false, parameterError{misspelled}
 	case len(found.Clusters) == 0, !x.call.Global() && !x.changes():
@@ -134,6 +142,9 @@ func (x *exchange) checkContent(content body) error {
 	found := params.InBody(content.bytes)
 	if found.DryRun && (!x.endpoint.is(hasDryRun) || !decode[struct{ DryRun bool }](content).DryRun) {
 		return x.noDryRun()
+	}
+	if found.DeletionOption && x.deletesNamespace() {
+		return errOptionOutsideQuery
 	}
 	if !x.endpoint.is(bare) && !strings.EqualFold(x.r.Method, http.MethodDelete) {
 		return nil

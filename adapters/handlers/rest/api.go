@@ -25,6 +25,8 @@ type API struct {
 	Access    Access
 	Inventory Inventory
 	Doctor    Doctor
+	Undoer    undoer
+	Policies  policies
 	// Locator may be nil. Answers then say nothing of how things stand now.
 	Locator Locator
 	// Migrations and Operations are nil on a node that only deletes, and Unset
@@ -33,7 +35,6 @@ type API struct {
 	Operations Operations
 	// These are nil on such a node too.
 	Snapshots snapshot.Service
-	Policies  policies
 	Losses    losses
 	Unset     []string
 	Logger    logrus.FieldLogger

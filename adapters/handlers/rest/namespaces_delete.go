@@ -8,6 +8,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/droverdb/drover/adapters/handlers/internal/params"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 )
@@ -26,7 +27,8 @@ func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		cluster := r.URL.Query().Get("cluster")
+		query := r.URL.Query()
+		cluster := query.Get("cluster")
 		c, authErr := n.authenticate(r)
 		answered := &statusWriter{ResponseWriter: w, status: http.StatusOK}
 		if cluster == "" || cluster == n.clusters()[0] {
@@ -35,7 +37,7 @@ func (n *Namespaces) AuditDeletes(next http.Handler) http.Handler {
 			refusal(err).WriteResponse(answered, nil)
 		}
 		if authErr == nil {
-			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "cluster": cmp.Or(cluster, n.clusters()[0])}, answered.status)
+			c.audit(n.Logger, "delete", logrus.Fields{"namespace": name, "grace": query.Get("grace"), "erase": query.Get("erase"), "cluster": cmp.Or(cluster, n.clusters()[0])}, answered.status)
 		}
 	})
 }
@@ -53,7 +55,7 @@ func (n *Namespaces) relay(w http.ResponseWriter, c caller, authErr error, clust
 	}
 	request := c.Clone(c.Context())
 	request.RequestURI, request.Body, request.ContentLength = "", http.NoBody, 0
-	response, err := n.Relay(cluster).RoundTrip(request)
+	response, err := params.GuardDeletion(n.Relay(cluster)).RoundTrip(request)
 	if err != nil {
 		return fault.Unavailable.Errorf("delete namespace %s in cluster %s: %w", name, cluster, err)
 	}

@@ -74,7 +74,7 @@ func deletionPayload(found inventory.Found[deletion.Status]) payload.Deletion {
 	s := found.Value
 	d := payload.Deletion{
 		Namespace: s.Namespace, Cluster: found.Cluster, Step: string(s.Step), Reason: string(s.Reason),
-		Remaining: contentsPayload(s.Remaining), NodesOwingSweep: list(s.Owing),
+		Remaining: contentsPayload(s.Remaining), NodesOwingSweep: list(s.Owing), DueAt: optionalInstant(s.Request.DueAt),
 	}
 	if s.Setback != nil {
 		d.LastError, d.Attempts, d.NextRetry = s.Setback.Error, int64(s.Setback.Attempts), optionalInstant(s.Setback.NextRetry)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/adapters/generated/server/routes"
-	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/internal/lostdisk"
 	"github.com/droverdb/drover/internal/schedule"
@@ -33,12 +32,13 @@ type losses interface {
 func (a *API) routePolicies(api *routes.DroverAPI) {
 	api.GetPolicyHandler = routes.GetPolicyHandlerFunc(a.getPolicy)
 	api.ChangePolicyHandler = routes.ChangePolicyHandlerFunc(a.changePolicy)
+	api.UndoDeletionHandler = routes.UndoDeletionHandlerFunc(a.undoDeletion)
 	api.AcceptLossHandler = routes.AcceptLossHandlerFunc(a.acceptLoss)
 }
 
 func (a *API) getPolicy(p routes.GetPolicyParams, who *models.Principal) middleware.Responder {
 	c := caller{p.HTTPRequest, who}
-	if err := cmp.Or(c.mayNamed(a.Access, verbRead, p.Name), a.canSnapshot()); err != nil {
+	if err := c.mayNamed(a.Access, verbRead, p.Name); err != nil {
 		return a.refuse(err)
 	}
 	policy, err := a.Policies.Apply(c.Context(), schedule.Change{Namespace: p.Name, Cluster: value(p.Cluster)})
@@ -48,12 +48,16 @@ func (a *API) getPolicy(p routes.GetPolicyParams, who *models.Principal) middlew
 func (a *API) changePolicy(p routes.ChangePolicyParams, who *models.Principal) middleware.Responder {
 	c := caller{p.HTTPRequest, who}
 	change, invalid := c.changeOf(p.Name, p.Body)
-	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, p.Name), invalid, a.canSnapshot())
+	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, p.Name), invalid)
+	if p.Body.Snapshots != nil {
+		err = cmp.Or(err, a.canSnapshot())
+	}
 	fields := logrus.Fields{"namespace": p.Name, "cluster": change.Cluster}
 	var policy schedule.Policy
 	if err == nil {
 		if policy, err = a.Policies.Apply(c.Context(), change); err == nil {
 			fields["schedule"] = fmt.Sprintf("%+v", policy.Own)
+			fields["protected"], fields["allowed_clusters"] = policy.Protected, string(policy.AllowedClusters)
 		}
 	}
 	c.audit(a.Logger, "policy", fields, statusAfter(err, http.StatusOK))
@@ -61,22 +65,23 @@ func (a *API) changePolicy(p routes.ChangePolicyParams, who *models.Principal) m
 }
 
 func (c caller) changeOf(namespace string, body *payload.PolicyRequest) (change schedule.Change, err error) {
-	change = schedule.Change{Namespace: namespace, Cluster: body.Cluster}
-	switch s := body.Snapshots; {
-	case value(body.Protected):
-		err = fault.Invalid.Errorf("this version of Drover cannot protect a namespace from deletion, and nothing was changed")
-	case len(body.AllowedClusters) > 0:
-		err = fault.Invalid.Errorf("this version of Drover cannot keep a namespace to allowed_clusters, and nothing was changed")
-	case s == nil:
-		change.Clear, err = c.givesSnapshots()
-	default:
-		var every, keepFor error
-		change.Store = s.Store
-		change.Every, every = givenDuration("every", s.Every)
-		change.KeepFor, keepFor = givenDuration("keep_for", s.KeepFor)
-		err = cmp.Or(every, keepFor)
+	change = schedule.Change{Namespace: namespace, Cluster: body.Cluster, Protected: body.Protected}
+	if body.AllowedClusters != nil {
+		change.AllowedClusters = new(fleet.ClusterSet)
+		if *change.AllowedClusters, err = fleet.NewClusterSet(body.AllowedClusters); err != nil {
+			return change, fmt.Errorf("allowed_clusters: %w", err)
+		}
 	}
-	return change, err
+	s := body.Snapshots
+	if s == nil {
+		change.Clear, err = c.givesSnapshots()
+		return change, err
+	}
+	var every, keepFor error
+	change.Store = s.Store
+	change.Every, every = givenDuration("every", s.Every)
+	change.KeepFor, keepFor = givenDuration("keep_for", s.KeepFor)
+	return change, cmp.Or(every, keepFor)
 }
 
 // givesSnapshots tells null from a field that is left out, which the payload cannot.
@@ -102,7 +107,7 @@ func givenDuration(field string, text *string) (given *time.Duration, err error)
 }
 
 func policyPayload(p schedule.Policy) payload.Policy {
-	return payload.Policy{AllowedClusters: []string{}, Snapshots: schedulePayload(p.Own), DefaultSnapshots: schedulePayload(p.Default)}
+	return payload.Policy{Protected: p.Protected, AllowedClusters: p.AllowedClusters.Names(), Snapshots: schedulePayload(p.Own), DefaultSnapshots: schedulePayload(p.Default)}
 }
 
 func schedulePayload(s fleet.Schedule) *payload.Schedule {

@@ -165,7 +165,10 @@ func TestTheManualsCommandsWorkAgainstTheComposeFile(t *testing.T) {
 		require.Equal(t, written, r.run(t, readBack), after)
 	}
 
+	assert.Contains(t, r.run(t, "drover list snapshots --namespace acme"), "Completed", "the copies that the moves kept")
 	r.follow(t, "install.md", "Delete the customer")
+	require.Equal(t, written, r.run(t, readBack))
+	r.follow(t, "install.md", "Delete it for good")
 	assert.Equal(t, map[string]string{"globex": "west/west-0"}, r.places(t))
 	r.follow(t, "install.md", "Stop the containers")
 	assert.Empty(t, r.run(t, `docker volume ls --quiet --filter "label=com.docker.compose.project=$COMPOSE_PROJECT_NAME"`))

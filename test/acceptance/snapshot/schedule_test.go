@@ -68,15 +68,14 @@ func TestAPolicyChangesOnlyWhatIsGivenAndEndsWithItsNamespace(t *testing.T) {
 		require.JSONEq(t, fmt.Sprintf(whole, step[1]), answer, step[0])
 	}
 	for body, cause := range map[string]string{
-		`{"snapshots":{"store":"nowhere"}}`:      "its stores are local, vault",
-		`{"snapshots":{"every":"1ms"}}`:          "from 1s",
-		`{"snapshots":{"keep_for":"-1h"}}`:       "keep_for",
-		`{"snapshots":{"each":"1h"}}`:            "unknown field",
-		`{"snapshots":null,"protected":true}`:    "cannot protect",
-		`{"allowed_clusters":["east"]}`:          "allowed_clusters",
-		`{"snapshots":null,"dry_run":true}`:      "no dry run",
-		`{"snapshots":null,"cluster":"west"}`:    "does not exist",
-		`{"snapshots":null,"cluster":"nowhere"}`: "there is no cluster",
+		`{"snapshots":{"store":"nowhere"}}`:                 "its stores are local, vault",
+		`{"snapshots":{"every":"1ms"}}`:                     "from 1s",
+		`{"snapshots":{"keep_for":"-1h"}}`:                  "keep_for",
+		`{"snapshots":{"each":"1h"}}`:                       "unknown field",
+		`{"snapshots":null,"allowed_clusters":["nowhere"]}`: "there is no cluster",
+		`{"snapshots":null,"dry_run":true}`:                 "no dry run",
+		`{"snapshots":null,"cluster":"west"}`:               "does not exist",
+		`{"snapshots":null,"cluster":"nowhere"}`:            "there is no cluster",
 	} {
 		_, err := patchPolicy(t, root, "ruled", body)
 		require.ErrorContains(t, err, cause)

@@ -29,8 +29,8 @@ func CheckChange(r *http.Request, body []byte) (dryRun bool, err error) {
 	dryRun = inURL.DryRun || inBody.DryRun
 	switch {
 	case len(inURL.Clusters) > 0, inURL.CheckSpelling("") != nil, InHeaders(r.Header).CheckSpelling("") != nil:
-		return false, fault.Invalid.Errorf("this route does not read cluster from the query or a header, and nothing was changed: a move takes origin_cluster in its body, a drain, a rebalance, a snapshot, a policy or an accepted loss takes cluster, and a restore takes destination")
-	case !plans && route != "/drains/undo" && !strings.HasPrefix(route, "/namespaces/") && (len(inBody.Clusters) > 0 || inBody.CheckSpelling("") != nil):
+		return false, fault.Invalid.Errorf("this route does not read cluster from the query or a header, and nothing was changed: a move takes origin_cluster in its body, a drain, a rebalance, a snapshot, a policy, an undo or an accepted loss takes cluster, and a restore takes destination")
+	case !plans && route != "/drains/undo" && !strings.HasPrefix(route, "/namespaces/") && !strings.HasPrefix(route, "/deletions/") && (len(inBody.Clusters) > 0 || inBody.CheckSpelling("") != nil):
 		return false, fault.Invalid.Errorf("this route takes no cluster, and nothing was changed: the name in its path says what is meant")
 	case dryRun && !plans:
 		return false, fault.Invalid.Errorf("this route has no dry run; nothing was changed")

@@ -16,6 +16,7 @@ import (
 	"github.com/go-openapi/runtime/yamlpc"
 
 	"github.com/droverdb/drover/entities/fault"
+	"github.com/droverdb/drover/internal/grace"
 )
 
 // maxDepth is how many objects deep a body is searched. Users' own keys lie deeper.
@@ -27,6 +28,8 @@ type Found struct {
 	DryRun bool
 	// Clusters has each different value once.
 	Clusters []string
+	// DeletionOption is true if anything looks meant as a DELETE's grace or erase.
+	DeletionOption bool
 	// misspelled has up to two parameters, of different values, that look as if they named a cluster.
 	misspelled []parameter
 }
@@ -150,6 +153,8 @@ func (f *Found) add(name, value string) {
 	switch word := plain(name); {
 	case word == "dryrun":
 		f.DryRun = f.DryRun || !slices.Contains([]string{"false", "0", "no", "off"}, strings.ToLower(value))
+	case grace.NamesOption(word):
+		f.DeletionOption = true
 	case word == "cluster":
 		if len(f.Clusters) < 2 && !slices.Contains(f.Clusters, value) {
 			f.Clusters = append(f.Clusters, value)
