@@ -20,7 +20,7 @@ type options struct {
 	repeats, longRepeats, moves int
 	throttle                    int64
 	images, cache, out, release string
-	prepareOnly, profile        bool
+	prepareOnly, profile, trace bool
 }
 
 // Benchmark declares its flags, and returns the run.
@@ -37,6 +37,7 @@ func Benchmark(flags *flag.FlagSet) func(context.Context) error {
 	flags.StringVar(&o.out, "out", filepath.Join("bin", "bench-results", time.Now().Format("20060102-150405")), "the folder for the results")
 	flags.BoolVar(&o.prepareOnly, "prepare", false, "only import the cases' data sets into the cache")
 	flags.BoolVar(&o.profile, "profile", false, "save CPU profiles; this opens the host's debug port, on every interface and without authentication")
+	flags.BoolVar(&o.trace, "trace", false, "with -profile, also save Go's execution traces of moves between clusters and of snapshots")
 	flags.StringVar(&o.release, "release", "", "the release's weaviate-drover, for the cases release and tenants")
 	return func(ctx context.Context) error {
 		o.cases = strings.FieldsFunc(*cases, func(r rune) bool { return r == ',' || r == ' ' })
@@ -52,6 +53,8 @@ func (o options) check() error {
 		return errors.New("-repeats and -moves must be 1 or more, and -long-repeats 0 or more")
 	case o.throttle < 1<<10:
 		return errors.New("-throttle must be 1024 or more")
+	case o.trace && !o.profile:
+		return errors.New("-trace needs -profile, which opens the debug port")
 	case o.prepareOnly && o.cache == "":
 		return errors.New("-prepare needs -cache, the folder to import into")
 	}

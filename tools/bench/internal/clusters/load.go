@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -38,6 +39,22 @@ type requests []request
 
 func (all requests) waits() stats.Series {
 	return stats.Of(all, func(r request) float64 { return stats.Millis(r.wait) })
+}
+
+// slowRequest is a request as samples.json has it.
+type slowRequest struct {
+	Due    time.Time `json:"due"`
+	WaitMs float64   `json:"wait_ms"`
+}
+
+// slowest returns the few that waited longest.
+func (all requests) slowest() (slow []slowRequest) {
+	const few = 20
+	sorted := slices.SortedFunc(slices.Values(all), func(a, b request) int { return cmp.Compare(b.wait, a.wait) })
+	for _, r := range sorted[:min(len(sorted), few)] {
+		slow = append(slow, slowRequest{Due: r.due, WaitMs: stats.Millis(r.wait)})
+	}
+	return slow
 }
 
 // underLoad sends requests on a fixed schedule while work runs, whether or not
@@ -95,7 +112,7 @@ func (s *stage) writeDuring(ctx context.Context, m *sample, work func() error) (
 	m.requests, err = underLoad(ctx, writesPerSecond, func(n int) error {
 		return client.Batch(ctx, []harness.Object{newObject(tenant, first+n, between(s.examples, first+n))})
 	}, work)
-	m.Writes, m.WaitMs = len(m.requests), m.requests.waits().Quantile(1)
+	m.Writes, m.WaitMs, m.Slowest = len(m.requests), m.requests.waits().Quantile(1), m.requests.slowest()
 	for _, r := range m.requests {
 		if r.err == nil {
 			acknowledged = append(acknowledged, objectID(first+r.n))

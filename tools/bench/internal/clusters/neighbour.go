@@ -40,6 +40,7 @@ func (s *stage) neighbourlyMove(ctx context.Context) (m sample, err error) {
 	if err != nil {
 		return m, err
 	}
+	m.Slowest = moving[1].slowest()
 	quiet, err := searchDuring(ctx, clients, queries, func() error { return rest(ctx, m.Seconds) })
 	for side := range m.neighbours {
 		m.neighbours[side] = stretches{quiet: quiet[side].waits(), moving: moving[side].waits()}

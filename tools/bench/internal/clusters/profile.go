@@ -2,17 +2,14 @@ package clusters
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/test/harness"
+	"github.com/droverdb/drover/tools/bench/internal/usage"
 )
 
 func (s *stage) reserveDebugPorts(ctx context.Context) error {
@@ -47,39 +44,25 @@ func (s *stage) startProfiles(ctx context.Context, t trial) (stop func() error) 
 	}
 	wanted, cancel := context.WithCancel(ctx)
 	var group errgroup.Group
-	for node, port := range s.debugPorts {
+	keepSaving := func(node *harness.Node, ending string, save func(ctx context.Context, port, file string) error) {
 		group.Go(func() error {
 			for piece := 0; wanted.Err() == nil; piece++ {
-				file := filepath.Join(s.out, "profiles", t.String(), fmt.Sprintf("%s-%03d.pprof", node.Cluster.Name, piece))
-				if err := saveProfile(ctx, port, file); err != nil {
+				file := filepath.Join(s.out, "profiles", t.String(), fmt.Sprintf("%s-%03d.%s", node.Cluster.Name, piece, ending))
+				if err := save(ctx, s.debugPorts[node], file); err != nil {
 					return fmt.Errorf("profiling %s: %w", node.Name, err)
 				}
 			}
 			return nil
 		})
 	}
+	for node := range s.debugPorts {
+		keepSaving(node, "pprof", usage.SaveProfile)
+		if s.trace {
+			keepSaving(node, "trace", usage.SaveTrace)
+		}
+	}
 	return func() error {
 		cancel()
 		return group.Wait()
 	}
-}
-
-func saveProfile(ctx context.Context, port, file string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+port+"/debug/pprof/profile?seconds=3", nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the debug port answered %s", response.Status)
-	}
-	profile, err := io.ReadAll(response.Body)
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o750)); err != nil {
-		return err
-	}
-	return os.WriteFile(file, profile, 0o600)
 }

@@ -34,6 +34,9 @@ type sample struct {
 	WaitMs       float64 `json:"longest_wait_ms,omitempty"`
 	QuietWaitMs  float64 `json:"quiet_longest_wait_ms,omitempty"`
 
+	// Slowest are the writer's or the destination's neighbour's, to be looked up in a trace.
+	Slowest []slowRequest `json:"slowest,omitempty"`
+
 	OriginMB      float64 `json:"origin_mover_mb,omitempty"`
 	DestinationMB float64 `json:"destination_mover_mb,omitempty"`
 

@@ -98,7 +98,16 @@ func (p *Profiler) During(ctx context.Context, name string, nodes []*harness.Nod
 
 // SaveProfile saves the next 3 seconds of the node with that debug port.
 func SaveProfile(ctx context.Context, port, file string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+port+"/debug/pprof/profile?seconds=3", nil)
+	return save(ctx, port, "profile", file)
+}
+
+// SaveTrace is SaveProfile for Go's execution trace, which also shows what waited.
+func SaveTrace(ctx context.Context, port, file string) error {
+	return save(ctx, port, "trace", file)
+}
+
+func save(ctx context.Context, port, route, file string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+port+"/debug/pprof/"+route+"?seconds=3", nil)
 	if err != nil {
 		return err
 	}
