@@ -50,7 +50,7 @@ func (s *Storage) Stage(ctx context.Context, uid string, m shard.Manifest, offse
 
 // Install implements shardmover.Sink.
 func (s *Storage) Install(ctx context.Context, uid string, m shard.Manifest, spare bool) (shardmover.Copy, error) {
-	return s.install(ctx, uid, m, spare, loadShard)
+	return s.install(ctx, uid, m, spare, s.loadAtOnce)
 }
 
 // InstallGently is Install with a large shard's vector cache filled on one core.
@@ -58,7 +58,7 @@ func (s *Storage) InstallGently(ctx context.Context, uid string, m shard.Manifes
 	if m.Bytes() < largeShardBytes {
 		return s.Install(ctx, uid, m, spare)
 	}
-	return s.install(ctx, uid, m, spare, s.gentleLoads.load)
+	return s.install(ctx, uid, m, spare, s.loadGently)
 }
 
 func (s *Storage) install(ctx context.Context, uid string, m shard.Manifest, spare bool, load loader) (_ shardmover.Copy, err error) {

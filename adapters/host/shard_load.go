@@ -17,31 +17,36 @@ func loadShard(ctx context.Context, s localShard) error {
 	return s.index.LoadLocalShardForMovement(context.WithoutCancel(ctx), s.id.Name)
 }
 
-// gentleLoads fills vector caches on one goroutine. A host that waits for a cache
-// fills it with two for each core, and every request of the node queues behind
-// them. One that does not wait uses one, so here the waiting is done for it.
-type gentleLoads struct {
-	// one lets a single load at a time change its collection's setting.
-	one sync.Mutex
+// loadAtOnce leaves it to the host how the vector caches are filled.
+func (s *Storage) loadAtOnce(ctx context.Context, local localShard) error {
+	s.prefillLocks.RLock(local.id.Collection)
+	defer s.prefillLocks.RUnlock(local.id.Collection)
+	return loadShard(ctx, local)
 }
 
-func (g *gentleLoads) load(ctx context.Context, s localShard) error {
-	filled, err := g.open(ctx, s)
+// loadGently fills vector caches on one goroutine. A host that waits for a cache
+// fills it with two for each core, and every request of the node queues behind
+// them. One that does not wait uses one, so here the waiting is done for it.
+func (s *Storage) loadGently(ctx context.Context, local localShard) error {
+	s.prefillLocks.Lock(local.id.Collection)
+	filled, err := func() ([]*sync.WaitGroup, error) {
+		defer s.prefillLocks.Unlock(local.id.Collection)
+		return local.loadWithoutWaiting(ctx)
+	}()
 	for _, filling := range filled {
 		filling.Wait() // It ends early if the shard is closed.
 	}
 	return err
 }
 
-func (g *gentleLoads) open(ctx context.Context, s localShard) (filling []*sync.WaitGroup, err error) {
-	g.one.Lock()
-	defer g.one.Unlock()
+// loadWithoutWaiting returns the caches that are still being filled.
+func (s localShard) loadWithoutWaiting(ctx context.Context) (filling []*sync.WaitGroup, err error) {
 	if !s.index.Config.HNSWWaitForCachePrefill || s.hidesGraph() {
 		return nil, loadShard(ctx, s)
 	}
 	// A shard of this collection that the host loads just now serves a little sooner, and colder.
-	s.index.Config.HNSWWaitForCachePrefill = false
-	defer func() { s.index.Config.HNSWWaitForCachePrefill = true }()
+	s.setWaitForPrefill(false)
+	defer s.setWaitForPrefill(true)
 	if err := loadShard(ctx, s); err != nil {
 		return nil, err
 	}
@@ -54,6 +59,17 @@ func (g *gentleLoads) open(ctx context.Context, s localShard) (filling []*sync.W
 		return nil
 	})
 	return filling, err
+}
+
+// setWaitForPrefill changes a setting that the host has no lock for. It reads it
+// when it opens a tenant or adds an index, under the lock taken here. Only its
+// reload after a Raft snapshot and its replica moves read it without, and either
+// value is right for them.
+func (s localShard) setWaitForPrefill(wait bool) {
+	_ = s.withTenantsLocked(func(entry) error {
+		s.index.Config.HNSWWaitForCachePrefill = wait
+		return nil
+	})
 }
 
 // hidesGraph reports whether the shard has a dynamic index, whose cache cannot be waited for.

@@ -30,7 +30,7 @@ type snapshotStorage struct{ *Storage }
 // the folder for the local store. Call it once.
 func (s *Storage) ForSnapshots() (_ namespacesnapshot.Storage, localStore string, _ error) {
 	own := &Storage{
-		host: s.host, working: "snapshot-work", taskLocks: s.taskLocks, captureLocks: s.captureLocks,
+		host: s.host, working: "snapshot-work", taskLocks: s.taskLocks, captureLocks: s.captureLocks, prefillLocks: s.prefillLocks,
 		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{},
 	}
 	// Neither images nor staged files are of use to the next process.

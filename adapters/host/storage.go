@@ -41,12 +41,13 @@ type Storage struct {
 	taskLocks *esync.KeyLocker
 	// captureLocks has one for each shard, because the host's pauses do not count.
 	captureLocks *esync.KeyLocker
+	// prefillLocks has one for each collection, whose setting loadGently changes.
+	prefillLocks *esync.KeyRWLocker
 	// working is the folder of frozen and staged files, inside ownFolder.
 	working string
 	// earlier is nil, or as ReuseFiles has set it.
 	earlier func(ctx context.Context, namespace string, image shard.Manifest) map[string]string
 
-	gentleLoads gentleLoads
 	// lost is nil, or as RefuseLost has set it.
 	lost func(ctx context.Context, namespace string) (bool, error)
 
@@ -63,7 +64,7 @@ type Storage struct {
 func (h *Host) Storage() (*Storage, error) {
 	s := &Storage{
 		unfinished: unfinished{dataPath: h.DataPath()}, host: h, taskLocks: esync.NewKeyLocker(), captureLocks: esync.NewKeyLocker(), working: "migrations",
-		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{},
+		synced: map[shard.ID]time.Time{}, loads: map[string]*semaphore.Weighted{}, copies: map[shard.ID]*shardCopy{}, prefillLocks: esync.NewKeyRWLocker(),
 	}
 	// Images die with the process. Staged files are kept, to resume from.
 	uids, err := s.migrationFolders()
