@@ -141,8 +141,10 @@ func (s *Storage) awaitLoad(ctx context.Context, uid string, m shard.Manifest) (
 	loads, release := s.loadsOf(uid), func() {}
 	turn := loads.TryAcquire(1)
 	hasGraph := m.Active && slices.ContainsFunc(m.Files, func(f shard.File) bool { return isCommitLog(path.Dir(f.Path)) })
-	if hasGraph && (!turn || m.Bytes() >= largeShardBytes) {
+	if hasGraph && m.Bytes() >= largeShardBytes {
 		release = headroom.Hold()
+	} else if hasGraph && !turn {
+		release = headroom.HoldForSmallGraph()
 	}
 	if !turn {
 		if err := loads.Acquire(ctx, 1); err != nil {

@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -34,6 +35,8 @@ var (
 	mu      sync.Mutex
 	holders int
 	stop    func()
+	// smallGraphs counts those that came by HoldForSmallGraph.
+	smallGraphs atomic.Int64
 )
 
 // Hold keeps the headroom until its last holder has called release.
@@ -49,6 +52,26 @@ func Hold() (release func()) {
 		if holders--; holders == 0 {
 			stop()
 		}
+	}
+}
+
+// HoldForSmallGraph is Hold, and also has free memory given back to the system.
+// Most of the host's 32 MiB is never touched for a small graph. Go clears memory
+// that it uses again, and so touches all of it, unless the system has had it back.
+func HoldForSmallGraph() (release func()) {
+	smallGraphs.Add(1)
+	held := Hold()
+	return func() {
+		held()
+		smallGraphs.Add(-1)
+	}
+}
+
+// giveBack does nothing for a large graph. Its memory has been touched, and giving
+// that back takes a core for a quarter of a second, in which Go cannot preempt it.
+func giveBack(h heap, usual int64) {
+	if smallGraphs.Load() > 0 && h.nearlyDue(usual) {
+		debug.FreeOSMemory()
 	}
 }
 
@@ -71,11 +94,7 @@ func start() (stop func()) {
 	var adjusting sync.WaitGroup
 	adjusting.Go(func() {
 		for event.Wait(ctx, nil, adjustEvery) == nil {
-			// Most of the host's 32 MiB is never touched. Go clears memory that it uses
-			// again, and so touches all of it, unless the system has had it back.
-			if adjust().nearlyDue(usual) {
-				debug.FreeOSMemory()
-			}
+			giveBack(adjust(), usual)
 		}
 	})
 	return func() {

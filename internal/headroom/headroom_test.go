@@ -42,3 +42,19 @@ func TestMemoryIsGivenBackOnlyOnceTheHeadroomIsInUse(t *testing.T) {
 	assert.True(t, heap{percent: 600, live: 100, used: 500}.nearlyDue(100))
 	assert.False(t, heap{percent: 105, live: 10_000, used: 19_000}.nearlyDue(100), "a large heap is left to Go")
 }
+
+func TestMemoryIsGivenBackOnlyWhileASmallGraphWaits(t *testing.T) {
+	givesBack := func() bool {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		giveBack(heap{percent: 600, live: 100, used: 500}, 100)
+		runtime.ReadMemStats(&after)
+		return after.NumForcedGC > before.NumForcedGC
+	}
+	defer Hold()()
+	assert.False(t, givesBack())
+	release := HoldForSmallGraph()
+	assert.True(t, givesBack())
+	release()
+	assert.False(t, givesBack())
+}
