@@ -1,4 +1,4 @@
-// Package stores keeps snapshots.
+// Package stores keeps snapshots and receipts.
 //
 // The local store is a folder on the node's data disk:
 //
@@ -17,6 +17,7 @@
 //	snapshots/<name>/<owner>/<uid>                the entry, in clear
 //	namespaces/<owner>/manifests/<uid>=<name>     the manifest, and each file's chunks
 //	namespaces/<owner>/chunks/<digest>-<size>     part of a file, or several small ones
+//	receipts/<digest>/<name>=<stage>=<until>      a receipt, under a digest of its namespace's name
 //	work/<kind>=<namespace>=<incarnation>=<id>    empty markers
 //	damaged/<key>                                 an empty note that a reader found this object damaged
 //
