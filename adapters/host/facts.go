@@ -53,6 +53,7 @@ func (s *Storage) Facts(namespace string) (namespacemigration.Facts, error) {
 		use, err := measure(local.path)
 		facts.Holding.Shards++
 		facts.Holding.Bytes += use.disk
+		facts.Holding.Slack += use.overhead
 		if e.active {
 			facts.MemoryBytes += use.memory
 		}
@@ -103,7 +104,8 @@ func (h *Host) countObjects(class string) (total int64) {
 }
 
 type shardUse struct {
-	disk, memory int64
+	// overhead is the part of disk that is no data.
+	disk, overhead, memory int64
 	// unknown is a file that the mover does not know, if there is one.
 	unknown string
 }
@@ -122,6 +124,7 @@ func measure(folder string) (use shardUse, err error) {
 			continue // Compaction has replaced it.
 		}
 		use.disk += info.Size()
+		use.overhead += overheadOf(filepath.Join(folder, path), info.Size())
 		switch {
 		case strings.Contains(path, ".hnsw."):
 			graph += info.Size()

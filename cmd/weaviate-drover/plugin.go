@@ -22,6 +22,7 @@ import (
 	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/internal/grace"
 	"github.com/droverdb/drover/internal/lostdisk"
+	"github.com/droverdb/drover/internal/usage"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacecleanup"
@@ -54,6 +55,7 @@ type plugin struct {
 	cluster  *namespacemigration.Cluster
 	registry *ownership.Registry
 	gate     *gate.Gate
+	usage    *usage.Service
 
 	deletions     *namespacecleanup.Service
 	graces        *grace.Service
@@ -89,6 +91,7 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 	for _, wire := range []func() error{
 		p.wirePeers,
 		p.wireJournal,
+		p.wireUsage,
 		p.wireDeletion,
 		p.wireAPI,
 		p.wireReturns,

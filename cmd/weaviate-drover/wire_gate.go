@@ -38,7 +38,11 @@ func (p *plugin) wireGate() error {
 		ListClusters: p.inventory.Clusters,
 		Router: routing.NewNode(routing.NodePorts{
 			Cluster: p.settings.Cluster, Gate: p.gate, Registry: p.registry, Keys: p.host,
-			Locator: locator.New(fleet, time.Now), CatchUp: local.CatchUp, OldAddressUsed: observer.OldAddressUsed,
+			Locator: locator.New(fleet, time.Now), CatchUp: local.CatchUp, Used: p.usage.Node.Counter.Used,
+			OldAddressUsed: func(namespace string) {
+				observer.OldAddressUsed(namespace)
+				p.usage.Node.Counter.OldAddressUsed(namespace)
+			},
 		}),
 		Credentials: p.host.Credentials(),
 		Peers:       fleet,

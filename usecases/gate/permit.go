@@ -51,6 +51,9 @@ func (g *Gate) issue(ctx context.Context, request Request) *Permit {
 // wants the permit back: the holder must then finish what it has taken on.
 func (t *Permit) Context() context.Context { return t.ctx }
 
+// Issued returns when the request was let through.
+func (t *Permit) Issued() time.Time { return t.issued }
+
 // Release gives the permit back. It may be called again, and on nil.
 func (t *Permit) Release() {
 	if t == nil {

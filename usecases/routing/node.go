@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/fault"
@@ -42,6 +43,9 @@ type NodePorts struct {
 	CatchUp func(context.Context) error
 	// OldAddressUsed hears that a client came here for a namespace that has left.
 	OldAddressUsed func(namespace string)
+	// Used hears of each request that is served here for a namespace, by its own users
+	// or on its data. The name may be made up. It does not block, and may be nil.
+	Used func(namespace string, at time.Time)
 }
 
 // Node routes the calls that reach one node. It is safe for concurrent use.
@@ -62,6 +66,7 @@ func NewNode(ports NodePorts) *Node { return &Node{ports: ports} }
 // Route decides a call, and waits while it is held. Its errors are the gate's
 // and the locator's, and mean that nothing was done.
 func (n *Node) Route(ctx context.Context, call Call) (gate.Decision, error) {
+	onData := call.Rule == gate.Ordinary
 	if call.Cluster != "" {
 		if call.Cluster != n.ports.Cluster {
 			return forwardToNamed(ctx, n.ports.Locator, call)
@@ -87,7 +92,11 @@ func (n *Node) Route(ctx context.Context, call Call) (gate.Decision, error) {
 	case len(call.Namespaces) == 0 && !call.Lasting:
 		return gate.Decision{Action: gate.Serve}, nil
 	}
-	return n.admit(ctx, call)
+	decision, err := n.admit(ctx, call)
+	if onData {
+		n.noteUse(call.Namespaces, decision)
+	}
+	return decision, err
 }
 
 // pinned makes a request mean what this cluster has under its names, whatever a
@@ -145,7 +154,9 @@ func (n *Node) admitUser(ctx context.Context, call Call, namespace string) (gate
 		return gate.Decision{Action: gate.Serve}, nil
 	}
 	call.Namespaces = []string{namespace}
-	return n.admit(ctx, call)
+	decision, err := n.admit(ctx, call)
+	n.noteUse(call.Namespaces, decision)
+	return decision, err
 }
 
 func (n *Node) admit(ctx context.Context, call Call) (gate.Decision, error) {
@@ -168,10 +179,8 @@ func (n *Node) forward(call Call, recorded gate.Decision) gate.Decision {
 	newest := gate.Claims{}
 	for namespace, claim := range recorded.Claims {
 		newest[namespace] = n.ports.Locator.Newest(namespace, claim)
-		if _, left := n.ports.Registry.Get(namespace).Pointer(claim.Incarnation); left && call.Claims == nil {
-			n.ports.OldAddressUsed(namespace)
-		}
 	}
+	n.noteOldAddress(call, recorded.Claims)
 	if decision, ok := forwardAll(newest); ok {
 		return decision
 	}

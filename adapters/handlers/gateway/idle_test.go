@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
+	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/internal/usage"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/routing"
 )
@@ -27,13 +30,25 @@ type idleNode struct {
 func (n *idleNode) Changed() <-chan struct{}           { return n.changed.Next() }
 func (*idleNode) Records() []custody.Record            { return nil }
 func (*idleNode) NamespaceOfKey(string) (string, bool) { return "acme", true }
+func (*idleNode) Unfinished() []custody.Record         { return nil }
+func (*idleNode) PointedTo() []string                  { return nil }
+func (*idleNode) Nodes() []string                      { return nil }
+func (*idleNode) Namespaces() []survey.Namespace       { return nil }
 
 // BenchmarkIdlePath is the work of the gateway, the router and the gate on a
 // search in a namespace that is not moving, in front of a host that does nothing.
 func BenchmarkIdlePath(b *testing.B) {
-	node, around := new(idleNode), new(stage)
+	node := new(idleNode)
+	idlePath(b, node, usage.NewCounter(node, node, time.Now).Used)
+}
+
+// BenchmarkIdlePathUncounted is the same without the count of a namespace's use.
+func BenchmarkIdlePathUncounted(b *testing.B) { idlePath(b, new(idleNode), nil) }
+
+func idlePath(b *testing.B, node *idleNode, used func(string, time.Time)) {
+	around := new(stage)
 	g := New(Options{
-		Router:      routing.NewNode(routing.NodePorts{Gate: gate.New(node, node, gate.Limits{}, nil), Registry: node, Keys: node}),
+		Router:      routing.NewNode(routing.NodePorts{Gate: gate.New(node, node, gate.Limits{}, nil), Registry: node, Keys: node, Used: used}),
 		Credentials: around, Peers: around,
 	})
 	defer g.Close()

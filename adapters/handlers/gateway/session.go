@@ -19,6 +19,8 @@ type session struct {
 	evicted <-chan struct{}
 	// covers says whether a message for these namespaces may join the session.
 	covers func(namespaces []string) bool
+	// took hears of each further message that does.
+	took func(namespaces []string)
 
 	begun bool
 	// cut is set once next has said EOF though the client has not.
@@ -44,10 +46,12 @@ func (s *session) next(ctx context.Context) (*pb.BatchStreamRequest, error) {
 	case first:
 		stream.start = message // If it is no Start, the host says so.
 	default:
-		if names := stream.names(message); len(names) > 0 && !s.covers(names) {
+		names := stream.names(message)
+		if len(names) > 0 && !s.covers(names) {
 			stream.pending = message
 			return nil, s.end()
 		}
+		s.took(names)
 	}
 	return message, nil
 }

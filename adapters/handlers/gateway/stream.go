@@ -13,6 +13,7 @@ import (
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/usecases/gate"
+	"github.com/droverdb/drover/usecases/routing"
 )
 
 // batchStream is one client's batch stream. It is served as a row of sessions,
@@ -109,6 +110,21 @@ func (s *batchStream) runSession(ctx context.Context) (cut bool, err error) {
 	return s.serveLocally(ctx, decision)
 }
 
+// streamCounter is a Router that counts the messages of a stream as requests.
+type streamCounter interface {
+	Continue(call routing.Call, decision gate.Decision)
+}
+
+func (s *batchStream) counter(decision gate.Decision) func(namespaces []string) {
+	router, counts := s.options.Router.(streamCounter)
+	call := s.call
+	return func(namespaces []string) {
+		if call.Namespaces = namespaces; counts {
+			router.Continue(call, decision)
+		}
+	}
+}
+
 func (s *batchStream) markMisdirected() {
 	if s.toldMisdirected {
 		return
@@ -121,7 +137,7 @@ func (s *batchStream) markMisdirected() {
 func (s *batchStream) serveLocally(ctx context.Context, decision gate.Decision) (cut bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	local := &localSession{ServerStream: s.client, ctx: ctx, session: session{stream: s, covers: func([]string) bool { return true }}}
+	local := &localSession{ServerStream: s.client, ctx: ctx, session: session{stream: s, took: s.counter(decision), covers: func([]string) bool { return true }}}
 	if permit := decision.Ticket; permit != nil {
 		local.evicted = permit.Context().Done()
 		local.covers = func(names []string) bool { return permit.Extend(names, s.call.Claims) }
@@ -144,7 +160,7 @@ func (s *batchStream) relay(ctx context.Context, decision gate.Decision) (cut bo
 	}
 	defer context.AfterFunc(s.retiring, s.outbox.warn)()
 
-	relayed := &session{stream: s, covers: func(names []string) bool {
+	relayed := &session{stream: s, took: s.counter(decision), covers: func(names []string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(s.call.Namespaces, name) })
 	}}
 	sender.Go(func() {
