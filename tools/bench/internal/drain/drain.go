@@ -37,7 +37,7 @@ func Benchmark(flags *flag.FlagSet) func(context.Context) error {
 	o := options{profiler: usage.NewProfiler(flags)}
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the sizes, from 0.001 to 1")
 	flags.Int64Var(&o.concurrency, "concurrency", 0, "moves at once in the case drain, on both sides; each side's default if 0")
-	flags.DurationVar(&o.budget, "drain-time", 8*time.Minute, "the time for the case drain, after which the release is stopped")
+	flags.DurationVar(&o.budget, "drain-time", 13*time.Minute, "the time for the case drain, after which the release is stopped")
 	return func(ctx context.Context) error { return run(ctx, o) }
 }
 
