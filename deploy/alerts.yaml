@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: Cutovers keep being aborted, and each one pauses a namespace.
           action: Run drover status. Cancel the move, or raise DROVER_PAUSE_BUDGET.
+      - alert: DroverCutoverLate
+        expr: drover_migration_conditions{type="Late"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A move has missed the time of its cutover, and will cut over as soon as it can.
+          action: Run drover status. Cancel the move if it must not cut over later.
       - alert: DroverMoveHeldLong
         expr: drover_migration_conditions{type="Held"} > 0
         for: 24h
@@ -41,6 +48,29 @@ groups:
         annotations:
           summary: A move has been held for a day, and its log of writes grows on the origin's disk.
           action: Run drover cutover or drover cancel.
+
+  - name: drover-operations
+    rules:
+      - alert: DroverOperationWaiting
+        expr: drover_operation_waiting > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} has been waiting for 30 minutes."
+          action: Run drover status for what it waits for.
+      - alert: DroverOperationStuck
+        expr: drover_operation_stuck_namespaces > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} goes on, and has namespaces that it cannot move."
+          action: Run drover status for their names and the reasons.
+      - alert: DroverOperationFailed
+        expr: time() - drover_operation_last_failure_timestamp_seconds < 900 and drover_operation_last_failure_timestamp_seconds > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} has failed. What it has not moved still serves."
+          action: Run drover list operations, remove the cause, and run the command again.
 
   - name: drover-clients
     rules:
@@ -67,6 +97,19 @@ groups:
         annotations:
           summary: "The step {{ $labels.step }} of a deletion keeps failing."
           action: Run drover list deletions for the error.
+      - alert: DroverDeletionOverdue
+        expr: drover_deletion_overdue_namespaces > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A grace period has ended, and the deletion has not begun.
+          action: Run drover list deletions and drover doctor.
+      - alert: DroverDeletionDueSoon
+        expr: drover_deletion_next_due_timestamp_seconds - time() < 3600 and drover_deletion_next_due_timestamp_seconds > 0
+        labels: {severity: info}
+        annotations:
+          summary: A grace period ends within an hour, and the deletion cannot be undone after that.
+          action: Run drover list deletions, and drover undelete if one was a mistake.
       - alert: DroverSweepOwed
         expr: drover_deletion_sweeps_owed > 0
         for: 30m
@@ -90,9 +133,37 @@ groups:
         annotations:
           summary: A namespace's latest good snapshot is older than two intervals of its schedule.
           action: Run drover doctor for the namespace and the cause.
+      - alert: DroverSnapshotFailed
+        expr: time() - drover_snapshot_last_failure_timestamp_seconds < 900 and drover_snapshot_last_failure_timestamp_seconds > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} has failed."
+          action: Run drover list snapshots or drover list restores for the reason.
+      - alert: DroverSnapshotSlow
+        expr: drover_snapshot_oldest_unfinished_age_seconds > 6 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} has not ended after 6 hours."
+          action: Run drover list snapshots or drover list restores for what it waits for.
 
   - name: drover-peers
     rules:
+      - alert: DroverPeerCallsFailing
+        expr: >-
+          sum without (method, outcome) (rate(drover_peer_calls_total{outcome=~"unavailable|error"}[5m]))
+          / sum without (method, outcome) (rate(drover_peer_calls_total[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a quarter of the calls to cluster {{ $labels.peer_cluster }} fail."
+          action: Run drover doctor. If that cluster is gone for good, take it out of the list of peers.
+      - alert: DroverPeersFileBad
+        expr: drover_peers_file_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The peers file cannot be used, so the last good list stays. A restart would fail.
+          action: Run drover doctor for the line and the cause.
       - alert: DroverPeersRefused
         expr: increase(drover_peer_refused_total{reason=~"secret|protocol"}[5m]) > 0
         for: 10m

@@ -21,6 +21,9 @@ func (c client) CreateMigration(ctx context.Context, request payload.MigrationRe
 	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "keep_origin"`) {
 		err = olderNode("whose moves take no --keep-origin, so nothing was started")
 	}
+	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "cutover_at"`) {
+		err = olderNode("whose moves take no --at, so nothing was started")
+	}
 	c.locateMigrations(ctx, m)
 	return plan, m, err
 }
@@ -96,6 +99,9 @@ func (c client) ListDeletions(ctx context.Context, cursor string, limit int64) (
 
 func (c client) CreateDrain(ctx context.Context, request payload.DrainRequest) (*payload.OperationPlan, *payload.Operation, error) {
 	plan, o, err := c.Client.CreateDrain(ctx, request)
+	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "exclude"`) {
+		err = olderNode("whose drains take no --exclude, so nothing was started")
+	}
 	c.addSubjects(ctx, o)
 	return plan, o, err
 }

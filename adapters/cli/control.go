@@ -18,7 +18,11 @@ func ended(m *payload.Migration) bool { return phaseOf(m).Ended() }
 // onMigration gives a command's work the migration that its first argument names.
 func (s *session) onMigration(act func(ctx context.Context, m *payload.Migration, args []string) error) func(*cobra.Command, []string) error {
 	return s.connected(func(ctx context.Context, args []string) error {
-		m, err := s.findMigration(ctx, args[0])
+		found, err := s.find(ctx, args[0], "")
+		if err != nil {
+			return err
+		}
+		m, err := found.onlyMigration(args[0])
 		if err != nil {
 			return err
 		}
@@ -30,12 +34,23 @@ func (s *session) cutoverCommand() *cobra.Command {
 	var detached bool
 	command := &cobra.Command{
 		Use: "cutover MIGRATION", Short: "Let a held migration switch over",
-		Long:    "Lets a migration that was started with --hold go on, and follows it to the end.\n" + migrationArgument,
-		Example: "  drover cutover acme",
+		Long: "Lets a migration that was started with --hold or --at go on now, and follows it to the end.\n" +
+			"MIGRATION is a migration's name, the namespace that it moves, or the --name of a list.",
+		Example: "  drover cutover acme\n  drover cutover tonight",
 		Args:    needs("MIGRATION"), ValidArgsFunction: s.offerFirst(s.runningMigrations),
-		RunE: s.onMigration(func(ctx context.Context, m *payload.Migration, _ []string) error {
-			m, err := s.client.CutOverMigration(ctx, m.Name)
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			found, err := s.find(ctx, args[0], "")
 			if err != nil {
+				return err
+			}
+			if found.list != nil {
+				return s.cutOverList(ctx, found.list, detached)
+			}
+			m, err := found.onlyMigration(args[0])
+			if err != nil {
+				return err
+			}
+			if m, err = s.client.CutOverMigration(ctx, m.Name); err != nil {
 				return err
 			}
 			if detached && !ended(m) {
@@ -52,7 +67,7 @@ func (s *session) cancelCommand() *cobra.Command {
 	var detached bool
 	command := &cobra.Command{
 		Use: "cancel NAME", Short: "Undo a migration or a restore, or stop a drain or a rebalance",
-		Long: "Undoes a migration that has not committed, or a restore that has not opened; NAME may be a migration's namespace.\n" +
+		Long: "Undoes a migration that has not committed, or a restore that has not opened; NAME may be a migration's namespace, or the --name of a list.\n" +
 			"A drain or a rebalance stops, and what it has moved stays moved. A drained node takes no namespace until 'drover drain --undo'.",
 		Example: "  drover cancel acme\n  drover cancel drain-east-2-k3v9qa",
 		Args:    needs("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations),
@@ -61,6 +76,8 @@ func (s *session) cancelCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case found.list != nil:
+				return s.cancelList(ctx, found.list, detached)
 			case found.operation != nil:
 				return s.cancelOperation(ctx, found.operation.Name, detached)
 			case found.restore != nil:

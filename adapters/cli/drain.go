@@ -17,7 +17,9 @@ func (s *session) drainCommand() *cobra.Command {
 	var f operationFlags
 	var to string
 	var undo, back bool
-	command := &cobra.Command{
+	var exclude []string
+	var command *cobra.Command
+	command = &cobra.Command{
 		Use: "drain [NODE]", Short: "Move every namespace off a node or a cluster",
 		Long: "Moves every namespace off a node, or with --cluster and --to off a whole cluster.\n" +
 			"New namespaces are kept off it from then on, until --undo. NODE may be CLUSTER/NODE.\n" +
@@ -25,6 +27,7 @@ func (s *session) drainCommand() *cobra.Command {
 		Example: `  drover drain east-2 --dry-run
   drover drain east-2
   drover drain --cluster east --to west
+  drover drain --cluster east --to west --exclude acme,globex
   drover drain --undo east-2
   drover drain --undo --return east-2`,
 		Args: optional("NODE"), ValidArgsFunction: s.offerFirst(s.nodeNames),
@@ -49,6 +52,9 @@ func (s *session) drainCommand() *cobra.Command {
 				return s.undoDrain(ctx, subject)
 			}
 			request := payload.DrainRequest{Cluster: subject.Cluster, Node: subject.Node, Name: f.name, DryRun: f.dryRun, Concurrency: f.concurrency, MaxBytesPerSecond: int64(f.rate)}
+			if request.Exclude, err = excluded(command, exclude); err != nil {
+				return err
+			}
 			if to != "" {
 				if request.Destination, err = s.destination(ctx, to); err != nil {
 					return err
@@ -65,9 +71,30 @@ func (s *session) drainCommand() *cobra.Command {
 	command.Flags().StringVar(&to, "to", "", "the `place` to move to (default: the other nodes of the cluster)")
 	command.Flags().BoolVar(&undo, "undo", false, "stop the drain, and let the node or cluster take namespaces again")
 	command.Flags().BoolVar(&back, "return", false, "with --undo, move back what the drain moved")
+	command.Flags().StringSliceVar(&exclude, "exclude", nil, "`namespaces` to leave where they are, with commas between them")
 	command.MarkFlagsMutuallyExclusive("undo", "to")
+	command.MarkFlagsMutuallyExclusive("undo", "exclude")
+	completeFlag(command, "exclude", s.offer(s.namespaceNames))
 	completeFlag(command, "to", s.offer(s.clusterNames, s.nodeNames))
 	return command
+}
+
+// excluded is nil without the flag, since an earlier release refuses the field.
+func excluded(command *cobra.Command, values []string) (*[]string, error) {
+	if !command.Flags().Changed("exclude") {
+		return nil, nil //nolint:nilnil // See above.
+	}
+	names := splitNames(values)
+	if len(names) == 0 {
+		// An unset variable in a script must not move what was to stay.
+		return nil, usagef("--exclude is empty: name a namespace, or leave the flag out")
+	}
+	return &names, nil
+}
+
+// splitNames takes names with commas or spaces between them.
+func splitNames(values []string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(values, " "), ",", " "))
 }
 
 func drainSubject(cluster string, args []string) (payload.Place, error) {

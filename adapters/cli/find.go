@@ -24,6 +24,7 @@ type work struct {
 	operation *payload.Operation
 	deletion  *payload.Deletion
 	restore   *payload.Restore
+	list      *namedList
 }
 
 // search remembers why look-ups gave nothing.
@@ -55,10 +56,10 @@ func (q *search) shouldStop() bool {
 	return q.uncertain != nil && clients.StatusOf(q.uncertain) != http.StatusServiceUnavailable
 }
 
-// find takes the name of a migration, a drain, a rebalance or a restore. Failing that it
+// findSingle takes the name of a migration, a drain, a rebalance or a restore. Failing that it
 // takes a namespace, which stands for its latest move or deletion; cluster may say whose.
 // A name that can mean two things is refused with the choices.
-func (s *session) find(ctx context.Context, name, cluster string) (work, error) {
+func (s *session) findSingle(ctx context.Context, name, cluster string) (work, error) {
 	asking, cancel := context.WithTimeout(ctx, otherMeaningsWait)
 	defer cancel()
 	var restore *payload.Restore
@@ -200,13 +201,15 @@ func deletedSince(d *payload.Deletion, m *payload.Migration) bool {
 	return d.Reason == string(deletion.Deleted) && (d.Receipt == nil || time.Time(d.Receipt.FinishedAt).After(time.Time(m.CreatedAt)))
 }
 
-// findMigration is find for commands that act on migrations only.
-func (s *session) findMigration(ctx context.Context, name string) (*payload.Migration, error) {
-	found, err := s.find(ctx, name, "")
-	if d := found.deletion; d != nil && d.Location != nil {
-		err = exitf(exitRefused, "%s is not a migration, and is not moving: %s", name, whereNow(name, d.Location))
-	} else if err == nil && found.migration == nil {
-		err = exitf(exitRefused, "%s is not a migration: see them with 'drover list migrations'", name)
+// onlyMigration is for commands that act on one migration. name is what was found to mean w.
+func (w work) onlyMigration(name string) (*payload.Migration, error) {
+	switch {
+	case w.migration != nil:
+		return w.migration, nil
+	case w.list != nil:
+		return nil, exitf(exitRefused, "%s is a list, and this command takes one migration: see them with 'drover status %[1]s'", name)
+	case w.deletion != nil && w.deletion.Location != nil:
+		return nil, exitf(exitRefused, "%s is not a migration, and is not moving: %s", name, whereNow(name, w.deletion.Location))
 	}
-	return found.migration, err
+	return nil, exitf(exitRefused, "%s is not a migration: see them with 'drover list migrations'", name)
 }

@@ -16,7 +16,7 @@ func phaseOf(m *payload.Migration) migration.Phase { return migration.Phase(m.Ph
 
 // endedOrHeld reports whether a migration has ended, or waits for an operator's cutover.
 func endedOrHeld(m *payload.Migration) bool {
-	return phaseOf(m).Ended() || phaseOf(m) == migration.Ready && m.Hold && m.Error == ""
+	return phaseOf(m).Ended() || phaseOf(m) == migration.Ready && m.Hold && m.CutoverAt == nil && m.Error == ""
 }
 
 func (s *session) followedMigration(name string, over func(*payload.Migration) bool) followed[*payload.Migration] {
@@ -102,7 +102,8 @@ func printMigration(p printer, m *payload.Migration) {
 		{"Namespace", m.Namespace},
 		{"From", place(m.Origin)},
 		{"To", place(m.Destination)},
-		{"Phase", m.Phase + when(m.Hold && m.EndedAt == nil, " (stops at Ready until a cutover)")},
+		{"Phase", m.Phase + when(m.Hold && m.CutoverAt == nil && m.EndedAt == nil, " (stops at Ready until a cutover)")},
+		{"Set for", optionalClock(m.CutoverAt)},
 		{"Now", whereNow(m.Namespace, m.Location)},
 		{"Copied", fmt.Sprintf("%s of %s, %d of %s, %d of %s", size(progress.BytesDone), size(progress.BytesTotal),
 			progress.ShardsDone, count(progress.ShardsTotal, "shard"), progress.ObjectsDone, count(progress.ObjectsTotal, "object"))},

@@ -31,9 +31,18 @@ func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
 	if err != nil {
 		return err
 	}
+	if f.at.relative && f.name != "" {
+		earlier, _ := s.moveList(ctx, f.name) // If there is none, the time is new.
+		for _, m := range slices.Backward(earlier.Migrations) {
+			f.at.keepTimeOf(&m)
+		}
+	}
 	requests, plans, err := s.checkMoves(ctx, rows, f)
 	if err != nil {
 		return err
+	}
+	if len(plans) > 0 {
+		s.announceTime(f)
 	}
 	if f.dryRun {
 		return present(s, manyPlans{plans}, printPlans)
@@ -50,24 +59,31 @@ func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
 		started.Migrations = append(started.Migrations, *m)
 		s.announce(m)
 	}
-	work := s.followedMigrations(started)
+	work := s.followedMigrations(f.name, started, endedOrHeld)
 	if f.detach {
 		return cmp.Or(detach(s, started, work), checkGoals(requests, started, started))
 	}
-	ended, err := follow(ctx, s, work)
+	ended, err := s.followAll(ctx, work, "complete", migration.Completed, migration.Ready)
 	if err != nil {
 		return err
 	}
-	if err := present(s, ended, func(p printer, all manyMigrations) { printMigrations(p, all.Migrations) }); err != nil {
-		return err
-	}
-	failed := slices.DeleteFunc(slices.Clone(ended.Migrations), func(m payload.Migration) bool {
-		return phaseOf(&m) == migration.Completed || phaseOf(&m) == migration.Ready
-	})
-	if len(failed) > 0 {
-		return exitf(exitFailed, "%d of %s did not complete", len(failed), count(len(requests), "move"))
-	}
 	return checkGoals(requests, started, ended)
+}
+
+// followAll follows a list and shows it. It fails unless each migration is then in a wanted phase.
+func (s *session) followAll(ctx context.Context, work followed[manyMigrations], goal string, wanted ...migration.Phase) (manyMigrations, error) {
+	now, err := follow(ctx, s, work)
+	if err != nil {
+		return now, err
+	}
+	if err := present(s, now, func(p printer, all manyMigrations) { printList(p, work.name, all.Migrations) }); err != nil {
+		return now, err
+	}
+	failed := slices.DeleteFunc(slices.Clone(now.Migrations), func(m payload.Migration) bool { return slices.Contains(wanted, phaseOf(&m)) })
+	if len(failed) > 0 {
+		return now, exitf(exitFailed, "%d of %s did not %s", len(failed), count(len(now.Migrations), "move"), goal)
+	}
+	return now, nil
 }
 
 // checkGoals fails if a row's migration has completed, and its namespace is not where the row says.
@@ -108,7 +124,7 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		return nil, nil, err
 	}
 	var problems []string
-	sum := newListTotals(f.hold)
+	sum := newListTotals(f.hold || !f.at.time.IsZero())
 	plans = []payload.MigrationPlan{}
 	for _, row := range rows {
 		report := func(text string) {
@@ -164,9 +180,11 @@ func (s *session) alreadyAsked(ctx context.Context, request payload.MigrationReq
 	return m
 }
 
-func (s *session) followedMigrations(started manyMigrations) followed[manyMigrations] {
+// followedMigrations takes the list's name, if it has one.
+func (s *session) followedMigrations(name string, started manyMigrations, over func(*payload.Migration) bool) followed[manyMigrations] {
 	current := manyMigrations{slices.Clone(started.Migrations)}
 	return followed[manyMigrations]{
+		name: name, cancellable: true,
 		fetch: func(ctx context.Context) (manyMigrations, error) {
 			for i := range current.Migrations {
 				known := &current.Migrations[i]
@@ -184,18 +202,18 @@ func (s *session) followedMigrations(started manyMigrations) followed[manyMigrat
 			}
 			return current, nil
 		},
-		frame: manyFrame,
+		frame: func(all manyMigrations) frame { return manyFrame(all, over) },
 		over: func(all manyMigrations) bool {
-			return !slices.ContainsFunc(all.Migrations, func(m payload.Migration) bool { return !endedOrHeld(&m) })
+			return !slices.ContainsFunc(all.Migrations, func(m payload.Migration) bool { return !over(&m) })
 		},
 	}
 }
 
-func manyFrame(all manyMigrations) (f frame) {
+func manyFrame(all manyMigrations, isOver func(*payload.Migration) bool) (f frame) {
 	over := 0
 	for _, m := range all.Migrations {
 		f.done, f.total = f.done+m.Progress.BytesDone, f.total+m.Progress.BytesTotal
-		if endedOrHeld(&m) {
+		if isOver(&m) {
 			over++
 		}
 		for _, notice := range migrationFrame(&m).notices {

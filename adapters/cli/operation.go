@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -93,7 +94,7 @@ func (s *session) followOperation(ctx context.Context, o *payload.Operation, wan
 		return exitf(exitFailed, "%s %s %s and ended as %s%s", o.Kind, o.Name, moved, o.Phase, when(o.Error != "", ": "+o.Error)).and(stuckLines(o.Stuck)...)
 	}
 	now := o.SubjectNow
-	if wanted == placement.Completed && now != nil && (!now.Drained || late && now.Namespaces > 0) {
+	if wanted == placement.Completed && now != nil && (!now.Drained || late && now.Namespaces > o.LeftBehindTotal) {
 		return cmp.Or[error](present(s, o, func(printer, *payload.Operation) {}),
 			exitf(exitRefused, "drain %s ended at %s, and %s", o.Name, optionalClock(o.EndedAt), subjectNow(o)).and("A new drain needs a new --name, or none."))
 	}
@@ -150,7 +151,7 @@ func (s *session) migrationsOf(ctx context.Context, o *payload.Operation) (migra
 }
 
 func operationFrame(o *payload.Operation, copying []payload.Migration) frame {
-	f := manyFrame(manyMigrations{copying})
+	f := manyFrame(manyMigrations{copying}, ended)
 	f.phase = fmt.Sprintf("%s %d/%d", o.Phase, o.Moved, o.Moved+o.Remaining)
 	f.total = o.MovedBytes + o.RemainingBytes
 	f.done = min(o.MovedBytes+f.done, f.total)
@@ -199,6 +200,7 @@ func printOperation(p printer, o *payload.Operation) {
 		{"Operation", o.Name},
 		{"Kind", kindAndSubject(o)},
 		{"To", place(o.Destination)},
+		{"Excluded", strings.Join(o.Exclude, ", ")},
 		{"Phase", o.Phase},
 		{"Now", subjectNow(o)},
 		{"Moved", fmt.Sprintf("%s (%s)", count(o.Moved, "namespace"), size(o.MovedBytes))},

@@ -65,6 +65,7 @@ func (s *session) restoreCommand() *cobra.Command {
 	command.Flags().StringVar(&backup, "backup", "", "one of Weaviate's own backups, as `BACKEND/ID`")
 	command.Flags().StringVar(&inBackup, "from-namespace", "", "the `namespace` to take out of the backup; none for a cluster without namespaces")
 	command.Flags().StringSliceVar(&f.request.LostClusters, "lost-cluster", nil, "a `cluster` that is gone for good, and need not say that it lacks the namespace")
+	command.Flags().StringSliceVar(&f.request.AllowedClusters, "allow-clusters", nil, "the `clusters` that it may be on, in place of the list of a snapshot whose namespace is gone")
 	s.addRestoreFlags(command, &f)
 	return command
 }

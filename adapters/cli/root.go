@@ -80,7 +80,7 @@ func (s *session) rootCommand() *cobra.Command {
 		commands  []*cobra.Command
 	}{
 		{groupWork, "Start work:", []*cobra.Command{s.moveCommand(), s.deleteCommand(), s.undeleteCommand(), s.drainCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
-		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand(), s.protectCommand(), s.unprotectCommand(), s.scheduleCommand(), s.acceptLossCommand()}},
+		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand(), s.protectCommand(), s.unprotectCommand(), s.allowCommand(), s.scheduleCommand(), s.acceptLossCommand()}},
 		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.doctorCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})

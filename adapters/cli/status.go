@@ -26,7 +26,7 @@ func (s *session) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Show what is under way, or one piece of work",
 		Long: "With no NAME, shows all that is under way and the last that finished.\n" +
-			"NAME is a migration, a drain, a rebalance or a restore, or a namespace for its latest move or deletion.",
+			"NAME is a migration, a list of them, a drain, a rebalance or a restore, or a namespace for its latest move or deletion.",
 		Example: "  drover status\n  drover status acme\n  drover status acme --watch",
 		Args:    optional("NAME"), ValidArgsFunction: s.offerFirst(s.runningMigrations, s.runningOperations, s.namespaceNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {
@@ -54,6 +54,8 @@ func (s *session) status(ctx context.Context, name, cluster string, watch bool) 
 	switch found, err := s.find(ctx, name, cluster); {
 	case err != nil:
 		return err
+	case found.list != nil:
+		return s.listStatus(ctx, found.list, watch)
 	case found.migration != nil && watch:
 		return s.followMigration(ctx, found.migration, found.migration.Destination, endedOrHeld, migration.Completed)
 	case found.migration != nil:

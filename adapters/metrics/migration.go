@@ -138,7 +138,7 @@ func (u *unfinished) Collect(samples chan<- prometheus.Metric) {
 		}
 	}
 	for _, condition := range []migration.ConditionType{
-		migration.Queued, migration.Held, migration.Waiting, migration.Retrying, migration.SlowingWriters, migration.Undoing, migration.OriginKept,
+		migration.Queued, migration.Held, migration.Scheduled, migration.Late, migration.Waiting, migration.Retrying, migration.SlowingWriters, migration.Undoing, migration.OriginKept,
 	} {
 		report(u.waiting, conditions[condition], string(condition))
 	}

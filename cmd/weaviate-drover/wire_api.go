@@ -64,6 +64,8 @@ func (p *plugin) wirePlacement() error {
 	}
 	operations := placement.NewService(p.inventory, p.wire().Placement(p.settings.Cluster, p.cordons))
 	operations.AllowReturns(p.returnClients())
+	operations.AllowExclusions(p.requireExclusions)
+	p.watchOperations()
 	p.api.Migrations, p.api.Operations = p.migrations, operations
 	p.checkup.Others = (&inventory.Doctor{Inventory: p.inventory, Migrations: p.migrations, Operations: operations}).Diagnose
 	p.api.Doctor = p.checkup

@@ -45,6 +45,13 @@ func (p *plugin) wireDeletion() error {
 		return nil
 	})
 
+	metrics.WatchGrace(prometheus.DefaultRegisterer, func() []time.Time {
+		if !p.host.IsLeader() {
+			return nil
+		}
+		return p.graces.Due()
+	})
+
 	p.deletions = namespacecleanup.NewService(sources, store, p.host.DeletionBackups())
 	return p.server.UseDeletion(p.host, p.graces.Delete)
 }

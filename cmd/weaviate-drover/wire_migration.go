@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/droverdb/drover/adapters/metrics"
+	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/shardmover"
 )
@@ -41,7 +42,11 @@ func (p *plugin) wireMigration() error {
 	metrics.WatchMigrations(prometheus.DefaultRegisterer, controller.Unfinished)
 	destination := namespacemigration.NewDestination(p.cluster, p.cordons.Drained, p.deletions.Owing)
 	wire.Migration(p.cluster.Peers, controller, destination, node)
-	p.migrations = namespacemigration.NewService(p.settings.Cluster, p.cluster.Peers)
+	service := namespacemigration.NewService(p.settings.Cluster, p.cluster.Peers)
+	service.AllowTimedCutovers(func(ctx context.Context, cluster string) error {
+		return p.features.Require(ctx, features.TimedCutover, cluster)
+	})
+	p.migrations = service
 
 	p.run("migration files", node.Tidy)
 	p.run("purged files", storage.FreePurged)

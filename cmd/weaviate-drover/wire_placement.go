@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/internal/features"
@@ -42,6 +45,20 @@ func (p *plugin) returnClients() func(context.Context, string) (placement.Return
 	return func(ctx context.Context, cluster string) (placement.ReturnClient, error) {
 		return client(cluster), p.features.Require(ctx, features.DrainReturn, cluster)
 	}
+}
+
+func (p *plugin) requireExclusions(ctx context.Context, cluster string) error {
+	return p.features.Require(ctx, features.DrainExclude, cluster)
+}
+
+// watchOperations reports from the leader only, so that the sum over a cluster's nodes is right.
+func (p *plugin) watchOperations() {
+	metrics.WatchOperations(prometheus.DefaultRegisterer, func() (operations []placement.Operation) {
+		if p.host.IsLeader() {
+			operations, _ = p.cordons.Operations(context.Background()) // A node that is starting has none to report.
+		}
+		return operations
+	})
 }
 
 func (p *plugin) takeover() *placement.Takeover {

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/droverdb/drover/adapters/host"
+	"github.com/droverdb/drover/adapters/metrics"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/internal/snapshot"
@@ -28,10 +31,12 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 	}
 	all[snapshot.Local] = stores.NewLocal(folder)
 	work := journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.features.Has)
+	restores := journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has)
+	metrics.WatchSnapshots(prometheus.DefaultRegisterer, p.host.IsLeader, work.List, restores.List)
 	node := namespacesnapshot.NewNode(namespacesnapshot.Ports{
 		Cluster:   p.cluster,
 		Snapshots: work,
-		Restores:  journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has),
+		Restores:  restores,
 		Purges:    journal.NewTable[snapshot.Purge](p.journal, "snapshot-purge"),
 		Registry:  p.registry, Gate: p.gate, Storage: storage, Stores: all, Owing: p.deletions.Owing, MaxBytesPerSecond: p.settings.NodeMaxBytesPerSecond,
 		LostSince: func(ctx context.Context, since time.Time) (bool, error) { return p.disks.LostSince(ctx, since) },

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/droverdb/drover/entities/fault"
@@ -32,6 +33,8 @@ type Request struct {
 	OriginCluster string `json:"origin_cluster,omitempty"`
 	// KeepOrigin is how long the origin's copy stays as a local snapshot. 0 means the origin's default.
 	KeepOrigin time.Duration `json:"keep_origin,omitempty"`
+	// CutoverAt, in UTC, holds the move until then.
+	CutoverAt time.Time `json:"cutover_at,omitzero"`
 }
 
 // Check reports the first thing in the request that can never be right.
@@ -161,6 +164,15 @@ func (p Placement) Node(collection, shard string) string {
 
 // BetweenNodes reports whether the move stays inside one cluster.
 func (m *Migration) BetweenNodes() bool { return m.Origin.Cluster == m.Destination.Cluster }
+
+// List returns the name of the list that m belongs to, or "". A list's migrations
+// are named LIST-NAMESPACE.
+func (m *Migration) List() string {
+	if list, ok := strings.CutSuffix(m.Name, "-"+m.Namespace); ok {
+		return list
+	}
+	return ""
+}
 
 // Active reports whether m is a migration that has not ended. m may be nil.
 func (m *Migration) Active() bool { return m != nil && !m.Phase.Ended() }

@@ -55,6 +55,10 @@ const (
 	Queued ConditionType = "Queued"
 	// Held: caught up, and waiting for an operator's cutover.
 	Held ConditionType = "Held"
+	// Scheduled: it cuts over by itself, at the time that was asked for.
+	Scheduled ConditionType = "Scheduled"
+	// Late: that time has passed, and it cuts over as soon as it can.
+	Late ConditionType = "Late"
 	// Waiting: something must come back or finish first; the message names it.
 	Waiting ConditionType = "Waiting"
 	// Retrying: a step failed and is being tried again.

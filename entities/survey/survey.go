@@ -2,7 +2,11 @@
 // and where each namespace really lies.
 package survey
 
-import "github.com/droverdb/drover/entities/fleet"
+import (
+	"time"
+
+	"github.com/droverdb/drover/entities/fleet"
+)
 
 // Cluster is one cluster at one moment.
 type Cluster struct {
@@ -68,8 +72,11 @@ type Namespace struct {
 	// Incarnation is set once the namespace has changed cluster.
 	Incarnation string `json:"incarnation,omitempty"`
 	// Migration names the running one, and Heading is where it leads.
-	Migration string      `json:"migration,omitempty"`
-	Heading   fleet.Place `json:"heading,omitzero"`
+	Migration string       `json:"migration,omitempty"`
+	Heading   fleet.Place  `json:"heading,omitzero"`
+	Policy    fleet.Policy `json:"policy,omitzero"`
+	// DueAt is the end of its grace period, if it has been deleted with one.
+	DueAt time.Time `json:"due_at,omitzero"`
 	// Shadow marks a copy that does not serve: it is arriving, or superseded.
 	Shadow   bool            `json:"shadow,omitempty"`
 	Holdings []fleet.Holding `json:"holdings,omitempty"`

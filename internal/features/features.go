@@ -24,6 +24,8 @@ const (
 	VerificationSearches Feature = "verification_searches"
 	SparseFiles          Feature = "sparse_files"
 	DrainReturn          Feature = "drain_return"
+	DrainExclude         Feature = "drain_exclude"
+	TimedCutover         Feature = "timed_cutover"
 	Snapshots            Feature = "snapshots"
 	Policies             Feature = "policies"
 	DeletionGrace        Feature = "deletion_grace"
@@ -34,6 +36,8 @@ var descriptions = map[Feature]string{
 	VerificationSearches: "verifying a move by searching both copies",
 	SparseFiles:          "leaving the padding of index files out of a move",
 	DrainReturn:          "moving namespaces back after a drain",
+	DrainExclude:         "excluding namespaces from a drain",
+	TimedCutover:         "cutting over at a set time",
 	Snapshots:            "taking and restoring snapshots",
 	Policies:             "a policy with protection or allowed clusters",
 	DeletionGrace:        "deleting with a grace period or with erasure",

@@ -72,6 +72,8 @@ type RestoreRequest struct {
 	// LostClusters are gone for good, on the operator's word, and so are not asked
 	// whether they still have the namespace.
 	LostClusters []string `json:"lost_clusters,omitempty"`
+	// AllowedClusters, unless empty, replaces the list of a snapshot whose namespace is gone.
+	AllowedClusters fleet.ClusterSet `json:"allowed_clusters,omitempty"`
 }
 
 // From names a snapshot, a namespace to clone, or one of the host's backups.

@@ -37,6 +37,8 @@ type Info struct {
 	Scheduled bool          `json:"scheduled,omitempty"`
 	// Schedule was the namespace's own. A restore under the same name takes it on.
 	Schedule fleet.Schedule `json:"schedule,omitzero"`
+	// Policy was the namespace's too. It binds a restore once the namespace is gone.
+	Policy fleet.Policy `json:"policy,omitzero"`
 	// History was the namespace's, and says whose clone it is.
 	History fleet.History `json:"history,omitzero"`
 	// KeptBy is the UID of the move whose origin's copy this is, if it is one.

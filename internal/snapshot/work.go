@@ -78,6 +78,8 @@ type Restore struct {
 	// Incarnation and Epoch are what the destination will own.
 	Incarnation string `json:"incarnation"`
 	Epoch       uint64 `json:"epoch,omitempty"`
+	// Policy is what the namespace takes on.
+	Policy fleet.Policy `json:"policy,omitzero"`
 	// OldAddresses are the clusters that have yet to learn where the namespace is now.
 	OldAddresses []string `json:"old_addresses,omitempty"`
 	// Handover is what the namespace takes on as it opens.

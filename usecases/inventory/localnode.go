@@ -90,6 +90,9 @@ func (n *LocalNode) census(ctx context.Context, list func() []survey.Namespace, 
 		record := n.Custody.Get(name)
 		namespace, present := namespaces[name]
 		namespace.Name, namespace.Shadow = name, !present || record.Role() != custody.RoleServing
+		if namespace.Policy = record.Policy(); record.Closed() {
+			namespace.DueAt = record.Deletion.DueAt
+		}
 		if record.Tenure != nil {
 			namespace.Incarnation = record.Tenure.Incarnation
 		}

@@ -23,7 +23,7 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 	if err != nil {
 		return migration.Plan{}, err
 	}
-	if err := request.Check(); err != nil {
+	if err := cmp.Or(request.Check(), c.checkTime(request)); err != nil {
 		return migration.Plan{}, err
 	}
 	record, _ := c.Journal.Records.Get(request.Namespace)
@@ -47,6 +47,7 @@ func (c *Controller) Plan(ctx context.Context, _ fleet.Place, request migration.
 	if err == nil && len(plan.Blockers) == 0 {
 		err = c.checkScheduleFollows(ctx, record, m.Destination.Cluster)
 	}
+	plan.Warnings = append(plan.Warnings, timeWarnings(request, plan)...)
 	plan.HeldLimit, plan.HeldFree = c.heldSlots()
 	plan.Blockers = append(plan.Blockers, c.heldBlockers(request)...)
 	return plan, err
@@ -162,7 +163,7 @@ func newMigration(request migration.Request, plan migration.Plan) migration.Migr
 	m := migration.Migration{
 		UID: uid, Name: request.Name, Namespace: request.Namespace, Request: request, Origin: plan.Origin, Destination: plan.Destination,
 		Phase: migration.Pending, Timeline: []migration.Step{{Phase: migration.Pending, At: time.Now()}},
-		Hold: request.Hold, MaxBytesPerSecond: request.MaxBytesPerSecond,
+		Hold: holds(request), MaxBytesPerSecond: request.MaxBytesPerSecond,
 		Progress: migration.Progress{BytesTotal: plan.Bytes, ShardsTotal: plan.Shards},
 	}
 	if m.Name == "" {

@@ -69,6 +69,9 @@ func (d *driver) commit(ctx context.Context, attempt *migration.Migration, last 
 		if r.Deletion.IsFinal() {
 			return errDeleted // Its mark is on its way.
 		}
+		if err := checkAllowed(*r, m); err != nil {
+			return err
+		}
 		m.Progress = last.Progress
 		m.Receipt = migration.Receipt{
 			Shards: last.Progress.ShardsDone, Objects: last.Tally.Objects, ObjectDigest: last.Tally.Digest(),

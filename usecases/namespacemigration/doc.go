@@ -25,6 +25,7 @@
 //	                     until no request is running that would outlast a fence.
 //	Ready                the same, for a held move whose copy is whole. It takes
 //	                     no slot, and is left while a shard is copied again.
+//	                     If the request has a time, the driver ends the hold then.
 //	Cutover              the record itself is the fence: a node that has applied
 //	                     it holds the namespace's requests, also after a restart.
 //	                     Every node drains; a last round; the commit. On any
@@ -51,6 +52,7 @@
 //     reopens after it only if an operator has given the destination up.
 //   - The commit follows a round that began after every origin node had drained,
 //     and that left every copy in sync.
+//   - No move commits to a cluster that the namespace's policy does not allow then.
 //   - The origin is purged only after the destination has recorded that it owns,
 //     and has synced.
 //   - The destination removes only a namespace that this migration created.

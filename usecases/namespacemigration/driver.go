@@ -126,7 +126,7 @@ func (d *driver) drive(ctx context.Context) {
 }
 
 // interruptibly runs one step, and ends it early if an operator changes what
-// the migration is to do, or the namespace is deleted under it.
+// the migration is to do or where it may go, or the namespace is deleted under it.
 func (d *driver) interruptibly(ctx context.Context, m *migration.Migration) error {
 	// Nothing interrupts the takeover: without it, no interruption can be recorded.
 	if d.run == 0 || m.Run != d.run {
@@ -160,6 +160,10 @@ func (d *driver) interruption(began *migration.Migration) error {
 		return errRedirected
 	case now.Copying() && !d.Catalogs.State(d.namespace).Live():
 		return errDeleted
+	}
+	// One read, since a commit takes the policy out of the record.
+	if r, _ := d.Journal.Records.Get(d.namespace); r.Migration.Copying() && r.Migration.UID == d.uid {
+		return checkAllowed(r, r.Migration)
 	}
 	return nil
 }

@@ -11,10 +11,10 @@ import (
 type indexes struct {
 	unfinished *index.Index[custody.Record]
 	// These sort records by their latest migration, and newest has the ended ones only.
-	byName, newest, expiring *index.Index[custody.Record]
+	byName, byList, newest, expiring *index.Index[custody.Record]
 
 	archive struct {
-		byName, byNamespace, newest, expiring *index.Index[migration.Migration]
+		byName, byList, byNamespace, newest, expiring *index.Index[migration.Migration]
 	}
 }
 
@@ -28,6 +28,7 @@ func (c *Cluster) indexes() *indexes {
 			return r.Namespace
 		})
 		x.byName, x.archive.byName = index.New(records, ofLatest(nameOf)), index.New(archive, nameOf)
+		x.byList, x.archive.byList = index.New(records, ofLatest((*migration.Migration).List)), index.New(archive, (*migration.Migration).List)
 		x.newest, x.archive.newest = index.New(records, ofLatest(placeInList)), index.New(archive, placeInList)
 		x.archive.byNamespace = index.New(archive, func(m *migration.Migration) string { return m.Namespace })
 		x.expiring, x.archive.expiring = index.New(records, oldestExpiring), index.New(archive, endOf)

@@ -26,6 +26,9 @@ func (d *driver) migrate(ctx context.Context) error {
 	if m == nil {
 		return errRedirected
 	}
+	if m.Hold && due(m) {
+		return d.endHold(ctx)
+	}
 	if m.Hold {
 		d.engine.ResetProgress()
 		if !last.Whole {

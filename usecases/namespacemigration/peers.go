@@ -112,6 +112,8 @@ type Standing struct {
 type Query struct {
 	Name      string `json:"name,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
+	// List is what migration.Migration.List returns.
+	List string `json:"list,omitempty"`
 	// Ended, if not 0, asks for only so many of those that have ended, newest first.
 	// They follow After, which is a place in that order as a list's cursor holds it.
 	Ended int    `json:"ended,omitempty"`

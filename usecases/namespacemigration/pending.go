@@ -50,7 +50,7 @@ func (c *Controller) heldSlots() (limit, free int) {
 
 func (c *Controller) heldBlockers(request migration.Request) migration.Blockers {
 	limit, free := c.heldSlots()
-	if !request.Hold || free > 0 {
+	if !holds(request) || free > 0 {
 		return nil
 	}
 	return migration.Blockers{{

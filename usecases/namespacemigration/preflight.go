@@ -75,7 +75,8 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, at s
 		return migration.Plan{}, err
 	}
 	plan := migration.Plan{Namespace: m.Namespace, Origin: fleet.Place{Cluster: c.Self.Cluster, Node: contents.Home}, Destination: m.Destination}
-	plan.Blockers = slices.Concat(unmovable(contents, m), c.Catalogs.Busy(m.Namespace))
+	record, _ := c.Journal.Records.Get(m.Namespace)
+	plan.Blockers = slices.Concat(notAllowed(record, m), unmovable(contents, m), c.Catalogs.Busy(m.Namespace))
 
 	proposal := Proposal{UID: m.UID, Origin: plan.Origin, Destination: m.Destination, Catalog: contents, Sources: map[string]Facts{}, Copied: at.copied()}
 	origin := c.gatherFacts(ctx, c.nodesUp(m), m.Namespace)

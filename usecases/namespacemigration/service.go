@@ -23,6 +23,8 @@ const fleetLimit = 8 * time.Second
 type Service struct {
 	cluster string
 	peers   *Peers
+	// requireTimed is nil until AllowTimedCutovers.
+	requireTimed func(ctx context.Context, cluster string) error
 }
 
 // NewService returns the service of a node of that cluster.
@@ -59,6 +61,9 @@ func (s *Service) Create(ctx context.Context, request migration.Request) (migrat
 	if err := s.peers.mayKeep(ctx, origin.Cluster, request.KeepOrigin); err != nil {
 		return migration.Status{}, err
 	}
+	if err := s.mayTime(ctx, origin.Cluster, request); err != nil {
+		return migration.Status{}, err
+	}
 	admission, err := s.peers.Begin(ctx, origin, request)
 	if err == nil && len(admission.Blockers) > 0 {
 		correctRemedies(admission.Blockers)
@@ -77,6 +82,9 @@ func (s *Service) Plan(ctx context.Context, request migration.Request) (migratio
 		return migration.Plan{}, err
 	}
 	if err := s.peers.mayKeep(ctx, origin.Cluster, request.KeepOrigin); err != nil {
+		return migration.Plan{}, err
+	}
+	if err := s.mayTime(ctx, origin.Cluster, request); err != nil {
 		return migration.Plan{}, err
 	}
 	plan, err := s.peers.Plan(ctx, origin, request)

@@ -40,8 +40,8 @@ func (c *Controller) status(ctx context.Context, m *migration.Migration) migrati
 		status.Conditions = append(status.Conditions, migration.Condition{
 			Type: migration.Undoing, Message: fmt.Sprintf("the origin serves; the move ends as %s when the destination is clean", m.Undo.Outcome),
 		})
-	} else if m.Phase == migration.Ready && m.Hold {
-		status.Conditions = append(status.Conditions, migration.Condition{Type: migration.Held, Message: "caught up; to switch, run: drover cutover " + m.Name})
+	} else {
+		status.Conditions = holdConditions(m)
 	}
 	if d := c.driverOf(m.UID); d != nil {
 		status.Conditions = append(status.Conditions, d.live.conditions()...)
@@ -82,7 +82,7 @@ func (c *Controller) Unfinished(ctx context.Context) (statuses []migration.Statu
 }
 
 func (q Query) matches(m *migration.Migration) bool {
-	return (q.Name == "" || q.Name == m.Name) && (q.Namespace == "" || q.Namespace == m.Namespace)
+	return (q.Name == "" || q.Name == m.Name) && (q.Namespace == "" || q.Namespace == m.Namespace) && (q.List == "" || q.List == m.List())
 }
 
 // known returns the migrations that started here and are still kept.
@@ -111,6 +111,8 @@ func (c *Controller) candidates(q Query) ([]custody.Record, []migration.Migratio
 	switch {
 	case q.Name != "":
 		return x.byName.Find(q.Name), x.archive.byName.Find(q.Name)
+	case q.List != "":
+		return x.byList.Find(q.List), x.archive.byList.Find(q.List)
 	case q.Namespace != "":
 		record, _ := c.Journal.Records.Get(q.Namespace)
 		return []custody.Record{record}, x.archive.byNamespace.Find(q.Namespace)

@@ -109,7 +109,11 @@ func (n *node) planRestore(ctx context.Context, r *snapshot.Restore) (plan snaps
 		return plan, err
 	}
 	plan.Shards, plan.Bytes = m.Info.Shards, m.Info.Bytes
-	plan.Blockers = append(plan.Blockers, renameBlockers(*r, m)...)
+	var forbidden migration.Blockers
+	if r.Policy, forbidden, err = n.policyFor(ctx, *r); err != nil {
+		return plan, err
+	}
+	plan.Blockers = slices.Concat(forbidden, plan.Blockers, renameBlockers(*r, m))
 
 	waiting, cancel := context.WithTimeout(ctx, deletionWait)
 	defer cancel()

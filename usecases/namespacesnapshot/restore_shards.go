@@ -86,12 +86,17 @@ func (n *node) copyShards(ctx context.Context, r snapshot.Restore, a *activity) 
 	if err := n.Storage.Sync(ctx, r.Namespace); err != nil {
 		return err
 	}
+	policy, err := n.checkAllowed(ctx, r)
+	if err != nil {
+		return err
+	}
 	// A backup's totals are known only now.
 	a.edit(func() { a.progress.BytesTotal, a.progress.ObjectsTotal = a.progress.BytesDone, a.progress.ObjectsDone })
 	receipt, conditions := receiptOf(m, a.verified)
 	conditions = append(conditions, c.conditions...)
 	receipt.MetadataDigest = r.Receipt.MetadataDigest
 	return n.recordRestore(ctx, r.UID, r.Phase, func(r *snapshot.Restore) {
+		r.Policy = policy
 		r.Phase, r.Receipt, r.Conditions, r.Progress = snapshot.Opening, receipt, conditions, a.status().Progress
 	})
 }

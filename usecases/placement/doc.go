@@ -19,6 +19,9 @@
 // A namespace whose move fails is tried three times, and is then stuck: the
 // others go on, and the operation ends as Failed and names it.
 //
+// A namespace stays if a drain excludes it, or if its policy does not allow the
+// cluster that the moves lead to. The plan names each, with the reason.
+//
 // The planner is a pure function of a layout. Its plans never fill a disk or lead
 // to an older Weaviate, and a rebalance never makes the fullest node fuller.
 //

@@ -2,6 +2,8 @@ package placement
 
 import (
 	"slices"
+
+	"github.com/droverdb/drover/entities/fleet"
 )
 
 // maxDrainsRemembered bounds the drains of one node that a return undoes.
@@ -89,6 +91,19 @@ func (s *State) drainsToReturn(node string) (drains []string) {
 		}
 	}
 	return s.drainsOf("")
+}
+
+// forgottenDrains names what a cluster's return would open without knowing what had left it.
+func (s *State) forgottenDrains(subject fleet.Place) (places []string) {
+	if subject.Node != "" {
+		return nil
+	}
+	for _, node := range append([]string{""}, s.DrainedNodes...) {
+		if s.cordoned(node) && len(s.drainsOf(node)) == 0 {
+			places = append(places, fleet.Place{Cluster: subject.Cluster, Node: node}.String())
+		}
+	}
+	return places
 }
 
 // drainedOnce names the nodes of which a drain is known, and "" for the cluster.

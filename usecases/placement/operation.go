@@ -58,7 +58,7 @@ type Operation struct {
 	Error    string        `json:"error,omitempty"`
 
 	// Drains has the tags of those that a return undoes. LeftBehind names the first
-	// namespaces that it does not move back, and LeftBehindTotal counts them all.
+	// namespaces that an operation leaves where they are, and LeftBehindTotal counts them all.
 	Drains          []string `json:"drains,omitempty"`
 	LeftBehind      []Stuck  `json:"left_behind,omitempty"`
 	LeftBehindTotal int      `json:"left_behind_total,omitempty"`

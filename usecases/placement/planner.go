@@ -16,7 +16,7 @@ type Plan struct {
 	Moves []Move     `json:"moves,omitempty"`
 	Stuck []Stuck    `json:"stuck,omitempty"`
 	Nodes []NodeLoad `json:"nodes,omitempty"`
-	// LeftBehind has what a drain moved, and its return does not move back.
+	// LeftBehind has what stays where it is, and does not fail the operation.
 	LeftBehind []Stuck `json:"left_behind,omitempty"`
 }
 

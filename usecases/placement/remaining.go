@@ -72,6 +72,8 @@ func planRemaining(o *Operation, clusters []survey.Cluster, now time.Time) remai
 	for i, d := range l.loads {
 		switch {
 		case !concerned[i]:
+		case rest.keepsBack(o, d, clusters[0].Namespaces[i]):
+			l.loads[i].pinned = true
 		case rest.mayStart(o, d, now):
 			free = append(free, i)
 		default:
@@ -79,12 +81,12 @@ func planRemaining(o *Operation, clusters []survey.Cluster, now time.Time) remai
 		}
 	}
 
-	stuck := rest.plan.Stuck
+	stuck, left := rest.plan.Stuck, rest.plan.LeftBehind
 	rest.plan = o.plan(l, free)
 	if silent := firstSilent(clusters[len(clusters)-1]); silent != "" && len(rest.plan.Stuck) > 0 {
 		rest.waiting, rest.deferred, rest.plan.Stuck = silent, rest.deferred+len(rest.plan.Stuck), nil
 	}
-	rest.plan.Stuck = append(stuck, rest.plan.Stuck...)
+	rest.plan.Stuck, rest.plan.LeftBehind = append(stuck, rest.plan.Stuck...), left
 	rest.ready = concurrentMoves(l, rest.plan.Moves[:min(len(rest.plan.Moves), keptMoves)])
 	return rest
 }

@@ -39,6 +39,8 @@ type Request struct {
 	TolerancePercent  float64     `json:"tolerance_percent,omitempty"`
 	Concurrency       int         `json:"concurrency"`
 	MaxBytesPerSecond int64       `json:"max_bytes_per_second,omitempty"`
+	// Exclude is set by Excluding, and read by Excluded. It is one string so that requests can be compared.
+	Exclude string `json:"exclude,omitempty"`
 }
 
 // normal fills in the defaults, and reports what can never be right.

@@ -77,11 +77,14 @@ func planReturn(o *Operation, trips []trip, clusters []survey.Cluster, now time.
 		found, ok, reason := t.find(clusters)
 		home := l.index(t.home)
 		moving := slices.ContainsFunc(o.Moving, func(m Move) bool { return m.Namespace == t.namespace })
+		stays := whyItStays(found, t.last.To.Cluster, t.home.Cluster)
 		switch {
 		case moving && ok && home >= 0:
 			l.loads, homes = append(l.loads, l.loadOf(t.last.To.Cluster, found)), append(homes, -1)
 			l.expect(len(l.loads)-1, home)
 		case moving:
+		case ok && stays != "":
+			rest.plan.LeftBehind = append(rest.plan.LeftBehind, Stuck{Namespace: t.namespace, Reason: stays})
 		case ok && home < 0:
 			rest.plan.LeftBehind = append(rest.plan.LeftBehind, Stuck{Namespace: t.namespace, Reason: fmt.Sprintf("node %s is no longer a member", t.home)})
 		case ok && !l.nodes[home].open && !covers(o.Subject, t.home):

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/droverdb/drover/entities/deletion"
@@ -44,11 +45,19 @@ func (r *Returns) start(ctx context.Context, s *State, o Operation) error {
 		return fault.Invalid.Errorf("a %.40s is no return", o.Kind)
 	}
 	o.Drains = s.drainsToReturn(o.Subject.Node)
+	forgotten, whole := s.forgottenDrains(o.Subject), s.ClusterDrained
 	if err := s.undo(o.Subject.Node); err != nil {
 		return err
 	}
 	if len(o.Drains) == 0 {
 		return fault.Conflict.Errorf("no drain of %s is on record, so it is not known what to move back: %s", o.Subject, undoWithoutReturn)
+	}
+	if len(forgotten) > 0 {
+		remedy := "open what is named with `drover drain --undo`, and run this again for the rest"
+		if whole {
+			remedy = undoWithoutReturn
+		}
+		return fault.Conflict.Errorf("the record of the drain of %s has expired, so it is not known what to move back there: %s", strings.Join(forgotten, ", "), remedy)
 	}
 	departed, err := r.departures(ctx, o.Drains)
 	if err != nil {

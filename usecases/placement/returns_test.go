@@ -261,3 +261,16 @@ func TestWhatADrainMovedIsForgottenOnceNoReturnCanAskForIt(t *testing.T) {
 	require.Empty(t, w.departures.records)
 	require.JSONEq(t, "{}", string(w.state))
 }
+
+func TestAClustersReturnNamesANodeWhoseDrainHasExpired(t *testing.T) {
+	w := newWorld(t, 2)
+	w.asReleased(func() { w.run(Request{Kind: Drain, Subject: east("e1"), Destination: east("e2")}); w.expire() })
+	w.run(drainOf("e2"))
+
+	_, err := w.service.Start(t.Context(), returnTo(""))
+	require.ErrorContains(t, err, "the drain of east/e1 has expired")
+	require.True(t, w.local.Drained("e1") && w.local.Drained("e2"))
+
+	w.undo("e1")
+	require.Equal(t, 2, w.run(returnTo("")).Moved)
+}

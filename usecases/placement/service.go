@@ -21,6 +21,8 @@ type Service struct {
 	surveyor Surveyor
 	client   func(cluster string) ClusterClient
 	returns  func(ctx context.Context, cluster string) (ReturnClient, error)
+	// mayExclude is nil until AllowExclusions.
+	mayExclude func(ctx context.Context, cluster string) error
 }
 
 // NewService returns a service that reaches each cluster through client.
@@ -57,6 +59,9 @@ func (s *Service) Plan(ctx context.Context, request Request) (Plan, error) {
 		}
 		return client.Plan(ctx, request)
 	}
+	if err := s.checkExcluded(ctx, request, clusters[0]); err != nil {
+		return Plan{}, err
+	}
 	if silent := firstSilent(clusters[0]); silent != "" {
 		return Plan{}, fault.Unavailable.Errorf("cannot plan, because %s", silent)
 	}
@@ -66,13 +71,22 @@ func (s *Service) Plan(ctx context.Context, request Request) (Plan, error) {
 // Start returns once the operation is durable, and every node that answers
 // knows of its cordon.
 func (s *Service) Start(ctx context.Context, request Request) (Operation, error) {
-	request, _, err := s.resolve(ctx, request)
+	request, clusters, err := s.resolve(ctx, request)
 	if err != nil {
 		return Operation{}, err
 	}
+	repeated := false
 	if request.Name != "" {
-		if other, err := s.Get(ctx, request.Name); err == nil && other.Subject.Cluster != request.Subject.Cluster {
+		other, err := s.Get(ctx, request.Name)
+		if err == nil && other.Subject.Cluster != request.Subject.Cluster {
 			return Operation{}, fault.Conflict.Errorf("the name %s belongs to a %s of %s: choose a new name", other.Name, other.Kind, other.Subject)
+		}
+		repeated = err == nil && other.Request == request
+	}
+	// What the first request excluded may have gone since.
+	if !repeated {
+		if err := s.checkExcluded(ctx, request, clusters[0]); err != nil {
+			return Operation{}, err
 		}
 	}
 	start := s.client(request.Subject.Cluster).Start

@@ -50,6 +50,9 @@ type world struct {
 	departures departureTable
 	// strays names a node of east that has a shard of a namespace beside its home, until that moves.
 	strays map[string]string
+	// allowed has the clusters that a policy allows, and due the end of a grace period.
+	allowed map[string]fleet.ClusterSet
+	due     map[string]time.Time
 
 	returns *Returns
 	local   *LocalCluster
@@ -86,6 +89,7 @@ func newWorld(t *testing.T, namespaces int) *world {
 		Incarnation: func(_ context.Context, _, namespace string) (string, error) { return w.incarnations[namespace], nil },
 	}
 	w.service.AllowReturns(func(context.Context, string) (ReturnClient, error) { return w.returns, nil })
+	w.service.AllowExclusions(func(context.Context, string) error { return nil })
 	return w
 }
 
@@ -171,7 +175,7 @@ func (w *world) Survey(_ context.Context, name string) (survey.Cluster, error) {
 				continue
 			}
 			holding := fleet.Holding{Namespace: ns, Node: nodeName, Shards: 1, Bytes: w.sizes[ns]}
-			namespace := survey.Namespace{Name: ns, Home: nodeName, Holdings: []fleet.Holding{holding}}
+			namespace := survey.Namespace{Name: ns, Home: nodeName, Holdings: []fleet.Holding{holding}, Policy: fleet.Policy{AllowedClusters: w.allowed[ns]}, DueAt: w.due[ns]}
 			if stray := w.strays[ns]; stray != "" {
 				namespace.Holdings = append(namespace.Holdings, fleet.Holding{Namespace: ns, Node: stray, Shards: 1, Bytes: 1})
 			}

@@ -2,8 +2,10 @@ package rest
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/go-openapi/runtime/middleware"
 	"github.com/sirupsen/logrus"
@@ -20,6 +22,7 @@ import (
 func (a *API) routeMigrations(api *routes.DroverAPI) {
 	api.CreateMigrationHandler = routes.CreateMigrationHandlerFunc(a.createMigration)
 	api.ListMigrationsHandler = routes.ListMigrationsHandlerFunc(a.listMigrations)
+	api.GetMigrationListHandler = routes.GetMigrationListHandlerFunc(a.getMigrationList)
 	api.GetMigrationHandler = routes.GetMigrationHandlerFunc(func(p routes.GetMigrationParams, who *models.Principal) middleware.Responder {
 		status, err := a.findMigration(caller{p.HTTPRequest, who}, verbRead, p.Name)
 		if err != nil {
@@ -53,11 +56,13 @@ func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Princi
 		Name: p.Body.Name, Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
 		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond, OriginCluster: p.Body.OriginCluster,
 	}
+	var timeErr error
+	request.CutoverAt, timeErr = cutoverTime(p.Body.CutoverAt)
 	keep, keepErr := optionalDuration("keep_origin", p.Body.KeepOrigin)
 	if request.KeepOrigin = keep; keep == 0 && p.Body.KeepOrigin != "" {
 		request.KeepOrigin = migration.KeepNothing
 	}
-	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, request.Namespace), keepErr, request.Check(), a.canMove())
+	err := cmp.Or(c.mayNamed(a.Access, verbUpdate, request.Namespace), keepErr, timeErr, request.Check(), a.canMove())
 	if c.dryRun(p.Body.DryRun) {
 		if err != nil {
 			return a.refuse(err)
@@ -75,11 +80,24 @@ func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Princi
 	}
 	c.audit(a.Logger, "move", logrus.Fields{
 		"namespace": request.Namespace, "destination": request.Destination.String(), "migration": cmp.Or(status.Name, request.Name),
+		"cutover_at": fmt.Sprintf("%.40s", p.Body.CutoverAt),
 	}, statusAfter(err, http.StatusAccepted))
 	if err != nil {
 		return a.refuse(err)
 	}
 	return answer(http.StatusAccepted, a.migrationsNow(c.Context(), status)[0])
+}
+
+// cutoverTime takes no time without a zone, since the server cannot know the caller's.
+func cutoverTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil || at.Unix() <= 0 {
+		return time.Time{}, fault.Invalid.Errorf("cutover_at is %.40q: give a time that is to come, with its zone, such as 2027-01-16T02:00:00Z", text)
+	}
+	return at.UTC(), nil
 }
 
 func (a *API) listMigrations(p routes.ListMigrationsParams, who *models.Principal) middleware.Responder {

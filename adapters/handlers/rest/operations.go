@@ -17,10 +17,15 @@ import (
 func (a *API) routeOperations(api *routes.DroverAPI) {
 	api.CreateDrainHandler = routes.CreateDrainHandlerFunc(func(p routes.CreateDrainParams, who *models.Principal) middleware.Responder {
 		b := p.Body
-		return a.startOperation(caller{p.HTTPRequest, who}, b.DryRun, placement.Request{
+		request, invalid := placement.Request{
 			Kind: placement.Drain, Name: b.Name, Subject: fleet.Place{Cluster: b.Cluster, Node: b.Node}, Destination: fleet.Place(b.Destination),
 			Concurrency: int(b.Concurrency), MaxBytesPerSecond: b.MaxBytesPerSecond,
-		})
+		}.Excluding(value(b.Exclude))
+		c := caller{p.HTTPRequest, who}
+		if invalid != nil {
+			return a.refuse(cmp.Or(a.mayOperate(c, verbUpdate), invalid))
+		}
+		return a.startOperation(c, b.DryRun, request)
 	})
 	api.CreateRebalanceHandler = routes.CreateRebalanceHandlerFunc(func(p routes.CreateRebalanceParams, who *models.Principal) middleware.Responder {
 		b := p.Body
@@ -66,6 +71,7 @@ func (a *API) startOperation(c caller, dryRun bool, request placement.Request) m
 	}
 	c.audit(a.Logger, string(request.Kind), logrus.Fields{
 		"operation": cmp.Or(o.Name, request.Name), "subject": cmp.Or(o.Subject, request.Subject).String(), "destination": request.Destination.String(),
+		"exclude": request.Exclude,
 	}, statusAfter(err, http.StatusAccepted))
 	if err != nil {
 		return a.refuse(err)

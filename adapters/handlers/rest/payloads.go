@@ -29,7 +29,8 @@ func migrationPayload(s migration.Status) payload.Migration {
 		Phase: string(s.Phase), PauseMs: s.PauseMillis, Error: s.Error, Hold: s.Hold, MaxBytesPerSecond: s.MaxBytesPerSecond,
 		Attempts: int64(s.Attempts), DownNodes: list(s.DownNodes), CreatedAt: instant(s.CreatedAt()), EndedAt: optionalInstant(s.EndedAt()),
 		Progress: progressPayload(s.Progress), Conditions: each(s.Conditions, conditionPayload), KeptSnapshot: s.KeptSnapshot,
-		Timeline: each(s.Timeline, func(s migration.Step) payload.Step { return payload.Step{Phase: string(s.Phase), At: instant(s.At)} }),
+		Timeline:  each(s.Timeline, func(s migration.Step) payload.Step { return payload.Step{Phase: string(s.Phase), At: instant(s.At)} }),
+		CutoverAt: optionalInstant(s.Request.CutoverAt),
 	}
 	if s.KeepOrigin > 0 {
 		m.KeepOrigin = s.KeepOrigin.String()
@@ -118,7 +119,7 @@ func operationPayload(o placement.Operation) payload.Operation {
 		Name: o.Name, Kind: string(o.Kind), Subject: payload.Place(o.Subject), Destination: payload.Place(o.Destination), Phase: string(o.Phase),
 		Concurrency: int64(o.Concurrency), Moved: int64(o.Moved), MovedBytes: o.MovedBytes, Remaining: int64(remaining), RemainingBytes: remainingBytes,
 		Moving: each(o.Moving, movePayload), Stuck: each(o.Stuck, stuckPayload), Waiting: o.Waiting, Error: o.Error,
-		LeftBehind: each(o.LeftBehind, stuckPayload), LeftBehindTotal: int64(o.LeftBehindTotal),
+		LeftBehind: each(o.LeftBehind, stuckPayload), LeftBehindTotal: int64(o.LeftBehindTotal), Exclude: list(o.Excluded()),
 		CreatedAt: instant(o.CreatedAt), EndedAt: optionalInstant(o.EndedAt),
 	}
 }

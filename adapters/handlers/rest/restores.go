@@ -60,7 +60,9 @@ func (a *API) createRestore(p routes.CreateRestoreParams, who *models.Principal)
 		Name: p.Body.Name, From: restoreSource(p.Body.From), Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
 		MaxBytesPerSecond: p.Body.MaxBytesPerSecond, LostClusters: p.Body.LostClusters,
 	}
-	err := a.mayRestore(c, request)
+	var invalid error
+	request.AllowedClusters, invalid = fleet.NewClusterSet(p.Body.AllowedClusters)
+	err := cmp.Or(a.mayRestore(c, request), invalid)
 	if c.dryRun(p.Body.DryRun) {
 		var plan snapshot.Plan
 		if err == nil {
@@ -73,7 +75,7 @@ func (a *API) createRestore(p routes.CreateRestoreParams, who *models.Principal)
 		begun, err = a.Snapshots.Restore(c.Context(), request)
 	}
 	fields := logrus.Fields{
-		"namespace": cmp.Or(begun.Namespace, request.Namespace), "snapshot": request.From.Snapshot, "clone_of": request.From.Namespace,
+		"namespace": cmp.Or(begun.Namespace, request.Namespace), "snapshot": request.From.Snapshot, "clone_of": request.From.Namespace, "allowed_clusters": string(request.AllowedClusters),
 		"destination": cmp.Or(begun.Destination, request.Destination).String(), "restore": cmp.Or(begun.Name, request.Name),
 	}
 	if backup := request.From.Backup; backup.ID != "" {

@@ -34,7 +34,7 @@ func firstColumn(t *testing.T, page, heading string) []string {
 
 func TestTheManualHasEveryBlocker(t *testing.T) {
 	code := regexp.MustCompile(`(?:Code: +|\w+(?:Unreachable|Mismatch) += |\b(?:add|addPassing|blockerFor)\((?:[\w.]+, )?)"([a-z_]+)"`)
-	codes := slices.Compact(submatches(code, sources(t, "usecases/namespacemigration/*.go", "adapters/host/*.go")))
+	codes := slices.Compact(submatches(code, sources(t, "usecases/namespacemigration/*.go", "adapters/host/*.go", "internal/allowed/*.go")))
 	require.Contains(t, codes, "name_taken")
 	assert.Equal(t, codes, firstColumn(t, "move.md", "Blockers"))
 }
