@@ -94,9 +94,14 @@ func fleetReceiptFields(r *payload.FleetReceipt) (fields [][2]string) {
 	add := func(label string, items []payload.ReceiptItem) {
 		for _, item := range items {
 			line := itemLine(item)
-			if label != "Unconfirmed" || !shown[line] {
-				shown[line], fields = true, append(fields, [2]string{label, line})
+			switch {
+			case label == "Still in" && item.Kind == string(receipt.Backup) && item.CreatedAt != nil:
+				backup := item.Store + when(item.Name != "", "/"+item.Name) + " of " + clock(*item.CreatedAt)
+				fields = append(fields, [2]string{"Stays in backup", backup + ", on " + item.Cluster + when(item.Note != "", ": "+item.Note)})
+			case label != "Unconfirmed" || !shown[line]:
+				fields = append(fields, [2]string{label, line})
 			}
+			shown[line] = true
 		}
 	}
 	add("Still in", r.Remaining)

@@ -45,6 +45,8 @@ type Settings struct {
 	// Stores is the text of DROVER_STORES, which has no credentials.
 	Stores       string
 	StoreKeyFile string
+	// ReceiptRetention is how long a store keeps a receipt.
+	ReceiptRetention time.Duration
 	// KeepOrigin is the default of a move's keep_origin.
 	KeepOrigin time.Duration
 	// SnapshotSchedule is for the namespaces that have none of their own.

@@ -39,7 +39,7 @@ func TestEnabledAloneGivesTheDefaults(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, Settings{
 		Enabled: true, PauseBudget: 2 * time.Second, MaxMigrations: 4, StallTimeout: 5 * time.Minute, Retention: 168 * time.Hour,
-		HoldTimeout: 10 * time.Second, HoldMaxRequests: 10000, HoldMaxBytes: 256 << 20, DeletionWorkers: 8,
+		HoldTimeout: 10 * time.Second, HoldMaxRequests: 10000, HoldMaxBytes: 256 << 20, DeletionWorkers: 8, ReceiptRetention: 8760 * time.Hour,
 	}, got)
 }
 

@@ -68,6 +68,7 @@ func table(d *draft) []setting {
 		{name: nameStores, parse: storeList(&d.Stores)},
 		{name: "DROVER_STORE_KEY_FILE", parse: verbatim(&d.StoreKeyFile)},
 		{name: nameSchedule, parse: snapshotSchedule(&d.SnapshotSchedule)},
+		{name: "DROVER_RECEIPT_RETENTION", fallback: "8760h", parse: duration(&d.ReceiptRetention, time.Second, 36500*day)},
 		{name: "DROVER_KEEP_ORIGIN", fallback: "0", parse: duration(&d.KeepOrigin, 0, 3650*day)},
 	}
 }

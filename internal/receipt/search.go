@@ -320,12 +320,13 @@ func (s *Service) Get(ctx context.Context, which Selector) (Receipt, []Ref, erro
 	return s.receiptOf(ctx, f, chosen), refs, nil
 }
 
-// OfDeletion returns the receipt of a cluster's deletion that started at a time.
+// OfDeletion returns the receipt of a cluster's deletion that started at a time. An empty cluster means this one.
 func (s *Service) OfDeletion(ctx context.Context, cluster, namespace string, started time.Time) (Receipt, error) {
 	f, err := s.search(ctx, namespace, false)
 	if err != nil {
 		return Receipt{}, err
 	}
+	cluster = cmp.Or(cluster, s.ports.Self.Cluster)
 	c := f.first(func(c *candidate) bool { return c.Cluster == cluster && c.StartedAt.Equal(started) })
 	if c == nil {
 		return Receipt{}, f.nothing(Selector{Namespace: namespace, Cluster: cluster})

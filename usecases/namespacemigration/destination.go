@@ -311,7 +311,7 @@ func (d *Destination) open(ctx context.Context, m *migration.Migration, settled 
 			if err := check(r); err != nil {
 				return err
 			}
-			tenure := custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch, Schedule: m.Schedule, Policy: m.Policy}
+			tenure := custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch, Schedule: m.Schedule, Policy: m.Policy, History: m.History}
 			if !settled {
 				tenure.Unconfirmed = m
 			}

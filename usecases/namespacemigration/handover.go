@@ -29,7 +29,9 @@ func (handover) admit(m *migration.Migration, r *custody.Record) {
 	// A namespace's first move between clusters gives it its identity.
 	if m.Incarnation, m.Epoch = m.UID, 1; r.Tenure != nil {
 		m.Incarnation, m.Epoch, m.Schedule = r.Tenure.Incarnation, r.Tenure.Epoch+1, r.Tenure.Schedule
+		m.History = r.Tenure.History
 	}
+	m.History = m.History.Left(m.Epoch-1, m.Epoch, m.Origin.Cluster)
 }
 
 func (handover) prepare(ctx context.Context, d *driver, m *migration.Migration) error {

@@ -59,7 +59,8 @@ func (handover) reopen(ctx context.Context, d *driver, m *migration.Migration) e
 		}
 	}
 	_, err := d.record(ctx, func(r *custody.Record, m *migration.Migration) error {
-		r.Own(custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch + 1, Schedule: m.Schedule, Policy: m.Policy})
+		history := m.History.Left(m.Epoch, m.Epoch+1, m.Destination.Cluster) // It may have opened there.
+		r.Own(custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch + 1, Schedule: m.Schedule, Policy: m.Policy, History: history})
 		return uncommit(m)
 	})
 	return err

@@ -27,6 +27,8 @@ type API struct {
 	Doctor    Doctor
 	Undoer    undoer
 	Policies  policies
+	// Receipts may be nil. A deletion's receipt then covers only its own cluster.
+	Receipts receipts
 	// Locator may be nil. Answers then say nothing of how things stand now.
 	Locator Locator
 	// Migrations and Operations are nil on a node that only deletes, and Unset
@@ -55,6 +57,7 @@ func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
 	a.routeSnapshots(api)
 	a.routeRestores(api)
 	a.routeDeletions(api)
+	a.routeReceipts(api)
 	a.routePolicies(api)
 	a.routeFleet(api)
 	api.Init()

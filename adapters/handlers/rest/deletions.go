@@ -41,7 +41,9 @@ func (a *API) getDeletion(p routes.GetDeletionParams, who *models.Principal) mid
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, a.deletionsNow(c.Context(), found)[0])
+	d := a.deletionsNow(c.Context(), found)[0]
+	a.addFleetReceipt(c.Context(), &d)
+	return answer(http.StatusOK, d)
 }
 
 func (a *API) previewDeletion(p routes.PreviewDeletionParams, who *models.Principal) middleware.Responder {
