@@ -14,6 +14,8 @@ import (
 
 	"filippo.io/age"
 	"github.com/klauspost/compress/s2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/droverdb/drover/entities/fault"
 )
@@ -48,7 +50,11 @@ func readKeys(path string) (keys keyring, _ error) {
 	if len(content) > maxEntryBytes {
 		return nil, fmt.Errorf("key file %s has more than %d bytes", path, maxEntryBytes)
 	}
-	for i, line := range strings.Split(string(content), "\n") {
+	// Windows tools add a byte-order mark, and PowerShell's > writes UTF-16.
+	if content, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content); err != nil {
+		return nil, fmt.Errorf("key file %s is not text", path)
+	}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(content)), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -16,6 +16,7 @@ import (
 	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/internal/snapshot"
@@ -247,6 +248,19 @@ func TestTheKeyFile(t *testing.T) {
 	store, s := newRemote("vault", newFolder(t.TempDir()), keys), newSource(t, "a", noise(1, chunkBytes))
 	s.putInto(t, store)
 	s.requireIn(t, store)
+
+	lines := []string{"# created: today", hybrid.String(), classic.String(), ""}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.Join(lines, "\r\n"))
+	require.NoError(t, err)
+	for name, content := range map[string]string{
+		"a byte-order mark": "\uFEFF" + strings.Join(lines, "\n"), "UTF-16": utf16, "carriage returns": strings.Join(lines, "\r"),
+		"two files joined": "\uFEFF" + lines[1] + "\n\uFEFF" + lines[2], "indented": strings.Join(lines, " \n\t"),
+	} {
+		same, err := read(content)
+		require.NoError(t, err, name)
+		require.Len(t, same, 2, name)
+		assert.Equal(t, []string{keys[0].id, keys[1].id}, []string{same[0].id, same[1].id}, name)
+	}
 
 	_, err = read("# nothing\n")
 	require.ErrorContains(t, err, "has no age identity")

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
@@ -43,14 +44,15 @@ type S3 struct {
 	Role bool
 }
 
-// Parse reads a list such as "vault=file:///mnt/vault,main=s3://bucket/prefix".
-// Its errors repeat no address, since a wrong one may hold a secret.
+// Parse reads a list such as "vault=file:///mnt/vault,main=s3://bucket/prefix", or
+// one with a store a line. Its errors repeat no address, since a wrong one may hold a secret.
 func Parse(setting string) (locations []Location, _ error) {
-	for item := range strings.SplitSeq(setting, ",") {
+	for item := range strings.FieldsFuncSeq(setting, func(r rune) bool { return strings.ContainsRune(",\r\n", r) }) {
 		if item = strings.TrimSpace(item); item == "" {
 			continue
 		}
 		name, address, named := strings.Cut(item, "=")
+		name, address = strings.TrimSpace(name), strings.TrimSpace(address)
 		switch {
 		case !named || fleet.CheckName("store", name) != nil:
 			return nil, fault.Invalid.Errorf("store %d needs a name of letters, digits, dots, dashes and underscores, as in vault=file:///mnt/vault", len(locations)+1)
@@ -84,6 +86,9 @@ func parseAddress(address string) (l Location, _ error) {
 	switch {
 	case err != nil || strings.Contains(address, "#"):
 		return l, errors.New("its address is not a URL such as file:///mnt/vault or s3://bucket/prefix")
+	case strings.Contains(u.Path, "://") || strings.ContainsAny(address, `;"'`) || strings.ContainsFunc(address, func(r rune) bool { return !unicode.IsPrint(r) }):
+		// Such an address would be taken for another folder or prefix than was meant.
+		return l, errors.New("its address holds another address, a semicolon, a quote or a hidden character: put commas between stores, and write such a character as in a URL, such as %3B")
 	case u.User != nil:
 		return l, errors.New("its address holds credentials: put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case u.Scheme == "s3":

@@ -22,6 +22,17 @@ func TestParse(t *testing.T) {
 	assert.Empty(t, got)
 }
 
+func TestEveryUsualFormGivesTheSameStores(t *testing.T) {
+	want := []location.Location{{Name: "a", Folder: "/x"}, {Name: "b", S3: location.S3{Bucket: "bucket", Prefix: "p"}}}
+	for _, setting := range []string{
+		"a=file:///x\nb=s3://bucket/p\n", "a=file:///x,\r\n  b=s3://bucket/p,", "a=file:///x\rb=s3://bucket/p", "a = file:///x ,\tb = S3://bucket/p",
+	} {
+		got, err := location.Parse(setting)
+		require.NoError(t, err, setting)
+		assert.Equal(t, want, got, setting)
+	}
+}
+
 func TestParseNamesTheMistakeAndNoSecret(t *testing.T) {
 	for setting, want := range map[string]string{
 		"file:///mnt":                                 "needs a name",
@@ -31,6 +42,12 @@ func TestParseNamesTheMistakeAndNoSecret(t *testing.T) {
 		"a=file:///x,b=file:///x/":                    "same place",
 		"a=file://mnt/vault":                          "absolute path",
 		"a=/mnt/vault":                                "file:// or s3://",
+		"a=file:///x b=s3://id:hush@bucket":           "commas between stores",
+		"a=s3://bucket/p;b=file:///x":                 "commas between stores",
+		"a=file:///x;":                                "a semicolon",
+		`a=file:///x"`:                                "a quote",
+		"a=s3://bucket/p\u200b":                       "a hidden character",
+		"a=azblob://container":                        "file:// or s3://",
 		"a=gs://bucket":                               "file:// or s3://",
 		"a=s3://id:hush@bucket":                       "holds credentials",
 		"a=s3://id:hush/x@bucket":                     "not a URL",
