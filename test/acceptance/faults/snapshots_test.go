@@ -25,8 +25,10 @@ import (
 const (
 	// vault is a folder store that every node has.
 	vault = "vault"
-	// slowRate stretches an upload or a restore of a customer over seconds, so that a fault meets it.
-	slowRate = 32 << 10
+	// copySeconds is how long a limit on bytes makes an upload or a restore, so that a fault meets it.
+	copySeconds = 3
+	// workLimit outlasts the marker of a sweep that was killed, for which an upload waits.
+	workLimit = 2 * harness.Patience
 	// askLimit lets an operator go on to another node while one is paused.
 	askLimit = 30 * time.Second
 	// leftTheCluster is the one reason for which a snapshot or a clone may fail while there is room.
@@ -52,6 +54,7 @@ type work struct {
 		Phase       migration.Phase `json:"phase"`
 		Error       string          `json:"error"`
 		Destination harness.Place   `json:"destination"`
+		Bytes       int64           `json:"bytes"`
 	}
 	err error
 }
@@ -60,14 +63,14 @@ func newWork(route string, of *customer, request string, args ...any) *work {
 	return &work{route: route, name: fmt.Sprintf("work%04d", workSerial.Add(1)), of: of, request: fmt.Sprintf(request, args...)}
 }
 
-func newSnapshot(of *customer, store string, keepFor time.Duration) *work {
-	w := newWork("snapshots", of, `"namespace":%q,"store":%q,"keep_for":%q,"max_bytes_per_second":%d`, of.name, store, keepFor, slowRate)
+func newSnapshot(of *customer, store string, keepFor time.Duration, rate int64) *work {
+	w := newWork("snapshots", of, `"namespace":%q,"store":%q,"keep_for":%q,"max_bytes_per_second":%d`, of.name, store, keepFor, rate)
 	w.keepFor = keepFor
 	return w
 }
 
 // newRestore is a clone if it has no snapshot.
-func newRestore(of *customer, from *work, to *harness.Cluster, rate int) *work {
+func newRestore(of *customer, from *work, to *harness.Cluster, rate int64) *work {
 	source, into := fmt.Sprintf(`"namespace":%q`, of.name), fmt.Sprintf("copy%04d", workSerial.Add(1))
 	if from != nil {
 		source = fmt.Sprintf(`"snapshot":%q`, from.name)
@@ -91,6 +94,8 @@ func (w *work) mayHaveExpired() bool {
 // run asks one node after another until the work has ended, which its name makes safe.
 // It has no phase if it, or the snapshot that it restores, has expired first.
 func (w *work) run(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, workLimit)
+	defer cancel()
 	nodes, turn := allNodes(), int(workSerial.Add(1))
 	ask := func(method, path string, body any) error {
 		ctx, cancel := context.WithTimeout(ctx, askLimit)
@@ -151,18 +156,21 @@ func (s *snapshots) String() string {
 // plan chooses a round's work. One snapshot expires beside another that shares its chunks.
 func (s *snapshots) plan(t *testing.T, customers []*customer) {
 	if s.spare == nil || !slices.Contains(customers, s.spare.of) {
-		s.spare = newSnapshot(customers[0], vault, 0)
+		s.spare = newSnapshot(customers[0], vault, 0, 0)
 		s.spare.run(t.Context())
 		require.NoError(t, s.spare.err)
 	}
+	require.NoError(t, east().Root().Do(t.Context(), http.MethodGet, s.spare.path(), nil, &s.spare.status))
+	// The customers are much of a size, and grow from round to round.
+	rate := max(s.spare.status.Bytes/copySeconds, migration.MinBytesPerSecond)
 	stores, twice := []string{"local", vault, vault}, pick(s.random, customers)
 	store := pick(s.random, stores)
 	s.kept, s.works = map[string]*work{}, []*work{
-		newSnapshot(twice, store, 0),
-		newSnapshot(twice, store, time.Duration(1+s.random.IntN(12))*time.Second),
-		newSnapshot(pick(s.random, customers), pick(s.random, stores), 0),
-		newRestore(s.spare.of, s.spare, pick(s.random, fleet.Clusters), slowRate),
-		newRestore(pick(s.random, customers), nil, pick(s.random, fleet.Clusters), slowRate),
+		newSnapshot(twice, store, 0, rate),
+		newSnapshot(twice, store, time.Duration(1+s.random.IntN(12))*time.Second, rate),
+		newSnapshot(pick(s.random, customers), pick(s.random, stores), 0, rate),
+		newRestore(s.spare.of, s.spare, pick(s.random, fleet.Clusters), rate),
+		newRestore(pick(s.random, customers), nil, pick(s.random, fleet.Clusters), rate),
 	}
 }
 
