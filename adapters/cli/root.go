@@ -79,7 +79,7 @@ func (s *session) rootCommand() *cobra.Command {
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{groupWork, "Start work:", []*cobra.Command{s.moveCommand(), s.deleteCommand(), s.undeleteCommand(), s.drainCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
+		{groupWork, "Start work:", []*cobra.Command{s.createCommand(), s.moveCommand(), s.deleteCommand(), s.undeleteCommand(), s.drainCommand(), s.removeNodeCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
 		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand(), s.protectCommand(), s.unprotectCommand(), s.allowCommand(), s.scheduleCommand(), s.acceptLossCommand()}},
 		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.doctorCommand(), s.versionCommand()}},
 	} {

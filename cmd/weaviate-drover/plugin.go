@@ -47,6 +47,8 @@ type plugin struct {
 	// peers and peerServer are nil on a node with no peer listener.
 	peers      *peer.Client
 	peerServer *peer.Server
+	// leaving stops the peer listener of a node that is being removed.
+	leaving event.Signal
 
 	journal  *journal.Journal
 	records  *journal.Table[custody.Record]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -59,8 +60,20 @@ func (p *plugin) listenForPeers() error {
 		return fmt.Errorf("DROVER_PEER_LISTEN: %w", err)
 	}
 	p.run("peer listener", func(ctx context.Context) error {
+		serving, stop := context.WithCancel(ctx)
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		defer stop()
+		leaving := p.leaving.Next()
+		watching.Go(func() {
+			select {
+			case <-leaving:
+				stop()
+			case <-serving.Done():
+			}
+		})
 		// A server serves once, so this worker must not ask to be started again.
-		if err := p.peerServer.Serve(ctx, listener); err != nil {
+		if err := p.peerServer.Serve(serving, listener); err != nil {
 			p.logger.WithError(err).Error("the peer listener has failed: restart this node")
 		}
 		<-ctx.Done()

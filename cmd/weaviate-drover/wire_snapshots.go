@@ -33,6 +33,7 @@ func (p *plugin) wireSnapshots(shards *host.Storage) error {
 	work := journal.NewFeatureTable[snapshot.Snapshot](p.journal, "snapshot", features.Snapshots, p.features.Has)
 	restores := journal.NewFeatureTable[snapshot.Restore](p.journal, "restore", features.Snapshots, p.features.Has)
 	metrics.WatchSnapshots(prometheus.DefaultRegisterer, p.host.IsLeader, work.List, restores.List)
+	p.wireMembership(all[snapshot.Local], work, restores)
 	node := namespacesnapshot.NewNode(namespacesnapshot.Ports{
 		Cluster:   p.cluster,
 		Snapshots: work,

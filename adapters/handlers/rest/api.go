@@ -38,6 +38,7 @@ type API struct {
 	// These are nil on such a node too.
 	Snapshots snapshot.Service
 	Losses    losses
+	Nodes     nodeRemover
 	Unset     []string
 	Logger    logrus.FieldLogger
 }
@@ -60,6 +61,7 @@ func (a *API) Middleware() (func(http.Handler) http.Handler, error) {
 	a.routeReceipts(api)
 	a.routePolicies(api)
 	a.routeFleet(api)
+	api.RemoveNodeHandler = routes.RemoveNodeHandlerFunc(a.removeNode)
 	api.Init()
 	router := api.Context().RoutesHandler(nil)
 
