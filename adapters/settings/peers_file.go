@@ -124,10 +124,11 @@ func parsePeersFile(content []byte) (list []peer.Address, err error) {
 		return nil, errors.New("the file is not text: save it in UTF-8")
 	}
 	// DOS tools end a file with Ctrl-Z, and web pages leave spaces of no width in what is copied.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "", "\u200B", "").Replace(string(content))
+	// No name and no URL has a quote in it.
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "", "\u200B", "", `"`, "", "'", "").Replace(string(content))
 	for i, line := range strings.Split(text, "\n") {
-		line = assignment.ReplaceAllString(tidy(comment.ReplaceAllString(tidy(line), "")), "")
-		if err := addresses(&list)(strings.Trim(tidy(line), ",")); err != nil {
+		line = assignment.ReplaceAllString(comment.ReplaceAllString(tidy(line), ""), "")
+		if err := addresses(&list)(line); err != nil {
 			return nil, fmt.Errorf("line %d, %w", i+1, err)
 		}
 		if len(list) > maxAddresses {

@@ -41,6 +41,7 @@ func TestAPeersFileIsReadAsPeopleSaveIt(t *testing.T) {
 		"quotes and commas":  `"` + eastEntry + `",` + "\n'" + westEntry + "'\n",
 		"spaces":             "east = http://10.0.0.1:7210/\u00a0\n\t" + westEntry + "\u200B",
 		"an env file's line": `export DROVER_PEERS="` + bothEntries + `"`,
+		"quoted URLs":        `east="http://10.0.0.1:7210"` + "\nwest = 'https://west.internal:7210'",
 		"a repeated line":    bothEntries + "\n" + eastEntry,
 	} {
 		list, err := parsePeersFile([]byte(content))
