@@ -1,7 +1,6 @@
 package movelist
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,6 +13,7 @@ type columns struct {
 	namespace, destination, node int
 	width                        int
 	header                       []string
+	headerLine                   int
 	// bare says that the header does not tell where namespaces go from where they are.
 	bare bool
 }
@@ -31,13 +31,17 @@ const (
 	bareNode
 )
 
-func meaningOf(cell string) meaning {
-	letters := strings.Map(func(r rune) rune {
+func lettersOf(cell string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) {
 			return unicode.ToLower(r)
 		}
 		return -1
 	}, cell)
+}
+
+func meaningOf(cell string) meaning {
+	letters := lettersOf(cell)
 	switch letters {
 	case "namespace", "namespaces", "namespacename":
 		return namespace
@@ -85,7 +89,7 @@ func findColumns(records []record) (columns, []record, error) {
 	for i, cell := range header.cells {
 		m := meaningOf(cell)
 		if first, twice := at[m]; twice && m != unknown {
-			return columns{}, nil, fmt.Errorf("line %d: the columns %.40q and %.40q mean the same: keep one", header.line, header.cells[first], cell)
+			return columns{}, nil, badLine(header.line, "the columns %.40q and %.40q mean the same: keep one", header.cells[first], cell)
 		}
 		at[m] = i
 	}
@@ -97,12 +101,12 @@ func findColumns(records []record) (columns, []record, error) {
 		}
 		return -1
 	}
-	c := columns{namespace: at[namespace], destination: find(destination), node: find(destinationNode), width: len(header.cells), header: header.cells}
+	c := columns{namespace: at[namespace], destination: find(destination), node: find(destinationNode), width: len(header.cells), header: header.cells, headerLine: header.line}
 	if c.destination < 0 && c.node < 0 {
 		c.destination, c.node = find(bareCluster), find(bareNode)
 		c.bare = c.destination >= 0 || c.node >= 0
 	} else if bare := find(bareNode); bare >= 0 && c.node < 0 {
-		return c, nil, fmt.Errorf("line %d: the column %.40q may be where the namespace is or where it goes: call it \"destination node\" or \"current node\"", header.line, header.cells[bare])
+		return c, nil, badLine(header.line, `the column %.40q may be where the namespace is or where it goes: call it "destination node" or "current node"`, header.cells[bare])
 	}
 	return c, records[h+1:], nil
 }

@@ -26,9 +26,47 @@ type Row struct {
 	Namespace string
 	// Destination is CLUSTER, CLUSTER/NODE or NODE.
 	Destination string
+	// Hint is for a first row that may be meant as a header. Show it if the row is refused.
+	Hint string
 }
 
-// Read returns every row, or an error with a line for each bad one. Rows that
+// Problem is what is wrong with one line.
+type Problem struct {
+	Line int
+	// Namespace is as it was written, and empty for a header.
+	Namespace string
+	Message   string
+}
+
+// RowsError is the error of a list with bad rows, or a bad header.
+type RowsError struct {
+	// Problems has the first 1,000, and Total counts them all.
+	Problems []Problem
+	Total    int
+}
+
+func (e *RowsError) Error() string {
+	var lines []string
+	for _, problem := range e.Problems[:min(len(e.Problems), maxProblems)] {
+		lines = append(lines, fmt.Sprintf("line %d: %s", problem.Line, problem.Message))
+	}
+	if e.Total > maxProblems {
+		lines = append(lines, fmt.Sprintf("and %d more", e.Total-maxProblems))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (e *RowsError) add(problem Problem) {
+	if e.Total++; e.Total <= maxRows {
+		e.Problems = append(e.Problems, problem)
+	}
+}
+
+func badLine(line int, format string, args ...any) error {
+	return &RowsError{Problems: []Problem{{Line: line, Message: fmt.Sprintf(format, args...)}}, Total: 1}
+}
+
+// Read returns every row, or a *RowsError with the bad ones. Rows that
 // name no destination get the fallback.
 func Read(r io.Reader, fallback string) ([]Row, error) {
 	text, err := decode(r)
@@ -43,16 +81,13 @@ func Read(r io.Reader, fallback string) ([]Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if layout.destination < 0 && layout.node < 0 && fallback == "" {
-		return nil, errors.New(`the header has no column "destination": add one, or give --to`)
-	}
-	if layout.bare && fallback != "" {
-		return nil, errors.New(`with --to, a column "cluster" or "node" may be where a namespace is or where it goes: call it "current cluster" or "destination cluster", and likewise for a node`)
+	if err := layout.check(fallback); err != nil {
+		return nil, err
 	}
 	var rows []Row
-	var problems []error
+	var bad RowsError
 	lines := map[string]int{}
-	for _, record := range records {
+	for i, record := range records {
 		if layout.header != nil && slices.Equal(record.cells, layout.header) {
 			continue // Two files were joined.
 		}
@@ -60,17 +95,18 @@ func Read(r io.Reader, fallback string) ([]Row, error) {
 		if first, twice := lines[row.Namespace]; err == nil && twice {
 			err = fmt.Errorf("namespace %s is on line %d too: keep one", row.Namespace, first)
 		}
+		if i == 0 && layout.header == nil {
+			row.Hint = headerHint(record)
+		}
 		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %w", record.line, err))
+			bad.add(Problem{Line: record.line, Namespace: fmt.Sprintf("%.140s", record.cell(layout.namespace)), Message: strings.TrimSuffix(err.Error()+". "+row.Hint, ". ")})
 			continue
 		}
 		rows, lines[row.Namespace] = append(rows, row), row.Line
 	}
 	switch {
-	case len(problems) > maxProblems:
-		return nil, errors.Join(append(problems[:maxProblems], fmt.Errorf("and %d more", len(problems)-maxProblems))...)
-	case len(problems) > 0:
-		return nil, errors.Join(problems...)
+	case bad.Total > 0:
+		return nil, &bad
 	case len(rows) == 0:
 		return nil, errors.New("it has no rows: write one move on each line, such as acme,west")
 	case len(rows) > maxRows:

@@ -85,7 +85,7 @@ func TestABadFileGivesNoRowsAndNamesTheCause(t *testing.T) {
 		"ambiguous_node":     {"namespace,node,destination\nacme,east-1,west\n", []string{`the column "node" may be where`}},
 		"number_or_comment":  {"ticket,namespace,to\n#12,acme,west\nnone,globex,west\n", []string{`line 2: "#12" may be`}},
 		"two_destinations":   {"namespace,to,target\nacme,west,north\n", []string{"mean the same"}},
-		"no_such_column":     {"namespace,where\nacme,west\n", []string{`no column "destination"`}},
+		"no_such_column":     {"namespace,where\nacme,west\n", []string{`no column "destination"`, `"where"`}},
 		"header_only":        {"namespace,destination\n", []string{"no rows"}},
 		"workbook":           {"PK\x03\x04...", []string{"save the sheet as CSV"}},
 		"binary":             {"a\x00b", []string{"not text"}},
@@ -99,4 +99,52 @@ func TestABadFileGivesNoRowsAndNamesTheCause(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAHeadingThatIsNearlyKnownIsNeverPassedOver(t *testing.T) {
+	for header, meant := range map[string]string{
+		"namespace,destinaton":           "destination",
+		"Namespace;Destiantion":          "destination",
+		"namespace,destinations":         "destination",
+		"namespace,Destination region":   "destination",
+		"namespace,targt":                "target",
+		"namespace,target cluser":        "target cluster",
+		"namespace,to,destinaton node":   "destination node",
+		"namespace,cluster,destinantion": "destination",
+	} {
+		for _, fallback := range []string{"", "north"} {
+			separator := header[len("namespace"):][:1]
+			moves, err := read(header+"\nacme"+separator+"west\n", fallback)
+			require.Empty(t, moves, header)
+			require.ErrorContains(t, err, fmt.Sprintf("Did you mean %q?", meant), header)
+		}
+	}
+	moves, err := read("namespace,market,note,target date,old cluster\nacme,eu,big,friday,east\n", "west")
+	require.NoError(t, err)
+	require.Equal(t, []string{"acme west"}, moves)
+}
+
+func TestAFirstRowThatLooksLikeAHeaderGetsAHint(t *testing.T) {
+	for _, header := range []string{"Customer,Destination", "Tenant ID,Where", "Namepsace,To", "Kunde,Cluster", "Name,Plan,From,To"} {
+		_, err := read(header+"\nacme,west\n", "")
+		require.ErrorContains(t, err, "namespace,destination", header)
+	}
+	rows, err := movelist.Read(strings.NewReader("customer,target\ntenant,west\n"), "")
+	require.NoError(t, err, "both may be real names")
+	require.Contains(t, rows[0].Hint, `"namespace" for "customer"`)
+	require.Equal(t, movelist.Row{Line: 2, Namespace: "tenant", Destination: "west"}, rows[1])
+
+	_, err = read("Acme,west\n", "")
+	require.NotContains(t, err.Error(), "header")
+}
+
+func TestAProgramGetsMoreBadRowsThanAPersonIsShown(t *testing.T) {
+	_, err := read("acme,west\n"+strings.Repeat("Acme,west\n", 1200), "")
+	var bad *movelist.RowsError
+	require.ErrorAs(t, err, &bad)
+	require.Len(t, bad.Problems, 1000)
+	require.Equal(t, 2, bad.Problems[0].Line)
+	require.Equal(t, "Acme", bad.Problems[0].Namespace)
+	require.Equal(t, 20, strings.Count(err.Error(), "\n"))
+	require.ErrorContains(t, err, "and 1180 more")
 }

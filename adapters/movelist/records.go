@@ -115,7 +115,7 @@ func splitOn(text string, separator rune) ([]record, error) {
 		for i, cell := range cells {
 			// An open quote would swallow the rows below it.
 			if strings.Contains(cell, "\n") && strings.Count(text, `"`)%2 == 1 {
-				return nil, fmt.Errorf("line %d: a quote is not closed", line)
+				return nil, badLine(line, "a quote is not closed")
 			}
 			cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' })
 		}
