@@ -15,17 +15,18 @@ type client struct{ *clients.Client }
 
 func (c client) CreateMigration(ctx context.Context, request payload.MigrationRequest) (*payload.MigrationPlan, *payload.Migration, error) {
 	plan, m, err := c.Client.CreateMigration(ctx, request)
-	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "origin_cluster"`) {
-		err = olderNode("whose moves take no --cluster, so nothing was started")
-	}
-	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "keep_origin"`) {
-		err = olderNode("whose moves take no --keep-origin, so nothing was started")
-	}
-	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "cutover_at"`) {
-		err = olderNode("whose moves take no --at, so nothing was started")
-	}
 	c.locateMigrations(ctx, m)
-	return plan, m, err
+	return plan, m, unknownFlag(err, "moves", map[string]string{"origin_cluster": "--cluster", "keep_origin": "--keep-origin", "cutover_at": "--at"})
+}
+
+// unknownFlag explains an older node's refusal of a request's field, given the flags that set the newer fields.
+func unknownFlag(err error, work string, flags map[string]string) error {
+	for field, flag := range flags {
+		if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "`+field+`"`) {
+			return olderNode("whose " + work + " take no " + flag + ", so nothing was started")
+		}
+	}
+	return err
 }
 
 func olderNode(lacking string) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/droverdb/drover/adapters/clients"
+	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/entities/fault"
 )
 
@@ -25,9 +26,11 @@ const (
 func exitCodeHelp() string {
 	return fmt.Sprintf(`Exit codes:
   %-3d  done, or started with --detach
-  %-3d  the work failed or was cancelled, or the doctor found problems
-  %-3d  wrong arguments or a bad file; nothing was started
-  %-3d  refused: not found, a conflict, blockers, or not confirmed
+  %-3d  the work failed or was cancelled, or a check found problems
+  %-3d  wrong arguments, a bad file, or no terminal and no --yes; nothing was
+       started
+  %-3d  refused: no such namespace, place or work, a conflict, blockers, rows
+       that cannot be moved, or the answer was no
   %-3d  the API key is missing, wrong or lacks the permission
   %-3d  the server cannot be reached or is unavailable
   %-3d  interrupted; the work goes on`,
@@ -38,6 +41,11 @@ func exitCodeHelp() string {
 type exitError struct {
 	code  int
 	lines []string
+	// The rest is for a program to read: see refusalDocument.
+	status   int
+	blockers []payload.Blocker
+	rows     []badRow
+	cause    error
 }
 
 func (e *exitError) Error() string { return strings.Join(e.lines, "\n") }
@@ -49,12 +57,22 @@ func exitf(code int, format string, args ...any) *exitError {
 
 // usagef is for the user's own text, which may have several lines.
 func usagef(format string, args ...any) error {
-	return &exitError{code: exitUsage, lines: strings.Split(fmt.Errorf(format, args...).Error(), "\n")}
+	cause := fmt.Errorf(format, args...)
+	return &exitError{code: exitUsage, lines: strings.Split(cause.Error(), "\n"), cause: cause}
+}
+
+// blocked refuses the work that it names, such as a move.
+func blocked(what string, blockers []payload.Blocker) *exitError {
+	refusal := exitf(exitRefused, "the %s is blocked:", what).and(blockerLines(blockers)...)
+	refusal.blockers = blockers
+	return refusal
 }
 
 // and adds lines that say what the reader can do.
 func (e *exitError) and(lines ...string) *exitError {
-	return &exitError{code: e.code, lines: append(e.lines[:len(e.lines):len(e.lines)], lines...)}
+	longer := *e
+	longer.lines = concat(e.lines, lines)
+	return &longer
 }
 
 // classify gives any error its exit code.
@@ -62,6 +80,12 @@ func classify(ctx context.Context, err error) *exitError {
 	if known, ok := errors.AsType[*exitError](err); ok {
 		return known
 	}
+	exit := classifyByCause(ctx, err)
+	exit.status = clients.StatusOf(err)
+	return exit
+}
+
+func classifyByCause(ctx context.Context, err error) *exitError {
 	refusal, refused := errors.AsType[*clients.Refusal](err)
 	switch {
 	case ctx.Err() != nil && !refused:
@@ -77,7 +101,7 @@ func classify(ctx context.Context, err error) *exitError {
 	case refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden:
 		return exitf(exitDenied, "%v", err).and("Give an operator's key with --api-key or WEAVIATE_API_KEY.")
 	case len(refusal.Blockers) > 0:
-		return exitf(exitRefused, "the move is blocked:").and(blockerLines(refusal.Blockers)...)
+		return blocked("move", refusal.Blockers)
 	}
 	return exitf(exitRefused, "%v", err)
 }
@@ -87,6 +111,15 @@ func (s *session) finish(ctx context.Context, err error) int {
 		return exitOK
 	}
 	exit := classify(ctx, err)
+	if hint := s.known.suggestNode(exit.Error()); hint != "" && exit.rows == nil {
+		exit = exit.and(hint)
+	}
+	if !s.begun {
+		s.format = formatAmong(s.env.Args)
+	}
+	if s.format == formatJSON && !s.presented {
+		_ = writeJSON(s.env.Stdout, exit.document()) // The error is also printed below.
+	}
 	for i, line := range exit.lines {
 		if i == 0 && exit.code != exitInterrupted {
 			line = "Error: " + line

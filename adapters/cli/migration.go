@@ -138,10 +138,18 @@ func printMigrations(p printer, migrations []payload.Migration) {
 		}
 		rows = append(rows, []string{
 			m.Name, m.Namespace, place(m.Origin), place(m.Destination), m.Phase,
-			size(m.Progress.BytesDone) + "/" + size(m.Progress.BytesTotal), clock(m.CreatedAt), note,
+			share(m.Progress), age(m.CreatedAt), note,
 		})
 	}
 	p.table(rows...)
+}
+
+// share is how much has been copied: the size if that is all, and otherwise a percentage.
+func share(p payload.Progress) string {
+	if p.BytesDone >= p.BytesTotal {
+		return size(p.BytesDone)
+	}
+	return number(100*p.BytesDone/max(p.BytesTotal, 1)) + "%"
 }
 
 // printWarnings names the namespace, if one is given.

@@ -126,9 +126,10 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 	var problems []string
 	sum := newListTotals(f.hold || !f.at.time.IsZero())
 	plans = []payload.MigrationPlan{}
+	var bad []badRow
 	for _, row := range rows {
-		report := func(text string) {
-			problems = append(problems, fmt.Sprintf("line %d (%s): %s", row.Line, row.Namespace, text))
+		report := func(reason string, blockers ...payload.Blocker) {
+			bad = append(bad, known.rejectRow(row, reason, blockers...))
 		}
 		destination, err := known.resolve(row.Destination)
 		if err != nil {
@@ -147,7 +148,7 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		request.DryRun = true
 		plan, _, err := s.client.CreateMigration(ctx, request)
 		if refusal, ok := errors.AsType[*clients.Refusal](err); ok && slices.Contains([]int{http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity}, refusal.Status) {
-			report(refusal.Error())
+			report(refusal.Error(), refusal.Blockers...)
 			continue
 		} else if err != nil {
 			return nil, nil, err
@@ -155,12 +156,12 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		known.addWarnings(plan)
 		plans = append(plans, *plan)
 		sum.add(plan, destination.Node != "" || known.hasOneNode(plan.Destination.Cluster))
-		for _, b := range plan.Blockers {
-			report(b.Message + ": " + b.Remedy)
+		if len(plan.Blockers) > 0 {
+			report("", plan.Blockers...)
 		}
 	}
-	if len(problems) > 0 {
-		return nil, nil, exitf(exitRefused, "%s has rows that cannot be moved, and nothing was started:", f.file).and(problems...)
+	if len(bad) > 0 {
+		return nil, nil, refuseRows(f.file, bad)
 	}
 	if problems = sum.problems(); len(problems) > 0 {
 		return nil, nil, exitf(exitRefused, "%s could not finish, and nothing was started:", f.file).and(problems...)

@@ -29,7 +29,7 @@ func (s *session) addOperationFlags(command *cobra.Command, f *operationFlags, c
 	addRateFlag(command, &f.rate)
 	addDetachFlag(command, &f.detach)
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if f.concurrency < 1 {
+		if f.concurrency < 1 || f.concurrency > 16 {
 			return usagef("--concurrency is %d: use 1 to 16", f.concurrency)
 		}
 		return nil
@@ -221,13 +221,13 @@ func printOperation(p printer, o *payload.Operation) {
 }
 
 func printOperations(p printer, operations []payload.Operation) {
-	rows := [][]string{{"OPERATION", "KIND", "OF", "PHASE", "MOVED", "REMAINING", "STARTED", "NOTE"}}
+	rows := [][]string{{"OPERATION", "KIND", "OF", "PHASE", "MOVED", "LEFT", "STARTED", "NOTE"}}
 	for _, o := range operations {
 		note := o.Error + o.Waiting
 		if o.SubjectNow != nil && !o.SubjectNow.Drained {
 			note = subjectNow(&o) + when(note != "", "; "+note)
 		}
-		rows = append(rows, []string{o.Name, o.Kind, place(o.Subject), o.Phase, number(o.Moved), number(o.Remaining), clock(o.CreatedAt), note})
+		rows = append(rows, []string{o.Name, o.Kind, place(o.Subject), o.Phase, number(o.Moved), number(o.Remaining), age(o.CreatedAt), note})
 	}
 	p.table(rows...)
 }

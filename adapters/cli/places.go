@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +24,8 @@ func (s *session) topology(ctx context.Context) (topology, error) {
 		return nil, nil
 	}
 	// A cluster with no name only deletes, and the server says so better.
-	return slices.DeleteFunc(page.Clusters, func(c payload.Cluster) bool { return c.Name == "" }), err
+	s.known = slices.DeleteFunc(page.Clusters, func(c payload.Cluster) bool { return c.Name == "" })
+	return s.known, err
 }
 
 // resolve reads CLUSTER, CLUSTER/NODE or NODE. A cluster's name wins over a node's.
@@ -44,6 +46,25 @@ func (a topology) resolve(text string) (payload.Place, error) {
 		return payload.Place{Node: first}, nil
 	}
 	return payload.Place{}, fmt.Errorf("there is no cluster or node %.140q: the clusters are %s, and the nodes %s", first, strings.Join(a.clusters(), ", "), strings.Join(a.nodes(), ", "))
+}
+
+// missingNode is how nodes of every release, and resolve, say that a cluster lacks a node.
+var missingNode = regexp.MustCompile(`cluster (\S+) has no node "?([\w.-]+)`)
+
+// suggestNode says how to name the node that a refusal misses, if another cluster has it.
+func (a topology) suggestNode(refusal string) string {
+	missed := missingNode.FindStringSubmatch(refusal)
+	if missed == nil {
+		return ""
+	}
+	cluster, node := missed[1], missed[2]
+	var choices []string
+	for _, c := range a {
+		if c.Name != cluster && hasNode(c, node) {
+			choices = append(choices, c.Name+"/"+node)
+		}
+	}
+	return when(len(choices) > 0, "Did you mean "+strings.Join(choices, " or ")+"? A node of another cluster is written CLUSTER/NODE.")
 }
 
 func (a topology) hasOneNode(cluster string) bool {

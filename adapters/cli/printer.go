@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
 )
@@ -16,6 +15,8 @@ import (
 type printer struct {
 	w     io.Writer
 	color bool
+	// width is that of the terminal, or 0 if there is none.
+	width int
 }
 
 // A colour is an ANSI code.
@@ -36,32 +37,6 @@ func (p printer) marked(c colour, word, format string, args ...any) {
 		word = fmt.Sprintf("\x1b[%dm%s\x1b[0m", c, word)
 	}
 	fmt.Fprintln(p.w, word, clean(fmt.Sprintf(format, args...)))
-}
-
-// table aligns cells. An empty one shows as a dash, so that awk can count them.
-func (p printer) table(rows ...[]string) {
-	aligned := tabwriter.NewWriter(p.w, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if cells[i] = clean(cell); cell == "" {
-				cells[i] = "-"
-			}
-		}
-		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
-	}
-	_ = aligned.Flush() // As for every line: there is nowhere left to report to.
-}
-
-// fields prints labels with their values, and leaves out those with none.
-func (p printer) fields(pairs ...[2]string) {
-	var rows [][]string
-	for _, pair := range pairs {
-		if pair[1] != "" {
-			rows = append(rows, []string{pair[0] + ":", pair[1]})
-		}
-	}
-	p.table(rows...)
 }
 
 // unsafe reports the characters that a terminal acts on, or that reorder text.

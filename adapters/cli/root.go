@@ -1,9 +1,9 @@
 // Package cli is the operator's command line.
 //
 // Results go to standard output, and so does progress unless the output is JSON:
-// then standard output holds exactly one document. Warnings and errors go to
-// standard error. Every line passes through a printer, which makes it safe for
-// a terminal.
+// then standard output holds exactly one document, the result or else the refusal.
+// Warnings and errors go to standard error. Every line passes through a printer,
+// which makes it safe for a terminal.
 package cli
 
 import (
@@ -32,6 +32,7 @@ func Run(ctx context.Context, env Environment, more ...*cobra.Command) int {
 	root.SetArgs(append([]string{}, env.Args...)) // With nil, cobra would read the process's own.
 	root.SetOut(env.Stdout)
 	root.SetErr(env.Stderr)
+	addBuiltIns(root)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !s.begun {
 		err = usagef("%w\nRun '%s --help' for usage.", err, command.CommandPath())
@@ -63,6 +64,9 @@ func (s *session) rootCommand() *cobra.Command {
 				if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 					return usagef("--%s is empty: name one, or leave the flag out", name)
 				}
+			}
+			if err := checkNames(command); err != nil {
+				return err
 			}
 			s.begun = true
 			return nil
@@ -103,7 +107,7 @@ func needs(names ...string) cobra.PositionalArgs {
 		case slices.Contains(args, ""):
 			return usagef("%s is empty", names[slices.Index(args, "")])
 		}
-		return nil
+		return checkNamespaces(names, args)
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,15 +24,23 @@ type session struct {
 	env              Environment
 	url, key, format string
 	// begun says that the arguments were understood.
-	begun  bool
-	client client
+	begun bool
+	// presented says that standard output has its one JSON document.
+	presented bool
+	client    client
+	// known is the fleet, if the command has asked for it.
+	known topology
 	// out takes results, and errs warnings and errors.
 	out, errs printer
 }
 
 func newSession(env Environment) *session {
 	color := env.Columns() > 0 && env.Getenv("NO_COLOR") == ""
-	return &session{env: env, out: printer{w: env.Stdout, color: color}, errs: printer{w: env.Stderr}}
+	width, err := strconv.Atoi(env.Getenv("COLUMNS"))
+	if err != nil || width < 1 {
+		width = env.Columns()
+	}
+	return &session{env: env, out: printer{w: env.Stdout, color: color, width: width}, errs: printer{w: env.Stderr}}
 }
 
 func (s *session) address() string {
@@ -67,6 +76,7 @@ func (s *session) notes() printer {
 // present prints a command's result: as JSON, or as forPeople does.
 func present[T any](s *session, result T, forPeople func(printer, T)) error {
 	if s.format == formatJSON {
+		s.presented = true
 		return writeJSON(s.env.Stdout, result)
 	}
 	forPeople(s.out, result)

@@ -16,15 +16,13 @@ func explainRefusal(what string, err error) error {
 	refusal, refused := errors.AsType[*clients.Refusal](err)
 	switch {
 	case refused && len(refusal.Blockers) > 0:
-		return blocked(what, refusal.Blockers)
+		exit := blocked(what, refusal.Blockers)
+		exit.status = refusal.Status
+		return exit
 	case refused && refusal.Status == http.StatusNotFound && strings.HasPrefix(err.Error(), "path "):
 		return olderNode("which lacks this command")
 	}
 	return err
-}
-
-func blocked(what string, blockers []payload.Blocker) error {
-	return exitf(exitRefused, "the %s is blocked:", what).and(blockerLines(blockers)...)
 }
 
 func (s *session) presentPlan(what string, plan *payload.SnapshotPlan) error {
@@ -79,9 +77,9 @@ func withConditions(conditions []payload.Condition, fields [][2]string) [][2]str
 }
 
 func printSnapshots(p printer, snapshots []payload.Snapshot) {
-	rows := [][]string{{"SNAPSHOT", "NAMESPACE", "STORE", "PHASE", "SIZE", "MOMENT", "EXPIRES"}}
+	rows := [][]string{{"SNAPSHOT", "NAMESPACE", "STORE", "PHASE", "SIZE", "TAKEN", "EXPIRES"}}
 	for _, s := range snapshots {
-		rows = append(rows, []string{s.Name, s.Namespace, s.Store, s.Phase, size(s.Bytes), clock(s.CreatedAt), optionalClock(s.ExpiresAt)})
+		rows = append(rows, []string{s.Name, s.Namespace, s.Store, s.Phase, size(s.Bytes), age(s.CreatedAt), optionalAge(s.ExpiresAt)})
 	}
 	p.table(rows...)
 }
@@ -120,7 +118,11 @@ func printRestore(p printer, r *payload.Restore) {
 func printRestores(p printer, restores []payload.Restore) {
 	rows := [][]string{{"RESTORE", "NAMESPACE", "FROM", "TO", "PHASE", "STARTED"}}
 	for _, r := range restores {
-		rows = append(rows, []string{r.Name, r.Namespace, r.From.Snapshot + r.From.Namespace, place(r.Destination), r.Phase, clock(r.CreatedAt)})
+		from := r.From.Snapshot + r.From.Namespace
+		if b := r.From.Backup; b != nil {
+			from = b.Backend + "/" + b.ID
+		}
+		rows = append(rows, []string{r.Name, r.Namespace, from, place(r.Destination), r.Phase, age(r.CreatedAt)})
 	}
 	p.table(rows...)
 }
