@@ -67,6 +67,11 @@ func (f proxyFlags) check() error {
 	case f.shutdownDelay < 0 || f.shutdownTimeout <= 0:
 		return fault.Invalid.Errorf("--shutdown-delay must not be negative, and --shutdown-timeout must be positive")
 	}
+	for _, address := range []string{f.listen, f.grpcListen, cmp.Or(f.metricsListen, f.listen)} {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return fault.Invalid.Errorf("%.140q is no address to listen on: write HOST:PORT or :PORT", address)
+		}
+	}
 	return nil
 }
 
@@ -84,7 +89,7 @@ func (f proxyFlags) run(command *cobra.Command) error {
 	}
 	loaded, err := settings.LoadProxy(os.LookupEnv)
 	if err != nil {
-		return err
+		return fault.Invalid.Errorf("%w", err)
 	}
 
 	config := proxy.Config{ShutdownDelay: f.shutdownDelay, ShutdownTimeout: f.shutdownTimeout, Metrics: prometheus.NewRegistry(), Logger: logger}
@@ -95,7 +100,7 @@ func (f proxyFlags) run(command *cobra.Command) error {
 	config.Panics = metrics.NewPanics(config.Metrics)
 	if f.certFile != "" {
 		if config.TLS, err = proxy.LoadTLS(f.certFile, f.keyFile, logger); err != nil {
-			return fmt.Errorf("--tls-cert-file and --tls-key-file: %w", err)
+			return fault.Invalid.Errorf("--tls-cert-file and --tls-key-file: %w", err)
 		}
 	}
 	peerConfig := loaded.Peer.Config(logger)

@@ -17,7 +17,10 @@ func TestTheProxysWrongArgumentsHaveTheDocumentedExitCode(t *testing.T) {
 		listeners + "--tls-cert-file c.pem": "--tls-key-file",
 		listeners + "--shutdown-timeout 0s": "--shutdown-timeout",
 		listeners + "--log-level loud":      "--log-level",
+		listeners + "--metrics-listen 2112": "HOST:PORT",
+		listeners:                           "DROVER_PEERS",
 	} {
+		t.Setenv("DROVER_PEERS", "")
 		var stderr strings.Builder
 		env := cli.Environment{Args: strings.Fields(line), Getenv: func(string) string { return "" }, Stdout: io.Discard, Stderr: &stderr, Columns: func() int { return 0 }}
 		assert.Equal(t, 2, cli.Run(t.Context(), env, proxyCommand()), line)
