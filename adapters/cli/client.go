@@ -100,11 +100,8 @@ func (c client) ListDeletions(ctx context.Context, cursor string, limit int64) (
 
 func (c client) CreateDrain(ctx context.Context, request payload.DrainRequest) (*payload.OperationPlan, *payload.Operation, error) {
 	plan, o, err := c.Client.CreateDrain(ctx, request)
-	if clients.StatusOf(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), `unknown field "exclude"`) {
-		err = olderNode("whose drains take no --exclude, so nothing was started")
-	}
 	c.addSubjects(ctx, o)
-	return plan, o, err
+	return plan, o, unknownFlag(err, "drains", map[string]string{"exclude": "--exclude"})
 }
 
 func (c client) GetOperation(ctx context.Context, name string) (*payload.Operation, error) {

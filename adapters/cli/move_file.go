@@ -123,7 +123,6 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 	if err != nil {
 		return nil, nil, err
 	}
-	var problems []string
 	sum := newListTotals(f.hold || !f.at.time.IsZero())
 	plans = []payload.MigrationPlan{}
 	var bad []badRow
@@ -163,7 +162,7 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 	if len(bad) > 0 {
 		return nil, nil, refuseRows(f.file, bad)
 	}
-	if problems = sum.problems(); len(problems) > 0 {
+	if problems := sum.problems(); len(problems) > 0 {
 		return nil, nil, exitf(exitRefused, "%s could not finish, and nothing was started:", f.file).and(problems...)
 	}
 	return requests, plans, nil
