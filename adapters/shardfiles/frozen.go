@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/shard"
@@ -72,7 +73,7 @@ func (f *Frozen) keep(live string, entry entry) error {
 	var err error
 	switch kind {
 	case shard.Sealed, shard.Growing:
-		err = os.Link(from, to)
+		err = link(from, to)
 	case shard.Rewritten:
 		err = copyFile(from, to)
 	case shard.Link:
@@ -93,6 +94,16 @@ func (f *Frozen) keep(live string, entry entry) error {
 	}
 	f.files = append(f.files, shard.File{Path: entry.path, Size: info.Size()})
 	return nil
+}
+
+// link does not let work wait for a disk that will never allow it.
+func link(from, to string) error {
+	err := os.Link(from, to)
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EXDEV) {
+		return fault.Permanent.Errorf("the node cannot make hard links in its data folder, which moves and snapshots need: "+
+			"keep the whole folder on one file system that has them, such as ext4 or XFS, owned by the server's user: %w", err)
+	}
+	return err
 }
 
 // isOpenChunk reports whether a file is a chunk of an indexing queue that has no

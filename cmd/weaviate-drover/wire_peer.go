@@ -25,6 +25,9 @@ func (p *plugin) wirePeers() error {
 	if p.settings.Peer.Listen == "" {
 		return nil
 	}
+	if !p.host.HasHardLinks() {
+		p.logger.WithField("path", p.host.DataPath()).Warn("no hard link can be made in the data folder, so moves from this node and snapshots will fail: see docs/install.md")
+	}
 	if err := fleet.CheckName("node name", p.host.Node()); err != nil {
 		return fmt.Errorf("CLUSTER_HOSTNAME: %w", err)
 	}
