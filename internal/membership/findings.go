@@ -11,11 +11,9 @@ import (
 	"github.com/droverdb/drover/entities/fleet"
 	"github.com/droverdb/drover/entities/migration"
 	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/internal/namelist"
 	"github.com/droverdb/drover/internal/snapshot"
 )
-
-// maxNamed bounds the names in one message.
-const maxNamed = 20
 
 // findings is all that stands in the way of one node's removal.
 type findings struct {
@@ -167,10 +165,4 @@ func (f *findings) checkQuorum(voters, following []string) {
 	}
 }
 
-func named(names []string) string {
-	names = slices.Sorted(slices.Values(names))
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-}
+func named(names []string) string { return namelist.Join(slices.Sorted(slices.Values(names))) }

@@ -3,11 +3,9 @@ package membership
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -256,12 +254,4 @@ func TestRequestsThatReachNoNode(t *testing.T) {
 		assert.Equal(t, c.kind, fault.KindOf(err), says)
 		assert.Empty(t, e.steps)
 	}
-}
-
-func TestAMessageNamesOnlySoMany(t *testing.T) {
-	var names []string
-	for n := range 1000 {
-		names = append(names, fmt.Sprintf("n%03d", n))
-	}
-	assert.True(t, strings.HasSuffix(named(names), "n019 and 980 more"))
 }

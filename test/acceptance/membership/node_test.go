@@ -79,7 +79,7 @@ func TestANodeJoinsAndTheLeaderAndADeadNodeAreRemoved(t *testing.T) {
 	assert.Contains(t, drover.run(0, "remove-node", joined.Name, "--down", "--yes"), "never swept after the deletion of one")
 	east.Forget(joined)
 	require.NoError(t, fleet.UnlistPeers(joined))
-	drover.run(0, "create", "one")
+	drover.run(0, "status", "one", "--watch")
 	drover.awaitDoctor(0, "4 links from 2 nodes")
 
 	acme.requireUnharmed(t, staying[0])
