@@ -114,6 +114,9 @@ func printMigration(p printer, m *payload.Migration) {
 		{"Cutovers", when(m.Attempts > 0, number(m.Attempts))},
 		{"Declared down", strings.Join(m.DownNodes, ", ")},
 		{"Started", clock(m.CreatedAt)},
+		{"Asked by", m.RequestedBy},
+		{"Cancelled by", m.CancelledBy},
+		{"Settled by", m.SettledBy},
 		{"Timeline", strings.Join(timeline, ", ")},
 		{"Error", m.Error},
 	}

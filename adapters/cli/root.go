@@ -60,7 +60,7 @@ func (s *session) rootCommand() *cobra.Command {
 				return usagef("--output is %.40q: use %s", s.format, strings.Join(formats(), " or "))
 			}
 			// An unset variable in a script must not change what a command reaches.
-			for _, name := range []string{"cluster", "store", "as"} {
+			for _, name := range []string{"cluster", "store", "id", "as"} {
 				if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 					return usagef("--%s is empty: name one, or leave the flag out", name)
 				}
@@ -83,9 +83,9 @@ func (s *session) rootCommand() *cobra.Command {
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{groupWork, "Start work:", []*cobra.Command{s.createCommand(), s.moveCommand(), s.deleteCommand(), s.undeleteCommand(), s.drainCommand(), s.removeNodeCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
+		{groupWork, "Start work:", []*cobra.Command{s.createCommand(), s.moveCommand(), s.deleteCommand(), s.undeleteCommand(), s.eraseCommand(), s.drainCommand(), s.removeNodeCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
 		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand(), s.protectCommand(), s.unprotectCommand(), s.allowCommand(), s.scheduleCommand(), s.acceptLossCommand()}},
-		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.doctorCommand(), s.versionCommand()}},
+		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.receiptCommand(), s.doctorCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
 		for _, command := range group.commands {

@@ -9,6 +9,7 @@ import (
 	"github.com/weaviate/weaviate/usecases/schema/namespacing"
 
 	"github.com/droverdb/drover/entities/deletion"
+	"github.com/droverdb/drover/internal/receipt"
 )
 
 // DeletionBackups implements namespacecleanup.Backups.
@@ -17,20 +18,16 @@ type DeletionBackups struct{ host *Host }
 // DeletionBackups returns the backups that this node can list.
 func (h *Host) DeletionBackups() DeletionBackups { return DeletionBackups{h} }
 
-// Holding lists, oldest first, the backups with a collection or a user of the
-// namespace. Failed ones count too, since they may have uploaded some of it.
+// Holding lists, oldest first, the backups with a collection or a user of the namespace.
 func (b DeletionBackups) Holding(ctx context.Context, namespace string) deletion.Backups {
 	backups := deletion.Backups{Holding: []deletion.Backup{}}
-	ours := func(name string) bool { return namespacing.NamespaceFromQualified(name) == namespace }
-	for _, backend := range b.host.state.Modules.EnabledBackupBackends() {
-		all, err := backend.AllBackups(ctx)
-		if err != nil {
-			backups.Unlisted = append(backups.Unlisted, fmt.Sprintf("%s: %v", backend.Name(), err))
-			continue
+	for _, backend := range b.Backends(ctx) {
+		if backend.Err != nil {
+			backups.Unlisted = append(backups.Unlisted, fmt.Sprintf("%s: %v", backend.Name, backend.Err))
 		}
-		for _, backup := range all {
-			if slices.ContainsFunc(backup.Classes(), ours) || slices.ContainsFunc(backup.UserList(), ours) {
-				backups.Holding = append(backups.Holding, deletion.Backup{Backend: backend.Name(), ID: backup.ID, StartedAt: backup.StartedAt.UTC()})
+		for _, backup := range backend.Backups {
+			if slices.Contains(backup.Namespaces, namespace) {
+				backups.Holding = append(backups.Holding, deletion.Backup{Backend: backend.Name, ID: backup.ID, StartedAt: backup.StartedAt})
 			}
 		}
 	}
@@ -38,4 +35,25 @@ func (b DeletionBackups) Holding(ctx context.Context, namespace string) deletion
 		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.ID, b.ID))
 	})
 	return backups
+}
+
+// Backends lists every backup. Failed ones count too, since they may have uploaded a part.
+func (b DeletionBackups) Backends(ctx context.Context) (backends []receipt.Backend) {
+	for _, backend := range b.host.state.Modules.EnabledBackupBackends() {
+		all, err := backend.AllBackups(ctx)
+		listed := receipt.Backend{Name: backend.Name(), Err: err}
+		if err != nil {
+			all = nil
+		}
+		for _, backup := range all {
+			names := slices.Concat(backup.Classes(), backup.UserList())
+			for i, name := range names {
+				names[i] = namespacing.NamespaceFromQualified(name)
+			}
+			slices.Sort(names)
+			listed.Backups = append(listed.Backups, receipt.HostBackup{ID: backup.ID, StartedAt: backup.StartedAt.UTC(), Namespaces: slices.Compact(names)})
+		}
+		backends = append(backends, listed)
+	}
+	return backends
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/droverdb/drover/internal/features"
 	"github.com/droverdb/drover/internal/grace"
 	"github.com/droverdb/drover/internal/lostdisk"
+	"github.com/droverdb/drover/internal/receipt"
 	"github.com/droverdb/drover/internal/usage"
 	"github.com/droverdb/drover/usecases/gate"
 	"github.com/droverdb/drover/usecases/inventory"
@@ -59,10 +60,13 @@ type plugin struct {
 	gate     *gate.Gate
 	usage    *usage.Service
 
-	deletions     *namespacecleanup.Service
-	graces        *grace.Service
-	undoer        grace.Fleet
-	policiesInUse featureUse
+	deletions *namespacecleanup.Service
+	// deletionJournal has the tables that deletions and receipts share.
+	deletionJournal namespacecleanup.Journal
+	receipts        *receipt.Service
+	graces          *grace.Service
+	undoer          grace.Fleet
+	policiesInUse   featureUse
 
 	api       *rest.API
 	inventory *inventory.Inventory
@@ -100,6 +104,7 @@ func startPlugin(server *host.Server, config settings.Settings) error {
 		p.wireAdmission,
 		p.wireGate,
 		p.wireMigration,
+		p.wireReceipts,
 		p.wirePlacement,
 	} {
 		if err := wire(); err != nil {

@@ -18,17 +18,20 @@ func (p *plugin) wireDeletion() error {
 	backoff := namespacecleanup.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second}
 	observer := metrics.NewDeletion(prometheus.DefaultRegisterer)
 	sources := p.host.DeletionSources()
-	store := namespacecleanup.NewStore(namespacecleanup.Journal{
+	p.deletionJournal = namespacecleanup.Journal{
 		Pages:         currentTable[deletion.Page]{journal.NewTable[deletion.Page](p.journal, "deletions"), p.journal},
 		Confirmations: journal.NewTable[deletion.Confirmation](p.journal, "sweeps"),
 		Changed:       p.journal.Changed,
 		Requests:      p.graces,
-	}, p.host, p.settings.Retention, p.deletionReason)
+		Erasing:       func(mark deletion.Mark) bool { return p.receipts.Erasing(mark) },
+	}
+	store := namespacecleanup.NewStore(p.deletionJournal, p.host, p.settings.Retention, p.deletionReason)
 
 	coordinator := namespacecleanup.NewCoordinator(
 		sources.Namespaces, sources.Schema, sources.Users, p.host.DeletionRaft(), sources.RBAC, p.host.IsLeader, p.logger,
 		namespacecleanup.WithObserver(observer),
 		namespacecleanup.WithStore(store),
+		namespacecleanup.WithBeforeCascade(func(ctx context.Context, record deletion.Record) error { return p.receipts.Note(ctx, record) }),
 		namespacecleanup.WithBeforeRemoval(p.beforeRemoval),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithTurns(p.cluster.Turns),

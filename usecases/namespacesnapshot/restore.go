@@ -256,9 +256,9 @@ func (n *node) openRestored(ctx context.Context, r snapshot.Restore) error {
 			return nil
 		}
 		if record.Restoring = nil; underOwnName(r) {
-			record.Own(custody.Tenure{Incarnation: r.Incarnation, Epoch: r.Epoch, Schedule: r.Source.Schedule, Policy: r.Policy})
-		} else if r.Policy != (fleet.Policy{}) {
-			record.Own(custody.Tenure{Incarnation: r.UID, Policy: r.Policy})
+			record.Own(custody.Tenure{Incarnation: r.Incarnation, Epoch: r.Epoch, Schedule: r.Source.Schedule, Policy: r.Policy, History: historyOf(r)})
+		} else {
+			record.Own(custody.Tenure{Incarnation: r.UID, Policy: r.Policy, History: historyOf(r)})
 		}
 		return nil
 	}); err != nil {

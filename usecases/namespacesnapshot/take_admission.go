@@ -88,7 +88,7 @@ func (n *node) take(ctx context.Context, _ fleet.Place, t snapshot.Taking) (take
 		s.Info = snapshot.Info{
 			Format: snapshot.Format, UID: uid, Name: cmp.Or(request.Name, request.Namespace+"-"+uid[:8]), Namespace: request.Namespace,
 			Incarnation: tenure.Incarnation, Epoch: tenure.Epoch, Store: request.Store, Origin: n.Self, CreatedAt: time.Now().UTC(),
-			KeepFor: request.KeepFor, Scheduled: request.Scheduled, Schedule: tenure.Schedule, Policy: tenure.Policy, KeptBy: t.KeptBy,
+			KeepFor: request.KeepFor, Scheduled: request.Scheduled, Schedule: tenure.Schedule, Policy: tenure.Policy, History: tenure.History, KeptBy: t.KeptBy,
 		}
 		s.Phase, s.MaxBytesPerSecond = snapshot.Capturing, request.MaxBytesPerSecond
 		return nil
@@ -106,7 +106,9 @@ func sameSnapshot(s snapshot.Snapshot, request snapshot.Request) error {
 // identify returns the tenure of a namespace, and gives it one if it has never needed an identity.
 func (n *node) identify(ctx context.Context, namespace, keptBy string) (custody.Tenure, error) {
 	if r, _ := n.Journal.Records.Get(namespace); keptBy != "" && keeps(r, keptBy) && !r.Migration.BetweenNodes() {
-		return custody.Tenure{Incarnation: r.Migration.Incarnation, Epoch: r.Migration.Epoch - 1, Schedule: r.Migration.Schedule, Policy: r.Migration.Policy}, nil
+		m, history := r.Migration, r.Migration.History
+		history.Through = min(history.Through, m.Epoch-1)
+		return custody.Tenure{Incarnation: m.Incarnation, Epoch: m.Epoch - 1, Schedule: m.Schedule, Policy: m.Policy, History: history}, nil
 	}
 	fresh := newUID()
 	r, err := n.Journal.Records.Update(ctx, namespace, func(r *custody.Record) error {

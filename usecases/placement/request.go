@@ -30,6 +30,8 @@ const (
 // Request asks for an operation.
 type Request struct {
 	Kind Kind `json:"kind"`
+	// By is the user who asks. The same request from another is still the same.
+	By string `json:"by,omitempty"`
 	// Name makes the request repeatable. Empty means a generated name.
 	Name string `json:"name,omitempty"`
 	// Subject is the node or cluster to drain or to return to, or the cluster to rebalance.

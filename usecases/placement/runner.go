@@ -250,7 +250,7 @@ func (r *Runner) follow(ctx context.Context, o *Operation, move Move) (result ou
 func (r *Runner) create(ctx context.Context, o *Operation, move Move) (migration.Status, error) {
 	return r.Migrations.Create(ctx, migration.Request{
 		Name: move.Migration, Namespace: move.Namespace, OriginCluster: move.Origin.Cluster,
-		Destination: move.Destination, MaxBytesPerSecond: o.MaxBytesPerSecond,
+		Destination: move.Destination, MaxBytesPerSecond: o.MaxBytesPerSecond, By: o.By,
 	})
 }
 

@@ -35,7 +35,7 @@ func (s *State) operation(name string) *Operation {
 // start adds an operation with its cordon, unless it is there already.
 func (s *State) start(o Operation) error {
 	if known := s.operation(o.Name); known != nil {
-		if known.Request != o.Request {
+		if o.By = known.By; known.Request != o.Request {
 			return fault.Conflict.Errorf("the name %s belongs to another %s: choose a new name", o.Name, known.Kind)
 		}
 		return nil

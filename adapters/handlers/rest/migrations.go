@@ -54,7 +54,7 @@ func (a *API) createMigration(p routes.CreateMigrationParams, who *models.Princi
 	c := caller{p.HTTPRequest, who}
 	request := migration.Request{
 		Name: p.Body.Name, Namespace: p.Body.Namespace, Destination: fleet.Place(p.Body.Destination),
-		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond, OriginCluster: p.Body.OriginCluster,
+		Hold: p.Body.Hold, MaxBytesPerSecond: p.Body.MaxBytesPerSecond, OriginCluster: p.Body.OriginCluster, By: c.name(),
 	}
 	var timeErr error
 	request.CutoverAt, timeErr = cutoverTime(p.Body.CutoverAt)
@@ -139,6 +139,7 @@ func (a *API) findMigration(c caller, verb, name string) (migration.Status, erro
 
 func (a *API) amend(c caller, name string, amendment migration.Amendment) middleware.Responder {
 	success := http.StatusAccepted
+	amendment.By = c.name()
 	fields := logrus.Fields{"migration": name, "node": amendment.Node, "keep": string(amendment.Keep)}
 	if amendment.Action == migration.Limit {
 		success, fields["max_bytes_per_second"] = http.StatusOK, amendment.MaxBytesPerSecond

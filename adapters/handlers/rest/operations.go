@@ -53,6 +53,7 @@ func (a *API) mayOperate(c caller, verb string) error {
 }
 
 func (a *API) startOperation(c caller, dryRun bool, request placement.Request) middleware.Responder {
+	request.By = c.name()
 	err := a.mayOperate(c, verbUpdate)
 	if c.dryRun(dryRun) {
 		if err != nil {

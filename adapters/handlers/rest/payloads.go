@@ -29,6 +29,7 @@ func migrationPayload(s migration.Status) payload.Migration {
 		Phase: string(s.Phase), PauseMs: s.PauseMillis, Error: s.Error, Hold: s.Hold, MaxBytesPerSecond: s.MaxBytesPerSecond,
 		Attempts: int64(s.Attempts), DownNodes: list(s.DownNodes), CreatedAt: instant(s.CreatedAt()), EndedAt: optionalInstant(s.EndedAt()),
 		Progress: progressPayload(s.Progress), Conditions: each(s.Conditions, conditionPayload), KeptSnapshot: s.KeptSnapshot,
+		RequestedBy: s.Request.By, CancelledBy: s.CancelledBy, SettledBy: s.SettledBy,
 		Timeline:  each(s.Timeline, func(s migration.Step) payload.Step { return payload.Step{Phase: string(s.Phase), At: instant(s.At)} }),
 		CutoverAt: optionalInstant(s.Request.CutoverAt),
 	}
