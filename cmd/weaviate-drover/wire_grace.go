@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/droverdb/drover/adapters/host"
 	"github.com/droverdb/drover/cluster/journal"
 	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/deletion"
@@ -26,10 +27,12 @@ const enforceLimit = time.Second
 func (p *plugin) wireGrace() {
 	inUse := p.featureUse(features.DeletionGrace)
 	p.policiesInUse = p.featureUse(features.Policies)
+	resumed := p.wireResumed()
+	enforceHere := func(ctx context.Context, namespace string) { p.enforce(ctx, namespace, resumed) }
 	p.graces = grace.New(grace.Ports{
 		Cluster: p.settings.Cluster, Default: p.settings.DeletionGrace, Host: p.host.States(), Records: p.records,
 		Refresh: p.journal.Refresh, Changed: p.journal.Changed, IsLeader: p.host.IsLeader, Now: time.Now, Logger: p.logger,
-		Require: inUse.require, Enforce: p.enforce,
+		Require: inUse.require, Enforce: enforceHere,
 		// A node that has just joined has no report yet, and cannot be older than a feature that is in use.
 		Everywhere: func() bool { return inUse.noted() || p.policiesInUse.noted() || p.features.Has(features.DeletionGrace) },
 		CatchUp: func(ctx context.Context) error {
@@ -46,7 +49,7 @@ func (p *plugin) wireGrace() {
 	p.undoer = grace.Fleet{Clusters: func() []string { return p.inventory.Clusters() }, Ask: undo}
 	p.graces.Announce = func(ctx context.Context, namespace string) {
 		p.host.Announce()
-		p.enforce(ctx, namespace)
+		enforceHere(ctx, namespace)
 		others := slices.DeleteFunc(p.host.Nodes(), func(node string) bool { return node == p.host.Node() })
 		fanout.Ask(ctx, others, enforceLimit, func(ctx context.Context, node string) (struct{}, error) {
 			return enforce(ctx, fleet.Place{Cluster: p.settings.Cluster, Node: node}, namespace)
@@ -65,11 +68,28 @@ func (p *plugin) wireGrace() {
 	p.lead("policies in use", p.noteArrivedPolicies)
 }
 
-// enforce waits for the registry, which trails the journal.
-func (p *plugin) enforce(ctx context.Context, namespace string) {
+func (p *plugin) wireResumed() *host.Resumed {
+	resumed := p.host.Resumed()
+	p.run("shards of resumed namespaces", func(ctx context.Context) error {
+		if err := event.Poll(ctx, func() bool { return p.registry.Trusted("") }); err != nil {
+			return err
+		}
+		return resumed.Run(ctx, func(namespace string) bool {
+			r := p.graces.Record(namespace)
+			return r.Role() == custody.RoleServing && !r.Moving()
+		}, p.logger)
+	})
+	return resumed
+}
+
+// enforce waits for the registry, which trails the journal, and after an undo for the shards.
+func (p *plugin) enforce(ctx context.Context, namespace string, resumed *host.Resumed) {
 	ctx, cancel := context.WithTimeout(ctx, enforceLimit)
 	defer cancel()
-	agrees := func() bool { return p.registry.Get(namespace).Closed() == p.graces.Record(namespace).Closed() }
+	agrees := func() bool {
+		closed := p.graces.Record(namespace).Closed()
+		return p.registry.Get(namespace).Closed() == closed && (closed || !resumed.Owes(namespace))
+	}
 	if event.Poll(ctx, agrees) == nil && p.registry.Get(namespace).Closed() {
 		// This ends streams, and waits for nothing: the DELETE itself has a permit.
 		cancel()
