@@ -71,6 +71,9 @@ func TestAnUndoGoesToTheOneClusterThatCanDoIt(t *testing.T) {
 			}.Undo(t.Context(), "acme", c.named)
 			assert.Equal(t, c.refusal, fault.KindOf(err))
 			assert.Equal(t, c.did, did)
+			if name == "too late" {
+				assert.ErrorContains(t, err, "cluster west")
+			}
 		})
 	}
 }

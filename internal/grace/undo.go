@@ -129,7 +129,8 @@ func (f Fleet) find(ctx context.Context, namespace string) (string, error) {
 			able = append(able, r.From)
 		case kind == fault.NotFound || errors.Is(r.Err, errors.ErrUnsupported):
 		case kind == fault.Conflict:
-			tooLate = r.Err
+			// Another cluster may serve a namespace of that name.
+			tooLate = fault.Conflict.Errorf("on cluster %s, %w", r.From, r.Err)
 		default:
 			silent = append(silent, r.From)
 		}

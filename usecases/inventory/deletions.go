@@ -38,7 +38,7 @@ func (i *Inventory) deletionsOf(ctx context.Context, cluster string) ([]deletion
 
 // Deletion returns the deletion of a namespace. With no cluster named, a
 // customer's deletion comes before the purge that a move left, and one under
-// way before a finished one.
+// way before a finished one. Of a namespace that was restored, the last counts.
 func (i *Inventory) Deletion(ctx context.Context, cluster, namespace string) (Found[deletion.Status], error) {
 	found, _, err := search(ctx, i, cluster, "deletion of "+namespace,
 		func(ctx context.Context, n Node) (deletion.Status, error) { return n.Get(ctx, namespace) },
@@ -46,7 +46,13 @@ func (i *Inventory) Deletion(ctx context.Context, cluster, namespace string) (Fo
 	if err != nil {
 		return Found[deletion.Status]{}, err
 	}
-	return slices.MinFunc(found, func(a, b Found[deletion.Status]) int { return cmp.Compare(rank(a.Value), rank(b.Value)) }), nil
+	best := slices.MinFunc(found, func(a, b Found[deletion.Status]) int { return cmp.Compare(rank(a.Value), rank(b.Value)) })
+	for _, f := range found {
+		if f.Value.Incarnation != "" && f.Value.Incarnation == best.Value.Incarnation && f.Value.Epoch > best.Value.Epoch {
+			best = f
+		}
+	}
+	return best, nil
 }
 
 func rank(s deletion.Status) int {

@@ -199,6 +199,17 @@ func TestACustomersDeletionComesBeforeTheOldCopysPurge(t *testing.T) {
 	require.Equal(t, []string{"north"}, unreachable)
 }
 
+func TestTheLastDeletionOfARestoredNamespaceIsShown(t *testing.T) {
+	all := newFleet()
+	for incarnation, want := range map[string]string{"restored": "west", "another": "east"} {
+		all["east"].deletions["acme"] = deletion.Status{Reason: deletion.Deleted, Step: deletion.Done, Incarnation: "restored"}
+		all["west"].deletions["acme"] = deletion.Status{Reason: deletion.Deleted, Step: deletion.Done, Incarnation: incarnation, Epoch: 1}
+		found, err := inventory.New(all).Deletion(t.Context(), "", "acme")
+		require.NoError(t, err)
+		require.Equal(t, want, found.Cluster)
+	}
+}
+
 type work []migration.Status
 
 func (w *work) List(context.Context) ([]migration.Status, []string, error) { return *w, nil, nil }
@@ -293,6 +304,8 @@ func TestAnotherNamespaceOfTheNameDoesNotStandForADeletedOne(t *testing.T) {
 
 	all["west"].deletions["acme"] = deletedAt(began.Add(-time.Minute))
 	require.Equal(t, present, locate(all, "west", ""))
+	all["west"].deletions["acme"] = deletion.Status{Namespace: "acme", Reason: deletion.Deleted, Step: deletion.Grace}
+	require.Equal(t, present, locate(all, "west", ""), "a grace period has removed nothing")
 	all["west"].deletions["acme"] = deletedAt(began.Add(time.Minute))
 	require.Equal(t, reused, locate(all, "west", ""))
 

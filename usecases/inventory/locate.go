@@ -140,7 +140,7 @@ func (c *censuses) isAnother(w LastSeen, found copyIn) bool {
 // removedSince says why the name was removed from its cluster after the work began, if it was.
 func (c *censuses) removedSince(w LastSeen) deletion.Reason {
 	removal := c.removals[[2]string{w.Cluster, w.Namespace}]
-	if w.Incarnation != "" || w.Since.IsZero() || removal.Receipt != nil && removal.Receipt.StartedAt.Before(w.Since) {
+	if w.Incarnation != "" || w.Since.IsZero() || removal.Step == deletion.Grace || removal.Receipt != nil && removal.Receipt.StartedAt.Before(w.Since) {
 		return ""
 	}
 	return removal.Reason
