@@ -84,6 +84,25 @@ func printSnapshots(p printer, snapshots []payload.Snapshot) {
 	p.table(rows...)
 }
 
+// printLocalSnapshots says what a drain leaves on the disks.
+func printLocalSnapshots(p printer, local *payload.LocalSnapshots) {
+	if local == nil {
+		return
+	}
+	if local.Total > 0 {
+		p.line("Left on its disk, and lost with it: %s.", count(local.Total, "local snapshot"))
+	}
+	for _, name := range local.Names {
+		p.line("  - %s", name)
+	}
+	if local.Total > int64(len(local.Names)) {
+		p.line("For all of them, see: drover list snapshots --store local")
+	}
+	if local.Incomplete {
+		p.line("A node that may have local snapshots did not answer.")
+	}
+}
+
 func sourceOf(r *payload.Restore) string {
 	if r.From.Namespace != "" {
 		return "namespace " + r.From.Namespace

@@ -133,6 +133,8 @@ func checkRate(bytesPerSecond int64) error {
 // Filter selects snapshots. An empty field selects all.
 type Filter struct {
 	Namespace, Store string
+	// Running selects those that are being taken, for which no store and only one node of each cluster is asked.
+	Running bool
 }
 
 // Plan says what a request would do.

@@ -88,6 +88,22 @@ func (n *node) gather(ctx context.Context, name, store string) ([]located, []str
 	return merge(listings, entries), append(silentNodes, silentStores...)
 }
 
+// gatherRunning has the progress of only those that the nodes which answer are making.
+func (n *node) gatherRunning(ctx context.Context) (running []located, unreachable []string) {
+	var listings []listed
+	for _, r := range askAll(ctx, n.listAt, append(leadersOf(n.otherClusters()), n.Self), askLimit, "") {
+		if silent(r.Err) {
+			unreachable = append(unreachable, r.From.Cluster)
+		}
+		for _, s := range r.Value.Journalled {
+			if !s.Phase.Ended() {
+				listings = append(listings, listed{s.Origin, snapshot.Listing{Journalled: []snapshot.Snapshot{s}}})
+			}
+		}
+	}
+	return merge(listings, nil), unreachable
+}
+
 // askStores lists one store other than the local one, or all of them for "".
 func (n *node) askStores(ctx context.Context, name, store string) (entries []snapshot.Entry, unreachable []string) {
 	stores := slices.DeleteFunc(slices.Sorted(maps.Keys(n.Stores)), func(s string) bool { return s == snapshot.Local || store != "" && s != store })

@@ -156,7 +156,13 @@ func (s service) List(ctx context.Context, filter snapshot.Filter) (snapshots []
 			return nil, nil, err
 		}
 	}
-	found, unreachable := s.gather(ctx, "", filter.Store)
+	var found []located
+	var unreachable []string
+	if filter.Running {
+		found, unreachable = s.gatherRunning(ctx)
+	} else {
+		found, unreachable = s.gather(ctx, "", filter.Store)
+	}
 	for _, l := range found {
 		if cmp.Or(filter.Namespace, l.Namespace) == l.Namespace && cmp.Or(filter.Store, l.Store) == l.Store {
 			snapshots = append(snapshots, l.Snapshot)

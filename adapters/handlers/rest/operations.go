@@ -63,7 +63,11 @@ func (a *API) startOperation(c caller, dryRun bool, request placement.Request) m
 		if err != nil {
 			return a.refuse(err)
 		}
-		return answer(http.StatusOK, operationPlanPayload(plan))
+		planned := operationPlanPayload(plan)
+		if request.Kind == placement.Drain {
+			planned.LocalSnapshots = a.localSnapshotsOn(c.Context(), request.Subject)
+		}
+		return answer(http.StatusOK, planned)
 	}
 
 	var o placement.Operation
@@ -115,7 +119,11 @@ func (a *API) getOperation(p routes.GetOperationParams, who *models.Principal) m
 	if err != nil {
 		return a.refuse(err)
 	}
-	return answer(http.StatusOK, a.operationsNow(c.Context(), o)[0])
+	found := a.operationsNow(c.Context(), o)[0]
+	if o.Kind == placement.Drain && o.Phase.Ended() {
+		found.LocalSnapshots = a.localSnapshotsOn(c.Context(), o.Subject)
+	}
+	return answer(http.StatusOK, found)
 }
 
 func (a *API) cancelOperation(p routes.CancelOperationParams, who *models.Principal) middleware.Responder {

@@ -9,11 +9,14 @@ import (
 
 	"github.com/go-openapi/runtime/middleware"
 	"github.com/weaviate/weaviate/entities/models"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/adapters/generated/server/routes"
 	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/migration"
+	"github.com/droverdb/drover/internal/contained"
+	"github.com/droverdb/drover/internal/snapshot"
 	"github.com/droverdb/drover/usecases/inventory"
 	"github.com/droverdb/drover/usecases/namespacemigration"
 	"github.com/droverdb/drover/usecases/placement"
@@ -30,6 +33,13 @@ func (a *API) getOverview(p routes.GetOverviewParams, who *models.Principal) mid
 		return a.refuse(err)
 	}
 	ctx := c.Context()
+	var copies snapshotWork
+	var asking errgroup.Group
+	defer asking.Wait() //nolint:errcheck // Only after another error is this the first wait.
+	contained.Go(&asking, func() (err error) {
+		copies, err = a.snapshotWork(ctx)
+		return err
+	})
 	var moves []migration.Status
 	var operations []placement.Operation
 	deletions, unreachable := a.inventoryWithin(inventory.Scope{Recent: recent}).Deletions(ctx)
@@ -43,6 +53,11 @@ func (a *API) getOverview(p routes.GetOverviewParams, who *models.Principal) mid
 		unreachable = slices.Compact(slices.Sorted(slices.Values(slices.Concat(unreachable, noMoves, noOperations))))
 	}
 
+	if err := asking.Wait(); err != nil {
+		return a.refuse(err)
+	}
+	unreachable = slices.Compact(slices.Sorted(slices.Values(slices.Concat(unreachable, copies.unreachable))))
+
 	// A move's finished purge is not news: the move is shown.
 	deletions = slices.DeleteFunc(deletions, func(d foundDeletion) bool { return d.Value.Step == deletion.Done && d.Value.Reason != deletion.Deleted })
 	deletions = current(deletions, deletionOrder, func(d foundDeletion) bool { return d.Value.Step == deletion.Done })
@@ -50,8 +65,28 @@ func (a *API) getOverview(p routes.GetOverviewParams, who *models.Principal) mid
 	operations = current(operations, func(o placement.Operation) string { return newestFirst(o.CreatedAt, o.Tag) }, func(o placement.Operation) bool { return o.Phase.Ended() })
 	return answer(http.StatusOK, payload.Overview{
 		Migrations: a.migrationsNow(ctx, moves...), Operations: a.operationsNow(ctx, operations...), Deletions: a.deletionsNow(ctx, deletions...),
-		UnreachableClusters: list(unreachable),
+		Snapshots: each(copies.snapshots, snapshotPayload), Restores: a.restoresNow(ctx, copies.restores...), UnreachableClusters: list(unreachable),
 	})
+}
+
+// snapshotWork is the overview's share of snapshots and restores.
+type snapshotWork struct {
+	snapshots   []snapshot.Snapshot
+	restores    []snapshot.Restore
+	unreachable []string
+}
+
+func (a *API) snapshotWork(ctx context.Context) (w snapshotWork, err error) {
+	if a.Snapshots == nil {
+		return w, nil
+	}
+	if w.snapshots, w.unreachable, err = a.Snapshots.List(ctx, snapshot.Filter{Running: true}); err != nil {
+		return w, err
+	}
+	restores, unreachable, err := a.Snapshots.ListRestores(ctx)
+	w.restores = current(restores, func(r snapshot.Restore) string { return newestFirst(r.CreatedAt, r.UID) }, func(r snapshot.Restore) bool { return r.Phase.Ended() })
+	w.unreachable = append(w.unreachable, unreachable...)
+	return w, err
 }
 
 // current returns all that runs, and then the first few that have finished, each in the order of its key.

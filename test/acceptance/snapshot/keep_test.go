@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,14 @@ func snapshotNamed(t *testing.T, root *harness.Client, name string) (s payload.S
 	t.Helper()
 	require.NoError(t, root.Do(t.Context(), http.MethodGet, "/v1/drover/snapshots/"+name, nil, &s))
 	return s
+}
+
+// sorted is a view after a move between nodes: the host sorts a collection's properties when it updates it.
+func sorted(v view) view {
+	for _, c := range v.Collections {
+		slices.SortFunc(c.Properties, func(a, b *models.Property) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return v
 }
 
 // viewOfKept restores a snapshot on a cluster, under another name.
@@ -53,7 +62,7 @@ func TestTheOldNodeKeepsItsCopyAndTheWayBackStartsFromIt(t *testing.T) {
 	assert.Less(t, back.Progress.BytesSent, there.Progress.BytesSent/5)
 	assert.Equal(t, before.Items[1:], viewOf(t, s.owner).Items)
 	then, _ := viewOfKept(t, west, kept.Name, "near-then")
-	assert.Equal(t, before, then)
+	assert.Equal(t, sorted(before), sorted(then))
 
 	remove(t, west, "near-then")
 	remove(t, east, s.name)
@@ -76,7 +85,7 @@ func TestAKeptCopyOfASpreadNamespaceIsWhole(t *testing.T) {
 	assert.Equal(t, "east-0", kept.Origin.Node)
 	assert.EqualValues(t, shopObjects+2, kept.Objects)
 	then, _ := viewOfKept(t, east, kept.Name, "spread-then")
-	assert.Equal(t, before, then)
+	assert.Equal(t, sorted(before), sorted(then))
 }
 
 func TestDrainsKeepTheOldCopiesByDefault(t *testing.T) {
@@ -110,7 +119,7 @@ func TestDrainsKeepTheOldCopiesByDefault(t *testing.T) {
 		printed, err = operate(t, fleet, root, "drain", "--undo", "--return", old.Name)
 		require.NoError(t, err, printed)
 		assert.Contains(t, printed, "moved 2 namespaces")
-		assert.Equal(t, before, viewOf(t, s.owner))
+		assert.Equal(t, sorted(before), sorted(viewOf(t, s.owner)))
 	})
 
 	// A file in place of the local store's folder keeps the move waiting for its snapshot.
