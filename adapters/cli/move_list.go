@@ -129,7 +129,7 @@ func (s *session) cancelList(ctx context.Context, l *namedList, detached bool) e
 	}
 	work := s.followedMigrations(l.name, l.manyMigrations, ended)
 	work.cancellable = false
-	_, err := s.followAll(ctx, work, "stay, having committed before the cancel", migration.Cancelled, migration.Failed)
+	_, err := s.followAll(ctx, work, "stay: the cancel came after the commit", migration.Cancelled, migration.Failed)
 	return cmp.Or(err, l.checkWhole())
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -191,7 +192,8 @@ func printOperationPlan(p printer, plan *payload.OperationPlan) {
 	}
 	p.table(nodes...)
 	p.line("")
-	printLeftBehind(p, plan.LeftBehind, int64(len(plan.LeftBehind)))
+	staying := slices.Concat(plan.Stuck, plan.LeftBehind)
+	printLeftBehind(p, staying, int64(len(staying)))
 	p.line("The plan has %s (%s). Nothing was changed.", count(len(plan.Moves), "move"), size(total))
 }
 

@@ -33,8 +33,7 @@ func TestAllowedClustersBindMovesAndDrainsAndADrainCanExclude(t *testing.T) {
 	drain := []string{"drain", "--cluster", "east", "--to", "west", "--exclude"}
 	require.Contains(t, drover(t, 3, append(drain, "exclded")...).stderr, "no such namespace")
 	plan := drover(t, 3, append(drain, excluded.name, "--dry-run")...)
-	require.Contains(t, plan.stdout, "excluded: it is excluded")
-	require.Contains(t, plan.stderr, "bound: cluster_not_allowed")
+	require.Regexp(t, `(?s)Left behind: 2 .*bound: cluster_not_allowed.*excluded: it is excluded`, plan.stdout)
 	require.Contains(t, drover(t, 1, append(drain, excluded.name)...).stderr, "bound: cluster_not_allowed")
 	free.requireOnlyOn(t, west().Nodes[0])
 	require.EqualValues(t, 2, droverJSON[payload.Operation](t, append(drain, "excluded, bound")...).LeftBehindTotal)
