@@ -2,6 +2,7 @@ package namespacemigration_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -53,8 +54,16 @@ func TestAHeldMoveIsUndoneAsSoonAsThePolicyForbidsIt(t *testing.T) {
 }
 
 func TestOfAPolicyAndACommitExactlyOneComesFirst(t *testing.T) {
+	// A driver that heard of the change at once would stop before its commit could look.
+	slowToHear := func(p *process) {
+		p.ports.Journal.Changed = func() <-chan struct{} {
+			heard := make(chan struct{})
+			time.AfterFunc(50*time.Millisecond, func() { close(heard) })
+			return heard
+		}
+	}
 	ends := map[migration.Phase]int{}
-	for _, at := range (mishap{at: writes | sends}).among(clusterMove.tell(t, *seed, none, nil).passed) {
+	for _, at := range (mishap{at: writes | sends}).among(clusterMove.tell(t, *seed, none, slowToHear).passed) {
 		// The call waits for the change, so that the change comes just before its effect.
 		change := mishap{name: "the policy changes", hang: 10 * callTime, before: func(w *world, _ *process) {
 			if w.migration() != nil {
@@ -64,7 +73,7 @@ func TestOfAPolicyAndACommitExactlyOneComesFirst(t *testing.T) {
 				})
 			}
 		}}
-		w := clusterMove.tell(t, *seed, only(at, change), nil)
+		w := clusterMove.tell(t, *seed, only(at, change), slowToHear)
 		assert.Empty(t, w.violations, at)
 		ends[w.migration().Phase]++
 	}
