@@ -219,12 +219,12 @@ func TestAServersTextCannotDriveTheTerminal(t *testing.T) {
 	}
 }
 
-func TestDeleteNeedsAYesFromAPerson(t *testing.T) {
+func TestDeletingForGoodNeedsTheNameFromAPerson(t *testing.T) {
 	for _, c := range []struct {
 		columns int
 		typed   string
 		code    int
-	}{{80, "y\n", 0}, {80, " YES\n", 0}, {80, "\n", 3}, {80, "no\n", 3}, {80, "", 3}, {0, "y\n", 2}} {
+	}{{80, "acme\n", 0}, {80, " acme\r\n", 0}, {80, "y\n", 3}, {80, "acme2\n", 3}, {80, "\n", 3}, {80, "", 3}, {0, "acme\n", 2}} {
 		term := &terminal{columns: c.columns, typed: c.typed, script: script{answers: map[string][]string{
 			"GET /deletions/acme/preview": {`200 {"namespace":"acme","cluster":"west","contents":{"collections":2,"aliases":2},"backups":{"holding":[{"backend":"s3","id":"nightly"}]}}`},
 			"DELETE /v1/namespaces/acme":  {"202"},

@@ -172,11 +172,12 @@ func (s *session) findLatest(ctx context.Context, q *search, name, cluster strin
 			return latest, nil
 		}
 	}
-	var homes, choices []string
+	var homes []payload.Namespace
+	var choices []string
 	page, _ := s.namespaces(ctx, name) // If it fails, nothing more is known.
 	for _, n := range page.Namespaces {
 		if n.State != "deleting" && cmp.Or(cluster, n.Cluster) == n.Cluster {
-			homes = append(homes, place(payload.Place{Cluster: n.Cluster, Node: n.HomeNode}))
+			homes = append(homes, n)
 			choices = append(choices, fmt.Sprintf("the namespace on %s, which is not moving: drover status %s --cluster %[1]s", n.Cluster, name))
 		}
 	}
@@ -192,9 +193,21 @@ func (s *session) findLatest(ctx context.Context, q *search, name, cluster strin
 	}
 	refusal := exitf(exitRefused, "there is no migration, drain or rebalance %.140q, and no namespace of that name has been moved or deleted lately", name)
 	if len(homes) == 1 {
-		return work{}, refusal.and(fmt.Sprintf("%s is on %s now.", name, homes[0]))
+		return work{}, quietError{refusal.and(fmt.Sprintf("%s is on %s now.", name, homeOfNamespace(homes[0]))), homes[0]}
 	}
 	return work{}, refusal.and("See what there is with: drover status")
+}
+
+// quietError is find's refusal of a namespace that exists, and has no work on record.
+type quietError struct {
+	*exitError
+	namespace payload.Namespace
+}
+
+func (e quietError) Unwrap() error { return e.exitError }
+
+func homeOfNamespace(n payload.Namespace) string {
+	return place(payload.Place{Cluster: n.Cluster, Node: n.HomeNode})
 }
 
 func deletedSince(d *payload.Deletion, m *payload.Migration) bool {

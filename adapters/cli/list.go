@@ -12,11 +12,12 @@ import (
 
 func (s *session) listCommand() *cobra.Command {
 	var namespace, store string
+	var view namespaceView
 	kinds := []string{"migrations", "namespaces", "clusters", "deletions", "operations", "snapshots", "restores"}
 	command := &cobra.Command{
 		Use: "list [KIND]", Short: "List migrations, namespaces, clusters, deletions, operations, snapshots or restores",
 		Long:    "KIND is migrations (the default), namespaces, clusters (with their nodes), deletions,\noperations (drains and rebalances), snapshots, or restores (with clones).",
-		Example: "  drover list\n  drover list namespaces\n  drover list snapshots --namespace acme\n  drover list clusters --output json",
+		Example: "  drover list\n  drover list namespaces --cluster east --sort size\n  drover list snapshots --namespace acme\n  drover list clusters --output json",
 		Args:    optional("KIND"), ValidArgs: kinds,
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			kind := kinds[0]
@@ -29,6 +30,9 @@ func (s *session) listCommand() *cobra.Command {
 			if store != "" && kind != "snapshots" {
 				return usagef("--store goes with snapshots only")
 			}
+			if view != (namespaceView{}) && kind != "namespaces" {
+				return usagef("--cluster, --node, --min-size, --min-load, --idle-for and --sort go with namespaces only")
+			}
 			switch kind {
 			case "snapshots":
 				page, err := s.snapshots(ctx, namespace, store)
@@ -40,12 +44,7 @@ func (s *session) listCommand() *cobra.Command {
 				page, err := s.migrations(ctx, namespace)
 				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printMigrations(p, page.Migrations) })
 			case "namespaces":
-				page, err := s.namespaces(ctx, namespace)
-				unreachable := page.UnreachableClusters
-				for _, node := range page.UnreachableNodes {
-					unreachable = concat(unreachable, []string{place(node)})
-				}
-				return listed(s, page, unreachable, err, func(p printer) { printNamespaces(p, page.Namespaces) })
+				return s.listNamespaces(ctx, namespace, view)
 			case "clusters", "nodes":
 				page, err := s.clusters(ctx)
 				return listed(s, page, page.UnreachableClusters, err, func(p printer) { printClusters(p, page.Clusters) })
@@ -61,6 +60,7 @@ func (s *session) listCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&namespace, "namespace", "", "keep only this namespace's")
 	command.Flags().StringVar(&store, "store", "", "keep only this store's snapshots")
+	s.addNamespaceView(command, &view)
 	completeFlag(command, "namespace", s.offer(s.namespaceNames))
 	return command
 }
@@ -71,18 +71,6 @@ func listed[P any](s *session, page P, unreachable []string, err error, table fu
 	}
 	s.warnUnreachable(unreachable)
 	return present(s, page, func(p printer, _ P) { table(p) })
-}
-
-func printNamespaces(p printer, namespaces []payload.Namespace) {
-	rows := [][]string{{"NAMESPACE", "CLUSTER", "HOME", "STATE", "SHARDS", "SIZE", "STORED ON", "MIGRATION"}}
-	for _, n := range namespaces {
-		var nodes []string
-		for _, holding := range n.Nodes {
-			nodes = append(nodes, holding.Node)
-		}
-		rows = append(rows, []string{n.Name, n.Cluster, n.HomeNode, n.State, number(n.Shards), size(n.Bytes), strings.Join(nodes, ","), n.Migration})
-	}
-	p.table(rows...)
 }
 
 func printClusters(p printer, clusters []payload.Cluster) {

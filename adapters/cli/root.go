@@ -60,7 +60,7 @@ func (s *session) rootCommand() *cobra.Command {
 				return usagef("--output is %.40q: use %s", s.format, strings.Join(formats(), " or "))
 			}
 			// An unset variable in a script must not change what a command reaches.
-			for _, name := range []string{"cluster", "store", "id", "as"} {
+			for _, name := range []string{"cluster", "node", "store", "id", "as"} {
 				if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 					return usagef("--%s is empty: name one, or leave the flag out", name)
 				}
@@ -84,8 +84,8 @@ func (s *session) rootCommand() *cobra.Command {
 		commands  []*cobra.Command
 	}{
 		{groupWork, "Start work:", []*cobra.Command{s.createCommand(), s.moveCommand(), s.deleteCommand(), s.undeleteCommand(), s.eraseCommand(), s.drainCommand(), s.removeNodeCommand(), s.rebalanceCommand(), s.snapshotCommand(), s.restoreCommand(), s.cloneCommand()}},
-		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand(), s.protectCommand(), s.unprotectCommand(), s.allowCommand(), s.scheduleCommand(), s.acceptLossCommand()}},
-		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.receiptCommand(), s.doctorCommand(), s.versionCommand()}},
+		{groupControl, "Control it:", []*cobra.Command{s.cutoverCommand(), s.cancelCommand(), s.rateCommand(), s.declareDownCommand(), s.settleCommand(), s.protectCommand(), s.unprotectCommand(), s.allowCommand(), s.suspendCommand(), s.resumeCommand(), s.scheduleCommand(), s.acceptLossCommand()}},
+		{groupLook, "Look:", []*cobra.Command{s.statusCommand(), s.describeCommand(), s.listCommand(), s.receiptCommand(), s.doctorCommand(), s.canRetireCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
 		for _, command := range group.commands {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -51,7 +52,13 @@ func addWatchFlag(command *cobra.Command, watch *bool) {
 }
 
 func (s *session) status(ctx context.Context, name, cluster string, watch bool) error {
-	switch found, err := s.find(ctx, name, cluster); {
+	found, err := s.find(ctx, name, cluster)
+	if quiet, ok := errors.AsType[quietError](err); ok {
+		return present(s, quiet.namespace, func(p printer, n payload.Namespace) {
+			p.line("%s is on %s, and is not being moved or deleted.", n.Name, homeOfNamespace(n))
+		})
+	}
+	switch {
 	case err != nil:
 		return err
 	case found.list != nil:

@@ -84,7 +84,9 @@ func TestEveryTableFits80ColumnsAndCutsNoName(t *testing.T) {
 			"GET /migrations": full[payload.MigrationPage](t), "GET /namespaces": full[payload.NamespacePage](t), "GET /clusters": full[payload.ClusterPage](t),
 			"GET /deletions": full[payload.DeletionPage](t), "GET /operations": full[payload.OperationPage](t), "GET /snapshots": full[payload.SnapshotPage](t),
 			"GET /restores": full[payload.RestorePage](t), "GET /overview": full[payload.Overview](t),
-			"POST /migrations": full[payload.MigrationPlan](t), "POST /rebalances": full[payload.OperationPlan](t),
+			"GET /namespaces/acme":          full[payload.NamespaceDescription](t),
+			"GET /clusters/east/retirement": {`200 {"state":"unused","old_addresses":[{"namespace":"` + longName + `","last_used_at":"2026-01-01T00:00:00Z"}]}`},
+			"POST /migrations":              full[payload.MigrationPlan](t), "POST /rebalances": full[payload.OperationPlan](t),
 		})
 		term.typed, term.env = "acme,"+longName, map[string]string{"COLUMNS": columns}
 		r := term.run(t, strings.Fields(line)...)
@@ -94,14 +96,15 @@ func TestEveryTableFits80ColumnsAndCutsNoName(t *testing.T) {
 	var everyWide string
 	for _, line := range []string{
 		"status", "list migrations", "list namespaces", "list clusters", "list deletions", "list operations", "list snapshots", "list restores",
-		"move --from-file - --dry-run", "rebalance --dry-run",
+		"move --from-file - --dry-run", "rebalance --dry-run", "describe acme", "can-retire east",
 	} {
 		narrow, wide := run(line, ""), run(line, "10000")
 		everyWide += wide
 		assert.Equal(t, strings.Count(wide, longName), strings.Count(narrow, longName), "%s has every name whole:\n%s", line, narrow)
 		for printed := range strings.SplitSeq(narrow, "\n") {
 			isSentence := strings.HasSuffix(printed, ".") && !strings.Contains(printed, "  ")
-			assert.True(t, isSentence || len(printed) <= 80, "%s: %s", line, printed)
+			isField := regexp.MustCompile(`^[A-Z][a-z ]+:  `).MatchString(printed) // In a pipe it stays whole.
+			assert.True(t, isSentence || isField || len(printed) <= 80, "%s: %s", line, printed)
 		}
 	}
 	for _, header := range headersInTheSource(t) {

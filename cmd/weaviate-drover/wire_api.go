@@ -46,6 +46,7 @@ func (p *plugin) wireAPI() error {
 
 	p.api = &rest.API{
 		Access: p.host, Inventory: p.inventory, Locator: p.inventory, Doctor: &inventory.Doctor{Inventory: p.inventory},
+		Finder: p.inventory, Usage: p.usage,
 		Unset: p.settings.UnsetForMoves(), Logger: p.logger,
 	}
 	p.api.Undoer, p.api.Policies = p.undoer, p.protectionAlone() // wirePolicies replaces the latter.

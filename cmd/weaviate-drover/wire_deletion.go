@@ -32,6 +32,7 @@ func (p *plugin) wireDeletion() error {
 		namespacecleanup.WithObserver(observer),
 		namespacecleanup.WithStore(store),
 		namespacecleanup.WithBeforeCascade(func(ctx context.Context, record deletion.Record) error { return p.receipts.Note(ctx, record) }),
+		namespacecleanup.WithSize(p.sizeOf),
 		namespacecleanup.WithBeforeRemoval(p.beforeRemoval),
 		namespacecleanup.WithBackoff(backoff),
 		namespacecleanup.WithTurns(p.cluster.Turns),

@@ -60,6 +60,7 @@ type diskWithSnapshots struct {
 }
 
 func (d diskWithSnapshots) Sweep(ctx context.Context, namespace string) (int, error) {
+	d.plugin.usage.Node.Counter.Removed(namespace)
 	folders, err := d.Disk.Sweep(ctx, namespace)
 	if node := d.plugin.snapshotNode; err == nil && node != nil {
 		err = node.SweepDeleted(ctx, namespace)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/internal/usage"
 )
 
@@ -24,4 +25,10 @@ func (p *plugin) wireUsage() error {
 		return nil
 	})
 	return nil
+}
+
+// sizeOf counts a namespace of this cluster for the record of its deletion.
+func (p *plugin) sizeOf(ctx context.Context, namespace string) deletion.Size {
+	size := p.usage.Count(ctx, "", namespace)
+	return deletion.Size{Objects: size.Objects, Bytes: size.Bytes, Known: size.Counted, Exact: size.Exact()}
 }

@@ -88,7 +88,7 @@ func (c *Controller) preflight(ctx context.Context, m *migration.Migration, at s
 		plan.Blockers = append(plan.Blockers, f.Blockers...)
 		if f.Holding.Shards > 0 && (fleet.Place{Cluster: c.Self.Cluster, Node: f.node}) != m.Destination {
 			proposal.Sources[f.node] = f.Facts
-			plan.Shards, plan.Bytes = plan.Shards+int64(f.Holding.Shards), plan.Bytes+f.Holding.Bytes
+			plan.Shards, plan.Bytes = plan.Shards+int64(f.Holding.Shards), plan.Bytes+f.Holding.Size()
 		}
 	}
 	plan.EstimatedSeconds = estimate(plan, m.MaxBytesPerSecond)

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -57,8 +58,14 @@ func (c caller) isOperator() error {
 	return nil
 }
 
-// may checks that the caller manages the namespace. The name is checked first,
-// because the host reads it as a pattern.
+// readAccess is an Access that also knows the permission read_cluster.
+type readAccess interface {
+	// AuthorizeRead takes the empty namespace for all of them.
+	AuthorizeRead(ctx context.Context, principal *models.Principal, namespace string) error
+}
+
+// may checks that the caller manages the namespace. For a GET, read_cluster will do
+// too. The name is checked first, because the host reads it as a pattern.
 func (c caller) may(access Access, verb, namespace string) error {
 	if err := c.isOperator(); err != nil {
 		return err
@@ -67,6 +74,12 @@ func (c caller) may(access Access, verb, namespace string) error {
 		if err := fleet.CheckNamespace(namespace); err != nil {
 			return err
 		}
+	}
+	if reader, ok := access.(readAccess); ok && verb == verbRead && methodOf(c.Request) == http.MethodGet {
+		if err := reader.AuthorizeRead(c.Context(), c.principal, namespace); err != nil {
+			return statusError{http.StatusForbidden, fmt.Errorf("this needs the permission manage_namespaces or read_cluster: %w", err)}
+		}
+		return nil
 	}
 	if err := access.AuthorizeNamespace(c.Context(), c.principal, verb, namespace); err != nil {
 		return statusError{http.StatusForbidden, fmt.Errorf("this needs the permission manage_namespaces: %w", err)}

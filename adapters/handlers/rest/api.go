@@ -15,6 +15,7 @@ import (
 	"github.com/droverdb/drover/adapters/generated/server/routes"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/internal/snapshot"
+	"github.com/droverdb/drover/internal/usage"
 	spec "github.com/droverdb/drover/openapi-specs"
 )
 
@@ -31,6 +32,9 @@ type API struct {
 	Receipts receipts
 	// Locator may be nil. Answers then say nothing of how things stand now.
 	Locator Locator
+	// Finder and Usage tell of one namespace. Without them, lists and previews leave out its use.
+	Finder finder
+	Usage  *usage.Service
 	// Migrations and Operations are nil on a node that only deletes, and Unset
 	// then names the settings that it lacks.
 	Migrations Migrations

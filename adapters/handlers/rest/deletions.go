@@ -45,15 +45,3 @@ func (a *API) getDeletion(p routes.GetDeletionParams, who *models.Principal) mid
 	a.addFleetReceipt(c.Context(), &d)
 	return answer(http.StatusOK, d)
 }
-
-func (a *API) previewDeletion(p routes.PreviewDeletionParams, who *models.Principal) middleware.Responder {
-	c := caller{p.HTTPRequest, who}
-	if err := c.mayNamed(a.Access, verbRead, p.Namespace); err != nil {
-		return a.refuse(err)
-	}
-	found, err := a.Inventory.Preview(c.Context(), value(p.Cluster), p.Namespace)
-	if err != nil {
-		return a.refuse(err)
-	}
-	return answer(http.StatusOK, previewPayload(found))
-}

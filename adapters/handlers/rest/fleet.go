@@ -10,6 +10,7 @@ import (
 	"github.com/droverdb/drover/adapters/generated/payload"
 	"github.com/droverdb/drover/adapters/generated/server/routes"
 	"github.com/droverdb/drover/entities/survey"
+	"github.com/droverdb/drover/internal/usage"
 	"github.com/droverdb/drover/usecases/inventory"
 )
 
@@ -17,6 +18,8 @@ func (a *API) routeFleet(api *routes.DroverAPI) {
 	api.GetOverviewHandler = routes.GetOverviewHandlerFunc(a.getOverview)
 	api.ListNamespacesHandler = routes.ListNamespacesHandlerFunc(a.listNamespaces)
 	api.ListClustersHandler = routes.ListClustersHandlerFunc(a.listClusters)
+	api.DescribeNamespaceHandler = routes.DescribeNamespaceHandlerFunc(a.describeNamespace)
+	api.CheckRetirementHandler = routes.CheckRetirementHandlerFunc(a.checkRetirement)
 	api.DiagnoseHandler = routes.DiagnoseHandlerFunc(a.diagnose)
 }
 
@@ -30,12 +33,19 @@ func (a *API) listNamespaces(p routes.ListNamespacesParams, who *models.Principa
 		scope.Namespaces = []string{only}
 	}
 	clusters := a.inventoryWithin(scope).SurveyAll(c.Context())
+	var uses usage.Uses
+	if a.Usage != nil {
+		uses = a.Usage.Uses(c.Context(), clusters, only)
+	}
 	var namespaces []payload.Namespace
 	silentNodes := []payload.Place{}
 	for _, cluster := range clusters {
 		for _, namespace := range cluster.Namespaces {
 			if !namespace.Shadow && (only == "" || only == namespace.Name) {
-				namespaces = append(namespaces, namespacePayload(cluster.Name, namespace))
+				n := namespacePayload(cluster.Name, namespace)
+				n.RequestsPerSecond, n.LastUsedAt, n.UseCountedSince = usePayload(uses.Of(cluster.Name, namespace))
+				n.DueAt = optionalInstant(namespace.DueAt)
+				namespaces = append(namespaces, n)
 			}
 		}
 		for _, node := range cluster.Nodes {
