@@ -105,6 +105,7 @@ func (s *session) followOperation(ctx context.Context, o *payload.Operation, wan
 	return present(s, o, func(p printer, o *payload.Operation) {
 		p.marked(green, o.Phase+":", "the %s %s.", kindAndSubject(o), moved)
 		printLeftBehind(p, o.LeftBehind, o.LeftBehindTotal)
+		printLocalSnapshots(p, o.LocalSnapshots)
 		if now != nil && !now.Drained {
 			p.line("%s.", subjectNow(o))
 		} else if o.Kind == string(placement.Drain) {
@@ -194,6 +195,7 @@ func printOperationPlan(p printer, plan *payload.OperationPlan) {
 	p.line("")
 	staying := slices.Concat(plan.Stuck, plan.LeftBehind)
 	printLeftBehind(p, staying, int64(len(staying)))
+	printLocalSnapshots(p, plan.LocalSnapshots)
 	p.line("The plan has %s (%s). Nothing was changed.", count(len(plan.Moves), "move"), size(total))
 }
 
@@ -220,6 +222,7 @@ func printOperation(p printer, o *payload.Operation) {
 	}
 	p.fields(fields...)
 	printLeftBehind(p, o.LeftBehind, o.LeftBehindTotal)
+	printLocalSnapshots(p, o.LocalSnapshots)
 }
 
 func printOperations(p printer, operations []payload.Operation) {

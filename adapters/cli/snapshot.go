@@ -92,7 +92,7 @@ func (s *session) snapshotStatusCommand() *cobra.Command {
 func (s *session) snapshotVerifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "verify SNAPSHOT", Short: "Read a snapshot back from its store",
-		Long:    "Reads every byte of a snapshot, with the key if it has one, and checks it. It changes nothing.\nThe check runs while the command does, so Ctrl-C ends it.",
+		Long:    "Reads every byte of a snapshot, with the key if it has one, and checks it.\nOne that is damaged is listed as Failed from then on.\nThe check runs while the command does, so Ctrl-C ends it.",
 		Example: "  drover snapshot verify acme-friday",
 		Args:    needs("SNAPSHOT"), ValidArgsFunction: s.offerFirst(s.snapshotNames),
 		RunE: s.connected(func(ctx context.Context, args []string) error {

@@ -87,3 +87,10 @@ func TestCancelReachesARestoreUnlessItsNameIsAlsoAMoves(t *testing.T) {
 	assert.Contains(t, term.run(t, "cancel", "m1").stderr, "can mean several things")
 	assert.Empty(t, term.script.changes)
 }
+
+func TestTheOverviewShowsSnapshotsAndRestoresWithTheirSources(t *testing.T) {
+	const restores = `"restores":[{"name":"r1","phase":"Copying","from":{"backup":{"backend":"s3","id":"nightly"}}}]`
+	term := scripted(map[string][]string{"GET /overview": {`200 {"snapshots":[{"name":"s1","phase":"Uploading"}],` + restores + `}`}, "GET /restores": {"200 {" + restores + "}"}})
+	assert.Regexp(t, `(?s)s1 .*Uploading.*r1 .*Copying`, term.run(t, "status").stdout)
+	assert.Contains(t, term.run(t, "list", "restores").stdout, "s3/nightly")
+}

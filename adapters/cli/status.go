@@ -156,6 +156,8 @@ func printOverview(p printer, all *payload.Overview) {
 	section(len(all.Operations), func() { printOperations(p, all.Operations) })
 	section(len(all.Migrations), func() { printMigrations(p, all.Migrations) })
 	section(len(all.Deletions), func() { printDeletions(p, all.Deletions) })
+	section(len(all.Snapshots), func() { printSnapshots(p, all.Snapshots) })
+	section(len(all.Restores), func() { printRestores(p, all.Restores) })
 	if sections == 0 {
 		p.line("Nothing is being moved or deleted.")
 	}

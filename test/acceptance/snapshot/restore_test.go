@@ -135,6 +135,14 @@ func TestNobodySeesARestoreUntilItOpensAndACancelLeavesNothing(t *testing.T) {
 	require.NoError(t, err)
 	awaitWork(t, east.Root(), path, func(w work) bool { return w.Progress.BytesDone > 0 })
 
+	slow, err := begin(t, east.Root(), "snapshots", `{"namespace":%q,"store":%q,"name":"seen-slow","max_bytes_per_second":1024}`, newShop(t, east.Nodes[1], "seen").name, vault)
+	require.NoError(t, err)
+	awaitWork(t, east.Root(), slow, inPhase("Uploading"))
+	printed, err := operate(t, shared, shared.Cluster("west").Root(), "status")
+	require.NoError(t, err, printed)
+	assert.Regexp(t, `(?s)seen-slow .*Uploading.*`+taken.Name, printed)
+	require.NoError(t, east.Root().Do(ctx, http.MethodPost, slow+"/cancel", nil, nil))
+
 	for _, node := range east.Nodes {
 		_, err = node.Client(s.key).Collections(ctx)
 		assert.Equal(t, http.StatusUnauthorized, harness.StatusOf(err))
