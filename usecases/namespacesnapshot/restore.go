@@ -172,7 +172,7 @@ func (n *node) claim(ctx context.Context, r snapshot.Restore) error {
 		return err
 	}
 	if n.Catalogs.State(r.Namespace) != catalog.Absent {
-		return blocked(migration.Blockers{taken(n.Self.Cluster, r.Namespace)})
+		return blocked(migration.Blockers{taken(n.Self.Cluster, r.Namespace, record)})
 	}
 	if owing := n.Owing(r.Namespace); len(owing) > 0 {
 		return fmt.Errorf("these nodes have yet to sweep an earlier %s from their disks: %s", r.Namespace, namelist.Join(owing))

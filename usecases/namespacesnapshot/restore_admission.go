@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/droverdb/drover/entities/catalog"
+	"github.com/droverdb/drover/entities/custody"
 	"github.com/droverdb/drover/entities/event"
 	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
@@ -170,13 +171,21 @@ func (n *node) assess(ctx context.Context, r snapshot.Restore, m snapshot.Manife
 	there, err = try(wanted)
 	for i, b := range there.Blockers {
 		if b.Code == nameTaken && !b.Passing {
-			there.Blockers[i] = taken(n.Self.Cluster, r.Namespace)
+			here, _ := n.Journal.Records.Get(r.Namespace)
+			there.Blockers[i] = taken(n.Self.Cluster, r.Namespace, here)
 		}
 	}
 	return there, err
 }
 
-func taken(cluster, namespace string) migration.Blocker {
+func taken(cluster, namespace string, r custody.Record) migration.Blocker {
+	if r.Deletion.InGrace() {
+		// Deleting it to make way would lose all that it has gained since the snapshot.
+		return migration.Blocker{
+			Code: nameTaken, Message: fmt.Sprintf("cluster %s keeps the deleted namespace %s until %s", cluster, namespace, r.Deletion.DueAt.Format(time.RFC3339)),
+			Remedy: fmt.Sprintf("get it back whole with drover undelete %s, choose another name, or end the grace period with drover delete %[1]s --grace 0", namespace),
+		}
+	}
 	return migration.Blocker{
 		Code: nameTaken, Message: fmt.Sprintf("cluster %s has a namespace named %s, and a restore never overwrites", cluster, namespace),
 		Remedy: "choose another name, or delete that namespace first",
@@ -209,7 +218,7 @@ func fleetBlockers(r snapshot.Restore, others []standingReply) (blockers migrati
 				Code: nameTaken, Passing: true, Message: fmt.Sprintf("cluster %s is still deleting a namespace named %s", cluster, r.Namespace), Remedy: "wait for that to end",
 			})
 		case o.Value.State.Live() || o.Value.Record.Moving():
-			blockers = append(blockers, taken(cluster, r.Namespace))
+			blockers = append(blockers, taken(cluster, r.Namespace, o.Value.Record))
 		}
 	}
 	return blockers

@@ -48,6 +48,7 @@ func TestSnapshotsAreNeitherTakenNorExpiredInAGracePeriod(t *testing.T) {
 	takeTwo(twin)
 	before := c.snapshots(t)
 	require.GreaterOrEqual(t, len(before), 2)
+	drover(t, "restore --dry-run "+before[0], 3, "drover undelete kept")
 
 	awaitSnapshots(twin, func(n int) bool { return n == 0 })
 	assert.Equal(t, before, c.snapshots(t))
