@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// maxSources bounds the namespaces that a History names as sources. The oldest go first.
-const maxSources = 64
+// maxSources and maxStores bound what a History names. The oldest go first.
+const maxSources, maxStores = 64, 64
 
 // History is where a namespace has lived, and what it was copied from. It goes
 // with the namespace through moves and snapshots, so that a receipt can name a
@@ -19,6 +19,29 @@ type History struct {
 	Through uint64 `json:"through,omitempty"`
 	// Sources are the incarnations that it is a copy of, directly or not, joined by commas.
 	Sources string `json:"sources,omitempty"`
+	// Stores are those that a snapshot of it was sent to, as name=id, joined by commas.
+	Stores string `json:"stores,omitempty"`
+}
+
+// StoredIn returns the history after a snapshot to the store with that id.
+func (h History) StoredIn(name, id string) History {
+	if _, known := h.StoreNames()[id]; known || id == "" {
+		return h
+	}
+	stores := append(strings.FieldsFunc(h.Stores, func(r rune) bool { return r == ',' }), name+"="+id)
+	h.Stores = strings.Join(stores[max(0, len(stores)-maxStores):], ",")
+	return h
+}
+
+// StoreNames returns the name that each of Stores first had, by its id.
+func (h History) StoreNames() map[string]string {
+	names := map[string]string{}
+	for store := range strings.SplitSeq(h.Stores, ",") {
+		if name, id, ok := strings.Cut(store, "="); ok {
+			names[id] = name
+		}
+	}
+	return names
 }
 
 // Left returns the history after a change of epoch that took the namespace from these clusters.

@@ -20,11 +20,13 @@ type check struct {
 	// silent has the clusters that gave no answer, which are not asked again.
 	silent map[string]error
 	nodes  []fleet.Place
+	// stores has the ids that the nodes gave for each name.
+	stores map[string][]string
 }
 
 // check makes a deletion's receipt. With erase, each place first removes what it can.
 func (s *Service) check(ctx context.Context, d Deletion, erase bool, silent map[string]error) Receipt {
-	c := &check{Receipt: Receipt{Deletion: d, CheckedAt: time.Now().UTC()}, service: s, listed: s.ports.Clusters(), silent: map[string]error{}}
+	c := &check{Receipt: Receipt{Deletion: d, CheckedAt: time.Now().UTC()}, service: s, listed: s.ports.Clusters(), silent: map[string]error{}, stores: map[string][]string{}}
 	maps.Copy(c.silent, silent)
 	c.question = Question{
 		Subject: d.Subject, Home: d.Cluster, Index: d.Index, GoneAt: cmp.Or(d.FinishedAt, c.CheckedAt), Offloaded: d.Removed.OffloadedTenants > 0, Erase: erase,
@@ -33,6 +35,7 @@ func (s *Service) check(ctx context.Context, d Deletion, erase bool, silent map[
 	c.askClusters(ctx)
 	if d.Incarnation != "" { // Without one, it has never had a snapshot.
 		c.askStores(ctx, c.askNodes(ctx))
+		c.addMissingStores()
 	}
 	c.sortBackups(ctx)
 	c.addHistory()
@@ -125,6 +128,7 @@ func (c *check) askNodes(ctx context.Context) (stores []storeAt) {
 		c.add(r.Value.Findings)
 		c.Cleared = append(c.Cleared, Item{Kind: Disk, Cluster: r.From.Cluster, Node: r.From.Node})
 		for _, name := range slices.Sorted(maps.Keys(r.Value.Stores)) {
+			c.stores[name] = append(c.stores[name], r.Value.Stores[name])
 			if id := cmp.Or(r.Value.Stores[name], r.From.Cluster+"/"+name); !met[id] {
 				met[id], stores = true, append(stores, storeAt{r.From, name})
 			}
@@ -144,6 +148,29 @@ func (c *check) askStores(ctx context.Context, stores []storeAt) {
 		} else {
 			c.add(r.Value)
 		}
+	}
+}
+
+// addMissingStores names the stores that took its snapshots, and that no node reaches.
+// A folder whose mount is away looks like an empty store, and must not confirm for it.
+func (c *check) addMissingStores() {
+	had := c.History.StoreNames()
+	reached := slices.Concat(slices.Collect(maps.Values(c.stores))...)
+	silent := slices.ContainsFunc(c.Unchecked, func(i Item) bool { return !i.Lasting && (i.Kind == Cluster || i.Kind == Disk) })
+	for id, name := range had {
+		if slices.Contains(reached, id) || slices.ContainsFunc(c.Unchecked, func(i Item) bool { return i.Kind == Store && i.Store == name }) {
+			continue
+		}
+		missing := Item{Kind: Store, Store: name, Note: "it took snapshots of the namespace, and is no longer in the settings", Lasting: true}
+		if now := c.stores[name]; len(now) > 0 {
+			missing.Note = "it is not the folder or bucket that took snapshots of the namespace under this name"
+			// Once the namespace has used the new one, the old one is not expected back.
+			missing.Lasting = !silent && slices.ContainsFunc(now, func(id string) bool { return had[id] != "" })
+		} else if silent {
+			continue // A place that does not answer may have it, and is named already.
+		}
+		c.Cleared = slices.DeleteFunc(c.Cleared, func(i Item) bool { return i.Kind == Store && i.Store == name })
+		c.Unchecked = append(c.Unchecked, missing)
 	}
 }
 

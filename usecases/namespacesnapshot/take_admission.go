@@ -76,7 +76,7 @@ func (n *node) take(ctx context.Context, _ fleet.Place, t snapshot.Taking) (take
 			return taken, sameSnapshot(taken.Snapshot, request)
 		}
 	}
-	tenure, err := n.identify(ctx, request.Namespace, t.KeptBy)
+	tenure, err := n.identify(ctx, request.Namespace, t.KeptBy, request.Store, t.StoreID)
 	if err != nil {
 		return taken, err
 	}
@@ -104,7 +104,8 @@ func sameSnapshot(s snapshot.Snapshot, request snapshot.Request) error {
 }
 
 // identify returns the tenure of a namespace, and gives it one if it has never needed an identity.
-func (n *node) identify(ctx context.Context, namespace, keptBy string) (custody.Tenure, error) {
+// Its history names the store before anything is sent there.
+func (n *node) identify(ctx context.Context, namespace, keptBy, store, storeID string) (custody.Tenure, error) {
 	if r, _ := n.Journal.Records.Get(namespace); keptBy != "" && keeps(r, keptBy) && !r.Migration.BetweenNodes() {
 		m, history := r.Migration, r.Migration.History
 		history.Through = min(history.Through, m.Epoch-1)
@@ -112,13 +113,16 @@ func (n *node) identify(ctx context.Context, namespace, keptBy string) (custody.
 	}
 	fresh := newUID()
 	r, err := n.Journal.Records.Update(ctx, namespace, func(r *custody.Record) error {
-		if err := n.has(namespace, *r, keptBy); err != nil || r.Tenure != nil {
+		if err := n.has(namespace, *r, keptBy); err != nil {
 			return err
 		}
-		r.Namespace, r.Tenure = namespace, &custody.Tenure{Incarnation: fresh}
-		if m := r.Migration; m.Active() && m.Incarnation != "" {
-			r.Tenure.Incarnation = m.Incarnation
+		if r.Tenure == nil {
+			r.Namespace, r.Tenure = namespace, &custody.Tenure{Incarnation: fresh}
+			if m := r.Migration; m.Active() && m.Incarnation != "" {
+				r.Tenure.Incarnation = m.Incarnation
+			}
 		}
+		r.Tenure.History = r.Tenure.History.StoredIn(store, storeID)
 		return nil
 	})
 	if err != nil {
