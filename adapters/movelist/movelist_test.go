@@ -101,6 +101,7 @@ func TestABadFileGivesNoRowsAndNamesTheCause(t *testing.T) {
 	}
 }
 
+//nolint:misspell // The slips are what is tested.
 func TestAHeadingThatIsNearlyKnownIsNeverPassedOver(t *testing.T) {
 	for header, meant := range map[string]string{
 		"namespace,destinaton":           "destination",

@@ -105,8 +105,8 @@ func follow(t *testing.T, path string) *followed {
 }
 
 // after returns the lists that have been used once there have been so many more reads.
-func (f *followed) after(reads time.Duration) []string {
-	time.Sleep(reads * peersFileEvery)
+func (f *followed) after(reads int) []string {
+	time.Sleep(time.Duration(reads) * peersFileEvery)
 	synctest.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -17,7 +17,7 @@ func TestADiskThatRefusesHardLinksIsNamedAndNotTriedAgain(t *testing.T) {
 	if err != nil {
 		t.Skip("there is no second file system: ", err)
 	}
-	defer os.RemoveAll(elsewhere)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(elsewhere)) })
 	if os.Link(filepath.Join(live, segment), filepath.Join(elsewhere, "probe")) == nil {
 		t.Skip("there is no second file system")
 	}

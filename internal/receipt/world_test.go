@@ -185,8 +185,8 @@ func (c *cluster) lead() {
 	}
 }
 
-// remove records a finished deletion as the cascade does. The nodes in owing do not confirm.
-func (c *cluster) remove(record deletion.Record, owing ...string) {
+// remove records a finished deletion as the cascade does.
+func (c *cluster) remove(record deletion.Record) {
 	time.Sleep(time.Second)
 	record.Started = time.Now().UnixMilli()
 	record.Index = uint64(record.Started)
@@ -199,9 +199,7 @@ func (c *cluster) remove(record deletion.Record, owing ...string) {
 	c.namespaces.set(record.Namespace, func(r *custody.Record) { r.Tenure = nil })
 	c.edit(func() { delete(c.present, record.Namespace) })
 	for _, member := range members {
-		if !slices.Contains(owing, member) {
-			c.confirm(member)
-		}
+		c.confirm(member)
 	}
 	c.pages.set("0", func(p *deletion.Page) { p.Lines[len(p.Lines)-1].Finished = time.Now().UnixMilli() })
 	time.Sleep(time.Second)

@@ -10,11 +10,15 @@ import (
 // Open returns the stores by their names. It reads the key file, if there is one,
 // and asks no store anything, so a node starts while one is away.
 func Open(locations []location.Location, keyFile string) (map[string]snapshot.Store, error) {
+	return openAs(locations, keyFile, func(r *remote) snapshot.Store { return r })
+}
+
+func openAs[Port any](locations []location.Location, keyFile string, as func(*remote) Port) (map[string]Port, error) {
 	keys, err := readKeys(keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("DROVER_STORE_KEY_FILE: %w", err)
 	}
-	opened := map[string]snapshot.Store{}
+	opened := map[string]Port{}
 	for _, l := range locations {
 		var b bucket
 		if l.Folder != "" {
@@ -22,7 +26,7 @@ func Open(locations []location.Location, keyFile string) (map[string]snapshot.St
 		} else if b, err = newS3(l.S3); err != nil {
 			return nil, fmt.Errorf("store %s: %w", l.Name, err)
 		}
-		opened[l.Name] = newRemote(l.Name, b, keys)
+		opened[l.Name] = as(newRemote(l.Name, b, keys))
 	}
 	return opened, nil
 }

@@ -28,12 +28,7 @@ const (
 
 // OpenVaults is Open for erasures and receipts.
 func OpenVaults(locations []location.Location, keyFile string) (map[string]receipt.Vault, error) {
-	opened, err := Open(locations, keyFile)
-	vaults := map[string]receipt.Vault{}
-	for name, store := range opened {
-		vaults[name] = store.(*remote) //nolint:errcheck // Open makes no other kind.
-	}
-	return vaults, err
+	return openAs(locations, keyFile, func(r *remote) receipt.Vault { return r })
 }
 
 // sealedReceipt is a receipt's object.

@@ -89,9 +89,9 @@ func (c customer) delete(t *testing.T, status int, at *harness.Client, query str
 	return expect(t, status, at, http.MethodDelete, c.path()+query, "")
 }
 
-func (c customer) undo(t *testing.T, status int, at *harness.Client) string {
+func (c customer) undo(t *testing.T, status int, at *harness.Client) {
 	t.Helper()
-	return expect(t, status, at, http.MethodPost, "/v1/drover/deletions/"+c.name+"/undo", "")
+	expect(t, status, at, http.MethodPost, "/v1/drover/deletions/"+c.name+"/undo", "")
 }
 
 func (c customer) patch(t *testing.T, status int, body string) string {

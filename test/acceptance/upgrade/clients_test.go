@@ -104,8 +104,12 @@ func (c *console) runEveryCommand(t *testing.T) *resident {
 	c.expect(t, "completion bash", 0, `__start_drover`)
 
 	if c.program != harness.ReleasedCommandLine {
-		for _, line := range []string{"snapshot create acme", "restore s1", "clone acme copy", "schedule acme", "accept-loss acme --yes", "create fresh --cluster west", "remove-node east-0 --yes", "protect acme", "unprotect acme", "undelete acme", "describe acme", "can-retire east", "delete acme --grace 1h --yes", "delete acme --erase --yes", "receipt acme", "erase doomed --yes", "move acme --to east --keep-origin 1h",
-			"allow acme", "move acme --to east --at +1h", "drain --cluster west --to east --exclude acme"} {
+		for _, line := range []string{
+			"snapshot create acme", "restore s1", "clone acme copy", "schedule acme", "accept-loss acme --yes",
+			"create fresh --cluster west", "remove-node east-0 --yes", "protect acme", "unprotect acme", "undelete acme",
+			"describe acme", "can-retire east", "delete acme --grace 1h --yes", "delete acme --erase --yes", "receipt acme",
+			"erase doomed --yes", "move acme --to east --keep-origin 1h", "allow acme", "move acme --to east --at +1h", "drain --cluster west --to east --exclude acme",
+		} {
 			c.expect(t, line, 3, `runs an older Drover`)
 		}
 	}
