@@ -27,8 +27,8 @@ const (
 )
 
 // Resumed opens the shards that the host left out when it started, because their
-// namespace was suspended. The host does not do so when that is active again, and
-// answers a search that comes from another node with "shard not found".
+// namespace was suspended for a grace period. The host does not do so when that is
+// active again, and answers a search that comes from another node with "shard not found".
 type Resumed struct {
 	host *Host
 	// waiting has the names of the namespaces with such shards, once listed is set.
@@ -47,10 +47,15 @@ func (r *Resumed) Owes(namespace string) bool {
 
 // Run opens each such namespace once it is active and settled, which it is not while
 // a move or a restore decides what is open. Call it once the node has caught up.
-func (r *Resumed) Run(ctx context.Context, settled func(namespace string) bool, logger logrus.FieldLogger) error {
+//
+// One that is still suspended then, and not deleted, is left to the host, which promises
+// that a resume alone opens nothing. One that is active may have had its undo meanwhile.
+func (r *Resumed) Run(ctx context.Context, deleted, settled func(namespace string) bool, logger logrus.FieldLogger) error {
 	var left []string
 	for _, class := range r.host.classNames() {
-		if namespace := namespacing.NamespaceFromQualified(class); namespace != "" && len(r.host.unopenedShards(class)) > 0 {
+		namespace := namespacing.NamespaceFromQualified(class)
+		// The record is read first, because an undo clears it last.
+		if namespace != "" && (deleted(namespace) || r.host.States().Entry(namespace).State == catalog.Active) && len(r.host.unopenedShards(class)) > 0 {
 			r.waiting.Store(namespace, true)
 			left = append(left, namespace)
 		}

@@ -74,7 +74,8 @@ func (p *plugin) wireResumed() *host.Resumed {
 		if err := event.Poll(ctx, func() bool { return p.registry.Trusted("") }); err != nil {
 			return err
 		}
-		return resumed.Run(ctx, func(namespace string) bool {
+		deleted := func(namespace string) bool { return p.graces.Record(namespace).Deletion != nil }
+		return resumed.Run(ctx, deleted, func(namespace string) bool {
 			r := p.graces.Record(namespace)
 			return r.Role() == custody.RoleServing && !r.Moving()
 		}, p.logger)

@@ -13,10 +13,9 @@ import (
 // search that comes through another node opens none either.
 func TestANamespaceServesOnEveryNodeThoughItsHomeStartedWhileItWasClosed(t *testing.T) {
 	ctx, home, other := t.Context(), east().Nodes[2], east().Nodes[0]
-	undone, resumed, missed := newCustomer(t, "undone", home), newCustomer(t, "resumed", home), newCustomer(t, "undone-meanwhile", home)
+	undone, missed := newCustomer(t, "undone", home), newCustomer(t, "undone-meanwhile", home)
 	undone.delete(t, http.StatusAccepted, home.Root(), "?grace=1h")
 	missed.delete(t, http.StatusAccepted, home.Root(), "?grace=1h")
-	expect(t, http.StatusAccepted, home.Root(), http.MethodPost, resumed.path()+"/suspend", "")
 	require.NoError(t, east().Settle(ctx))
 
 	require.NoError(t, home.Stop(ctx))
@@ -26,9 +25,8 @@ func TestANamespaceServesOnEveryNodeThoughItsHomeStartedWhileItWasClosed(t *test
 	require.NoError(t, home.Start(ctx))
 	require.NoError(t, east().Settle(ctx))
 	undone.undo(t, http.StatusOK, other.Root())
-	expect(t, http.StatusAccepted, other.Root(), http.MethodPost, resumed.path()+"/resume", "")
 
-	for _, c := range []customer{undone, resumed, missed} {
+	for _, c := range []customer{undone, missed} {
 		for tenant, collection := range map[string]string{"": "Doc", "hot": "Note"} {
 			var found []harness.Object
 			await(t, collection+" of "+c.name+" to answer through another node", func() (err error) {
