@@ -59,9 +59,12 @@ func (s *session) moveFromFile(ctx context.Context, f *moveFlags) error {
 		started.Migrations = append(started.Migrations, *m)
 		s.announce(m)
 	}
+	if len(plans) == 0 && slices.ContainsFunc(started.Migrations, func(m payload.Migration) bool { return m.Hold && !ended(&m) }) {
+		s.announceTime(f) // It is the first run's.
+	}
 	work := s.followedMigrations(f.name, started, endedOrHeld)
 	if f.detach {
-		return cmp.Or(detach(s, started, work), checkGoals(requests, started, started))
+		return cmp.Or(detach(s, started, work), checkGoals(requests, started, started), checkNoneUndone(started))
 	}
 	ended, err := s.followAll(ctx, work, "complete", migration.Completed, migration.Ready)
 	if err != nil {
@@ -98,6 +101,17 @@ func checkGoals(requests []payload.MigrationRequest, started, now manyMigrations
 		return nil
 	}
 	return exitf(code, "%s had ended already, and a new move needs a new --name:", count(len(lines), "move")).and(lines...)
+}
+
+// undone reports whether a migration has ended without moving anything.
+func undone(m *payload.Migration) bool { return ended(m) && phaseOf(m) != migration.Completed }
+
+// checkNoneUndone keeps a list that was cancelled from passing for one that has started.
+func checkNoneUndone(all manyMigrations) error {
+	if over := slices.DeleteFunc(slices.Clone(all.Migrations), func(m payload.Migration) bool { return !undone(&m) }); len(over) > 0 {
+		return exitf(exitFailed, "%d of %s had failed or been cancelled, and a new move needs a new --name", len(over), count(len(all.Migrations), "move"))
+	}
+	return nil
 }
 
 func (s *session) readMoves(f *moveFlags) ([]movelist.Row, error) {
@@ -139,8 +153,13 @@ func (s *session) checkMoves(ctx context.Context, rows []movelist.Row, f *moveFl
 		request.Name = when(f.name != "", f.name+"-"+row.Namespace)
 		requests = append(requests, request)
 		if m := s.alreadyAsked(ctx, request); m != nil {
-			if missedGoal(m, destination, true) == exitRefused {
+			switch spent := fmt.Sprintf("migration %s has ended as %s, and is not started again: use a new --name", m.Name, m.Phase); {
+			case missedGoal(m, destination, true) == exitRefused:
 				report(fmt.Sprintf("migration %s has ended, and %s: use a new --name", m.Name, whereNow(m.Namespace, m.Location)))
+			case undone(m) && f.dryRun:
+				report(spent)
+			case undone(m):
+				s.errs.line("Warning: %s.", spent) // The other rows may have yet to start.
 			}
 			continue
 		}

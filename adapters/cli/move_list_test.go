@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -80,4 +82,42 @@ func TestAnEmptyListOfNamesChangesNothing(t *testing.T) {
 		require.Equal(t, 2, term.run(t, args...).code, args)
 		require.Empty(t, term.script.changes)
 	}
+}
+
+func TestARepeatWithAnotherTimeOfDayDoesNotAskForTheFirstOne(t *testing.T) {
+	waiting := strings.Replace(moving, `"Migrating"`, `"Ready","hold":true,"cutover_at":"2031-01-16T02:00:00.000Z"`, 1)
+	for at, same := range map[string]bool{"02:00 UTC": true, "03:00 +01:00": true, "03:00 UTC": false} {
+		term := aMove("200 " + waiting)
+		term.run(t, "move", "acme", "--to", "west", "--at", at, "--name", "m1", "--detach")
+		require.Equal(t, same, strings.Contains(term.script.changes[0], `"cutover_at":"2031-01-16T02:00:00Z"`), at)
+	}
+}
+
+// aRepeatedList scripts a list of one row that has been started before, and returns its command.
+func aRepeatedList(t *testing.T, state string) (*terminal, []string) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "moves.csv")
+	require.NoError(t, os.WriteFile(file, []byte("acme,west\n"), 0o600))
+	m := `{"name":"tonight-acme","namespace":"acme","destination":{"cluster":"west","node":"w1"},"hold":true,"cutover_at":"2031-01-16T02:00:00.000Z",` + state + `}`
+	term := aMove()
+	term.script.answers["GET /migration-lists/tonight"] = []string{`200 {"migrations":[` + m + `]}`}
+	term.script.answers["GET /migrations/tonight-acme"] = []string{"200 " + m}
+	term.script.answers["POST /migrations"] = []string{"202 " + m}
+	return term, []string{"move", "--from-file", file, "--name", "tonight", "--at", "in 2h"}
+}
+
+func TestACancelledListDoesNotPassForOneThatHasStartedAgain(t *testing.T) {
+	for flag, code := range map[string]int{"--detach": 1, "--dry-run": 3, "--hold": 1} {
+		term, command := aRepeatedList(t, `"phase":"Cancelled","ended_at":"2031-01-15T02:00:00.000Z"`)
+		r := term.run(t, append(command, flag)...)
+		require.Equal(t, code, r.code, "%s: %+v", flag, r)
+		require.Contains(t, r.stderr, "a new --name")
+	}
+}
+
+func TestARepeatedListSaysWhichTimeItKeeps(t *testing.T) {
+	term, command := aRepeatedList(t, `"phase":"Ready"`)
+	r := term.run(t, append(command, "--detach")...)
+	require.Zero(t, r.code, r)
+	require.Contains(t, r.stdout+r.stderr, "The cutover is set for 2031-01-16T02:00:00Z")
 }

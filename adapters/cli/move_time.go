@@ -16,6 +16,8 @@ type timeFlag struct {
 	time time.Time
 	// relative says that the same words will mean another moment later.
 	relative bool
+	// wait says that they name a time from now, and no time of day.
+	wait bool
 }
 
 func (f *timeFlag) Type() string { return "time" }
@@ -30,6 +32,7 @@ func (f *timeFlag) String() string {
 
 func (f *timeFlag) Set(text string) (err error) {
 	f.time, f.relative, err = parseTime(text, time.Now())
+	_, f.wait = parseWait(strings.Join(strings.Fields(text), " "))
 	return err
 }
 
@@ -40,9 +43,13 @@ func (f *timeFlag) spelled() string {
 }
 
 // keepTimeOf makes a repeated command ask for what its first run did. m may be nil.
+// Another time of day is another request, which the server refuses under that name.
 func (f *timeFlag) keepTimeOf(m *payload.Migration) {
-	if m != nil && m.CutoverAt != nil {
-		f.time = time.Time(*m.CutoverAt).In(f.time.Location())
+	if m == nil || m.CutoverAt == nil {
+		return
+	}
+	if first := time.Time(*m.CutoverAt).In(f.time.Location()); f.wait || first.Format(time.TimeOnly) == f.time.Format(time.TimeOnly) {
+		f.time = first
 	}
 }
 
