@@ -61,7 +61,7 @@ func (d *Doctor) Diagnose(ctx context.Context) []survey.Check {
 	}
 	reach.Summary = fmt.Sprintf("%d links from %d nodes", len(links), len(nodes))
 	reach.Problems = slices.Concat(reach.Problems, badPeersFiles(clusters), absent(clusters), unlisted(clusters, links), unlistedClusters(clusters, links),
-		defective(links, survey.Unreachable, "start that node, or check its DROVER_PEER_LISTEN, the address in DROVER_PEERS, TLS and the firewall"))
+		defective(links, survey.Unreachable, "start that node, or check its DROVER_PEER_LISTEN, the address in DROVER_PEERS, TLS and the firewall; if it has been removed, take it out of the list of peers instead"))
 	return []survey.Check{
 		reach,
 		{Name: "secrets", Summary: "the secret of each link", Problems: defective(links, survey.WrongSecret, "give every node the same DROVER_PEER_SECRET")},

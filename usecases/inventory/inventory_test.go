@@ -259,6 +259,15 @@ func TestTheDoctorFindsEachFaultUnderItsOwnCheck(t *testing.T) {
 	}
 }
 
+// A removed node that is started again would rejoin its cluster.
+func TestTheDoctorDoesNotOnlyAdviseStartingANodeThatMayHaveBeenRemoved(t *testing.T) {
+	all, running := newFleet(), new(work)
+	all["west"].links = append(all["west"].links, survey.Link{Cluster: "east", Address: "http://removed", Defect: survey.Unreachable})
+	problems := (&inventory.Doctor{Inventory: inventory.New(all), Migrations: running, Operations: running}).Diagnose(t.Context())[0].Problems
+	require.Len(t, problems, 1)
+	require.Contains(t, problems[0].Remedy, "take it out of the list of peers")
+}
+
 func TestANamespaceIsLocatedWhereItIsAndNotWhereItWasLeft(t *testing.T) {
 	all := newFleet()
 	locate := func() inventory.Location {
