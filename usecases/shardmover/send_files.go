@@ -123,6 +123,7 @@ func (j *sendJob) isLimited() bool {
 
 // negotiate returns the files in a form that the destination takes, and where each
 // resumes. A small shard's first try needs no call, once that form is known.
+// The progress counts what that form has, so a hole is no part of it.
 func (j *sendJob) negotiate(ctx context.Context, order Order, t *transfer, files []shard.File) (offer Offer, offsets []int64, err error) {
 	offer, offsets = Offer{Job: j.header(order), Manifest: t.image.Manifest()}, make([]int64, len(files))
 	dense := offer.Manifest.Files
@@ -131,7 +132,9 @@ func (j *sendJob) negotiate(ctx context.Context, order Order, t *transfer, files
 	for _, file := range files {
 		holes += file.Hole.Size
 	}
-	if t.tried || t.bytes-holes >= askFirstBytes || holes > 0 && !j.sparse.Load() {
+	whole := offer.Manifest.Bytes()
+	j.edit(func() { t.bytes = whole - holes })
+	if t.tried || whole-holes >= askFirstBytes || holes > 0 && !j.sparse.Load() {
 		prefixes, err := j.link.Offer(ctx, j.destination, offer)
 		if err != nil {
 			return offer, nil, err
@@ -143,13 +146,14 @@ func (j *sendJob) negotiate(ctx context.Context, order Order, t *transfer, files
 			sparse := slices.ContainsFunc(prefixes, func(p shard.Prefix) bool { return p.Sparse })
 			if j.sparse.Store(sparse); !sparse {
 				offer.Manifest.Files = dense
+				j.edit(func() { t.bytes = whole })
 			}
 		}
 	}
 	t.tried = true
 	var arrived int64
-	for _, offset := range offsets {
-		arrived += offset
+	for i, file := range offer.Manifest.Files {
+		arrived += offsets[i] - min(max(offsets[i]-file.Hole.Offset, 0), file.Hole.Size)
 	}
 	t.arrived.Store(arrived)
 	return offer, offsets, nil

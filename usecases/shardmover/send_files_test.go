@@ -103,6 +103,7 @@ func TestHolesAreLeftOutWithNoFurtherOfferOnceTheDestinationTakesThem(t *testing
 	assert.Equal(t, []string{"offer", "send 1000", "count", "stage 1000"}, p.add("a"))
 	assert.Equal(t, []string{"send 1000", "count", "stage 1000"}, p.add("a", "b"))
 	progress := p.sender.Progress("uid")
+	assert.EqualValues(t, 2*(askFirstBytes-1000), progress.BytesTotal)
 	assert.Equal(t, progress.BytesTotal, progress.BytesDone)
 }
 
@@ -112,6 +113,7 @@ func TestAnEarlierReleaseIsSentEveryByteAlsoIfItComesBackMidway(t *testing.T) {
 	p.released = true
 	assert.Equal(t, dense, p.add("a"))
 	assert.Equal(t, dense, p.add("a", "b"))
+	assert.EqualValues(t, 2*askFirstBytes, p.sender.Progress("uid").BytesTotal)
 
 	p = newPaddedPair(t)
 	p.add("a")

@@ -46,8 +46,8 @@ func TestASmallTenantGetsNoEmptyShardAndItsPaddingStaysBehind(t *testing.T) {
 	c.must(c.root().Limit(c.ctx, move.Name, 0))
 	move = c.follow(move)
 
-	assert.Greater(t, move.Progress.BytesTotal, int64(len(want)))
-	assert.Less(t, move.Progress.BytesSent, move.Progress.BytesTotal/10)
+	assert.Less(t, move.Progress.BytesSent, int64(len(want))/10)
+	assert.InEpsilon(t, move.Progress.BytesSent, move.Progress.BytesTotal, 0.1, "the progress counts the padding")
 	got, err := os.ReadFile(filepath.Join(copied, "main.hnsw.commitlog.d", filepath.Base(snapshot)))
 	c.must(err)
 	assert.True(t, slices.Equal(want, got), "the snapshots differ")
