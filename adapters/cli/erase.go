@@ -82,7 +82,7 @@ func checkMeant(found *payload.ReceiptAnswer, f eraseFlags) error {
 		return nil
 	}
 	if r.Cluster == "" {
-		return exitf(exitRefused, "no deletion of %s is on record, so nothing was erased", r.Namespace).and(
+		return exitf(exitRefused, "%s is not known to be gone, so nothing was erased", r.Namespace).and(
 			fmt.Sprintf("If it still exists, run: drover delete %s --erase", r.Namespace),
 			fmt.Sprintf("If it exists in no fleet that shares these stores, run: drover erase %s --id %s", r.Namespace, r.ID))
 	}

@@ -59,6 +59,8 @@ func printReceipt(p printer, r *payload.FleetReceipt) {
 	if r.Cluster != "" {
 		fields[2][1] = cmp.Or(optionalClock(r.FinishedAt), "under way since "+optionalClock(r.StartedAt)) + ", on " + r.Cluster
 		fields = append(fields, [2]string{"Removed", contents(r.Removed)})
+	} else if r.StartedAt != nil {
+		fields[2][1] = "not yet; asked for at " + clock(*r.StartedAt) + when(r.RequestedBy != "", " by "+r.RequestedBy)
 	}
 	fields = append(fields, fleetReceiptFields(r)...)
 	for _, m := range r.Moves {

@@ -71,6 +71,25 @@ func (in *inspection) hadName(at time.Time) bool {
 	return in.held || before && !in.present
 }
 
+// FormerBackups finds the backups of a living namespace on every cluster that it has
+// lived on. It is nil for one that has never left its cluster. An empty cluster means this one.
+func (s *Service) FormerBackups(ctx context.Context, cluster, namespace string) (*Findings, error) {
+	asking, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	cluster = cmp.Or(cluster, s.ports.Self.Cluster)
+	known, err := s.calls.Known(asking, fleet.Place{Cluster: cluster}, namespace)
+	if err != nil || known.Living == nil || known.Living.Epoch == 0 {
+		return nil, err
+	}
+	c := &check{Receipt: Receipt{Deletion: Deletion{Subject: *known.Living}}, service: s, listed: s.ports.Clusters(), silent: map[string]error{}}
+	c.question = Question{Subject: c.Subject, Home: cluster, GoneAt: time.Now()}
+	c.askClusters(ctx)
+	c.sortBackups(ctx)
+	c.addHistory()
+	c.tidy()
+	return &c.Findings, nil
+}
+
 // namesOther reports whether a label holds the name of a namespace other than own.
 func namesOther(label, own string, names []string) bool {
 	label = strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(label))

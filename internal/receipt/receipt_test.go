@@ -390,3 +390,22 @@ func TestFormat1StaysReadable(t *testing.T) {
 		assert.Contains(w.t, r.Unchecked[0].Detail, "needs a newer Drover")
 	})
 }
+
+func TestALivingNamespaceShowsItsFormerBackupsAndItsGracePeriod(t *testing.T) {
+	inWorld(t, func(w *world, east, west *cluster) {
+		east.remove(deletion.Record{Mark: deletion.Mark{Namespace: "acme"}, Reason: deletion.Deleted, Incarnation: "earlier"})
+		furnish(east, west, false)
+		found, err := west.service().FormerBackups(w.t.Context(), "east", "acme")
+		require.NoError(w.t, err)
+		assert.Contains(w.t, brief(found.Remaining), "backup west s3 nightly")
+
+		due := time.Now().Add(time.Hour)
+		east.namespaces.set("acme", func(r *custody.Record) {
+			r.Deletion = &deletion.Pending{Request: deletion.Request{By: "operator", At: time.Now(), DueAt: due}}
+		})
+		r := west.get("")
+		assert.Equal(w.t, "ours", r.ID, "the earlier customer's receipt must not stand in for it")
+		require.Equal(w.t, []string{"cluster east"}, brief(r.Remaining))
+		assert.True(w.t, due.Equal(r.Remaining[0].ExpiresAt))
+	})
+}

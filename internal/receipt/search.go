@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/droverdb/drover/entities/custody"
+	"github.com/droverdb/drover/entities/deletion"
 	"github.com/droverdb/drover/entities/fanout"
 	"github.com/droverdb/drover/entities/fault"
 	"github.com/droverdb/drover/entities/fleet"
@@ -28,6 +29,8 @@ type Known struct {
 	Moves     []Move     `json:"moves,omitempty"`
 	// Living is the namespace that it serves under the name, if there is one.
 	Living *Subject `json:"living,omitempty"`
+	// Grace is set while that one is closed for a grace period.
+	Grace deletion.Request `json:"grace,omitzero"`
 }
 
 func (s *Service) known(ctx context.Context, _ fleet.Place, namespace string) (known Known, err error) {
@@ -44,6 +47,9 @@ func (s *Service) known(ctx context.Context, _ fleet.Place, namespace string) (k
 		}
 		if !deleting {
 			known.Living = &Subject{Namespace: namespace}
+		}
+		if record.Closed() {
+			known.Grace = record.Deletion.Request
 		}
 		if t := record.Tenure; !deleting && t != nil {
 			known.Living.Incarnation, known.Living.Epoch, known.Living.History = t.Incarnation, t.Epoch, t.History
@@ -63,6 +69,8 @@ type candidate struct {
 	Deletion
 	// holder is the cluster that has its record, if any has, and livesOn the one that serves it.
 	holder, livesOn string
+	// dueAt is set while it is closed for a grace period.
+	dueAt time.Time
 	// lastSeen is set if only its snapshots or moves are known, and movedIn if only moves inside that cluster.
 	lastSeen time.Time
 	movedIn  string
@@ -178,7 +186,8 @@ func (f *found) addKnown(r fanout.Reply[string, Known], moves map[string]Move) {
 		}
 	}
 	if living := r.Value.Living; living != nil {
-		f.candidates = append(f.candidates, &candidate{Deletion: Deletion{Subject: *living}, livesOn: r.From})
+		grace := r.Value.Grace
+		f.candidates = append(f.candidates, &candidate{Deletion: Deletion{Subject: *living, By: grace.By, StartedAt: grace.At}, livesOn: r.From, dueAt: grace.DueAt})
 	}
 	for _, m := range r.Value.Moves {
 		moves[m.UID] = merged(m, moves[m.UID])
@@ -272,7 +281,7 @@ func compareCandidates(a, b *candidate) int {
 
 // choose returns the first that the selector accepts, and one candidate for each other id.
 func (f *found) choose(which Selector) (chosen *candidate, others []*candidate, _ error) {
-	all := slices.DeleteFunc(slices.Clone(f.candidates), func(c *candidate) bool { return c.livesOn != "" && len(c.moves) == 0 })
+	all := slices.DeleteFunc(slices.Clone(f.candidates), func(c *candidate) bool { return c.livesOn != "" && len(c.moves) == 0 && c.dueAt.IsZero() })
 	i := slices.IndexFunc(all, func(c *candidate) bool {
 		return cmp.Or(which.ID, c.id()) == c.id() && (which.Cluster == "" || c.Cluster == which.Cluster || c.Cluster == "" && slices.Contains(c.clusters(), which.Cluster))
 	})
@@ -340,6 +349,9 @@ func (s *Service) receiptOf(ctx context.Context, f *found, c *candidate) (r Rece
 		r, r.FromStore = *c.stored, true
 	case c.livesOn != "" || c.Cluster == "" && c.Incarnation == "":
 		r = Receipt{Deletion: c.Deletion, CheckedAt: time.Now().UTC()}
+		if !c.dueAt.IsZero() {
+			r.Remaining = []Item{{Kind: Cluster, Cluster: c.livesOn, ExpiresAt: c.dueAt, Note: "it is closed for a grace period, and nothing has been removed"}}
+		}
 		for _, cluster := range slices.Sorted(maps.Keys(f.silent)) {
 			r.Unchecked = append(r.Unchecked, silence(Cluster, fleet.Place{Cluster: cluster}, f.silent[cluster]))
 		}

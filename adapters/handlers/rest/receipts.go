@@ -25,6 +25,7 @@ import (
 type receipts interface {
 	Get(ctx context.Context, which receipt.Selector) (_ receipt.Receipt, others []receipt.Ref, _ error)
 	OfDeletion(ctx context.Context, cluster, namespace string, started time.Time) (receipt.Receipt, error)
+	FormerBackups(ctx context.Context, cluster, namespace string) (*receipt.Findings, error)
 	Erase(ctx context.Context, which receipt.Selector, by string) (receipt.Ref, error)
 }
 
@@ -96,7 +97,24 @@ func (a *API) addFleetReceipt(ctx context.Context, d *payload.Deletion) {
 		backups.Unlisted = append(backups.Unlisted, fmt.Sprintf("clusters other than %s: %v", d.Cluster, err))
 		return
 	}
-	d.FleetReceipt, backups.Holding, backups.Unlisted = fleetReceiptPayload(r), []payload.Backup{}, []string{}
+	d.FleetReceipt, d.Receipt.Backups = fleetReceiptPayload(r), foundBackups(r.Findings)
+}
+
+// addFormerBackups has a preview list the backups of the clusters that the namespace has left too.
+func (a *API) addFormerBackups(ctx context.Context, preview *payload.DeletionPreview) {
+	if a.Receipts == nil || preview.Backups == nil {
+		return
+	}
+	found, err := a.Receipts.FormerBackups(ctx, preview.Cluster, preview.Namespace)
+	if err != nil {
+		preview.Backups.Unlisted = append(preview.Backups.Unlisted, fmt.Sprintf("clusters other than %s: %v", preview.Cluster, err))
+	} else if found != nil {
+		preview.Backups = foundBackups(*found)
+	}
+}
+
+func foundBackups(r receipt.Findings) *payload.Backups {
+	backups := &payload.Backups{Holding: []payload.Backup{}, Unlisted: []string{}}
 	for _, i := range r.Remaining {
 		if i.Kind == receipt.Backup {
 			backups.Holding = append(backups.Holding, payload.Backup{Backend: i.Store, ID: i.Name, StartedAt: instant(i.CreatedAt), Cluster: i.Cluster})
@@ -108,6 +126,7 @@ func (a *API) addFleetReceipt(ctx context.Context, d *payload.Deletion) {
 			backups.Unlisted = append(backups.Unlisted, strings.TrimSuffix(what+": "+i.Note+": "+i.Detail, ": "))
 		}
 	}
+	return backups
 }
 
 func fleetReceiptPayload(r receipt.Receipt) *payload.FleetReceipt {

@@ -269,7 +269,8 @@ func TestAMigrationHasEveryFieldEvenWhenItIsZero(t *testing.T) {
 	require.JSONEq(t, `{"name":"m1","uid":"m1","namespace":"acme","origin":{"cluster":"","node":""},"destination":{"cluster":"","node":""},
 		"phase":"Pending","pause_ms":0,"error":"","conditions":[],"hold":false,"max_bytes_per_second":0,"keep_origin":"","kept_snapshot":"","attempts":0,"down_nodes":[],"receipt":null,
 		"progress":{"bytes_done":0,"bytes_total":0,"bytes_sent":0,"bytes_replayed":0,"shards_done":0,"shards_total":0,"objects_done":0,"objects_total":0,"backlog":0},
-		"timeline":[{"phase":"Pending","at":"1970-01-01T00:00:00.000Z"}],"created_at":"1970-01-01T00:00:00.000Z","ended_at":null,"location":null}`, answer)
+		"timeline":[{"phase":"Pending","at":"1970-01-01T00:00:00.000Z"}],"created_at":"1970-01-01T00:00:00.000Z","ended_at":null,"location":null,
+		"cutover_at":null,"requested_by":"","cancelled_by":"","settled_by":""}`, answer)
 }
 
 func TestPagesShowEachMigrationOnceWhileNewOnesArrive(t *testing.T) {
@@ -307,6 +308,7 @@ func TestEachActionReachesTheServiceAndTheAuditLog(t *testing.T) {
 		{"POST", "/settle", `{"keep":"origin"}`, migration.Amendment{Action: migration.Settle, Keep: migration.OriginSide}},
 	} {
 		s.send("root", c.method, migrations+"/m1"+c.path, c.body)
+		c.want.By = "root"
 		require.Equal(t, c.want, s.service.got[len(s.service.got)-1])
 		require.Subset(t, s.log.LastEntry().Data, map[string]any{"event": string(c.want.Action), "user": "root", "migration": "m1", "namespace": "acme", "outcome": "accepted"})
 	}

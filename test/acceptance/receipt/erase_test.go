@@ -47,6 +47,8 @@ func TestACustomerThatMovedTwiceIsErasedWithANodeDown(t *testing.T) {
 	require.Equal(t, []string{east.Name, down.Name, last.Name, "vault", "backups"}, where(acme), "the search must find it in each kind of place")
 	before := [][]string{where(neighbours[0]), where(neighbours[1])}
 
+	assert.Contains(t, op.must("delete", "acme", "--dry-run"), "filesystem/nightly", "the preview names a former cluster's backup")
+
 	require.NoError(t, down.Kill(ctx))
 	_, err := west.Leader(ctx)
 	require.NoError(t, err)
@@ -89,6 +91,8 @@ func TestACustomerThatMovedTwiceIsErasedWithANodeDown(t *testing.T) {
 	}
 }
 
+const colleagueKey = "colleague-key"
+
 // pair has east and west, with one node each. They share an encrypted store and a
 // bucket for offloaded tenants, and west has a store of its own.
 type pair struct {
@@ -124,7 +128,11 @@ func TestReceiptsOfAPairOfClusters(t *testing.T) {
 			{Name: "east", Nodes: 1, Env: harness.Env{"DROVER_STORES": "main=s3://main"}},
 			{Name: "west", Nodes: 1, Env: harness.Env{"DROVER_STORES": "main=s3://main,own=s3://own"}},
 		},
-		Env: harness.Env{"ENABLE_MODULES": "offload-s3", "OFFLOAD_S3_BUCKET": "cold"}, Prepare: p.prepare(t),
+		Env: harness.Env{
+			"ENABLE_MODULES": "offload-s3", "OFFLOAD_S3_BUCKET": "cold", "AUTHENTICATION_APIKEY_ALLOWED_KEYS": harness.RootKey + "," + colleagueKey,
+			"AUTHENTICATION_APIKEY_USERS": harness.RootUser + ",colleague", "AUTHORIZATION_RBAC_ROOT_USERS": harness.RootUser + ",colleague",
+		},
+		Prepare: p.prepare(t),
 	})
 	p.east, p.west = p.Clusters[0].Nodes[0], p.Clusters[1].Nodes[0]
 	t.Run("a plain deletion, and its erasure once the name is another's", p.deleteAndEraseLater)
@@ -205,15 +213,12 @@ func (p pair) eraseDuringAnUpload(t *testing.T) {
 func (p pair) cancel(t *testing.T) {
 	ctx := t.Context()
 	newCustomer(t, p.east, "stays", "Ux3Me9Ao6Pi1")
-	key, err := p.east.Root().CreateUser(ctx, "colleague")
-	require.NoError(t, err)
-	require.NoError(t, p.east.Root().AssignRoles(ctx, "colleague", "admin"))
 	request := harness.MoveRequest{Name: "held", Namespace: "stays", Destination: harness.Place{Cluster: "west"}, Hold: true}
-	_, err = p.east.Root().MoveAndWait(ctx, request)
+	_, err := p.east.Root().MoveAndWait(ctx, request)
 	require.NoError(t, err)
-	_, err = p.east.Client(key).Move(ctx, request)
+	_, err = p.east.Client(colleagueKey).Move(ctx, request)
 	require.NoError(t, err, "the same request from somebody else is the same move")
-	require.NoError(t, p.east.Client(key).Cancel(ctx, "held"))
+	require.NoError(t, p.east.Client(colleagueKey).Cancel(ctx, "held"))
 	_, err = p.east.Root().WaitForPhase(ctx, "held", migration.Cancelled)
 	require.NoError(t, err)
 
