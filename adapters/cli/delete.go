@@ -160,7 +160,7 @@ func (s *session) followDeletionTo(ctx context.Context, namespace, cluster strin
 			if d.Step == string(deletion.Sweep) && sweepSeen.IsZero() {
 				sweepSeen = time.Now()
 			}
-			return d.Step == string(deletion.Done) || stopInGrace && d.Step == string(deletion.Grace) || !sweepSeen.IsZero() && time.Since(sweepSeen) > sweepWait
+			return erases(d) || d.Step == string(deletion.Done) || stopInGrace && d.Step == string(deletion.Grace) || !sweepSeen.IsZero() && time.Since(sweepSeen) > sweepWait
 		},
 	})
 	if err != nil {
@@ -168,6 +168,9 @@ func (s *session) followDeletionTo(ctx context.Context, namespace, cluster strin
 	}
 	if d.Step == string(deletion.Grace) {
 		return present(s, d, printGrace)
+	}
+	if erases(d) {
+		return s.followErasure(ctx, namespace, cluster)
 	}
 	if len(d.NodesOwingSweep) > 0 {
 		s.errs.line("Warning: files of %s may remain on %s. Each clears its disk when it is back; see: drover status %[1]s", namespace, strings.Join(d.NodesOwingSweep, ", "))
@@ -180,7 +183,7 @@ func (s *session) followDeletionTo(ctx context.Context, namespace, cluster strin
 		} else {
 			p.marked(green, "Deleted:", "%s is gone.", d.Namespace)
 		}
-		p.fields(receiptFields(d.Receipt)...)
+		p.fields(receiptFields(d)...)
 	})
 }
 
@@ -200,25 +203,32 @@ func printDeletion(p printer, d *payload.Deletion) {
 		{"Deletion of", d.Namespace},
 		{"Cluster", d.Cluster},
 		{"Step", d.Step},
+		{"Due at", when(d.Step == string(deletion.Grace), optionalClock(d.DueAt))},
+		{"Undo it with", when(d.Step == string(deletion.Grace), "drover undelete "+d.Namespace)},
 		{"Reason", d.Reason},
 		{"Now", whereNow(d.Namespace, d.Location)},
 		{"Remaining", when(d.Receipt == nil, contents(d.Remaining))},
 		{"Last error", d.LastError},
 		{"Next retry", optionalClock(d.NextRetry)},
 		{"Disks owed", strings.Join(d.NodesOwingSweep, ", ")},
-	}, receiptFields(d.Receipt)...)...)
+	}, receiptFields(d)...)...)
 }
 
-func receiptFields(r *payload.DeletionReceipt) [][2]string {
+func receiptFields(d *payload.Deletion) [][2]string {
+	r := d.Receipt
 	if r == nil {
 		return nil
+	}
+	elsewhere := backupFields(r.Backups)
+	if d.FleetReceipt != nil {
+		elsewhere = fleetReceiptFields(d.FleetReceipt)
 	}
 	return append([][2]string{
 		{"Removed", contents(r.Removed)},
 		{"Finished", clock(r.FinishedAt) + ", after " + duration(time.Time(r.FinishedAt).Sub(time.Time(r.StartedAt)))},
 		{"Disks cleared", strings.Join(r.ConfirmedNodes, ", ")},
 		{"Receipt kept until", clock(r.KeptUntil)},
-	}, backupFields(r.Backups)...)
+	}, elsewhere...)
 }
 
 func backupFields(backups *payload.Backups) (fields [][2]string) {

@@ -94,6 +94,10 @@ func checkMeant(found *payload.ReceiptAnswer, f eraseFlags) error {
 	return nil
 }
 
+func erases(d *payload.Deletion) bool {
+	return d.Step == string(deletion.Erase) || d.FleetReceipt != nil && d.FleetReceipt.Erasure != nil
+}
+
 // followErasure follows a deletion that erases.
 func (s *session) followErasure(ctx context.Context, namespace, cluster string) error {
 	return followErasureOf(ctx, s, namespace, fmt.Sprintf("Follow it with: drover status %s --watch", namespace),

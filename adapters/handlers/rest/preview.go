@@ -23,6 +23,7 @@ func (a *API) previewDeletion(p routes.PreviewDeletionParams, who *models.Princi
 		return a.refuse(err)
 	}
 	preview := previewPayload(found)
+	a.addFormerBackups(c.Context(), &preview)
 	addTerms(&preview, found.Value.Terms)
 	unknown := a.addSizeAndUse(c.Context(), &preview)
 	preview.Snapshots, preview.Unknown = list(preview.Snapshots), list(unknown)
