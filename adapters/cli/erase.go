@@ -141,7 +141,7 @@ func followErasureOf[T any](ctx context.Context, s *session, namespace, hint str
 	confirmed := r != nil && r.Erasure != nil && r.Erasure.Confirmed
 	if err := present(s, state, func(p printer, _ T) {
 		if confirmed {
-			p.marked(green, "Erased:", "every node and store has confirmed that %s is gone.", namespace)
+			p.marked(green, "Erased:", "every node and store has confirmed that it holds nothing of the %s that was deleted.", namespace)
 		}
 		if r != nil {
 			printReceipt(p, r)

@@ -195,7 +195,6 @@ type retry struct {
 }
 
 func (a *archiver) pass(ctx context.Context) error {
-	a.collectMoves()
 	if time.Since(a.listedAt) > min(relistEvery, a.ports.KeepFor) {
 		labels, err := a.ports.Stores[a.store].ExpireReceipts(ctx)
 		if err != nil {
@@ -205,7 +204,10 @@ func (a *archiver) pass(ctx context.Context) error {
 		for _, label := range labels {
 			a.stages[label.Name] = label.Stage
 		}
+		// What was written while a mount was away is not in this listing, and is written again.
+		a.latest, a.archived = 0, 0
 	}
+	a.collectMoves()
 	for uid, m := range a.moves {
 		if until := m.EndedAt.Add(a.ports.KeepFor); a.stages[uid] != ended && time.Now().Before(until) {
 			if err := a.put(ctx, a.store, m.Namespace, Label{Name: uid, Stage: ended, Until: until}, document{Move: &m}); err != nil {
