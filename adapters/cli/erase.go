@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -160,7 +161,7 @@ func awaited(r *payload.FleetReceipt) string {
 	for i, item := range r.Erasure.Left {
 		places[i] = itemPlace(item)
 	}
-	return strings.Join(places, "; ")
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(places))), "; ")
 }
 
 func unconfirmed(namespace string, r *payload.FleetReceipt, hint string) error {

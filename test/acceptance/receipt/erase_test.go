@@ -67,7 +67,7 @@ func TestACustomerThatMovedTwiceIsErasedWithANodeDown(t *testing.T) {
 
 	r := op.await("acme", "be done", func(d payload.Deletion) bool { return d.Step == "done" }).FleetReceipt
 	assert.True(t, r.Erasure.Confirmed)
-	assert.Equal(t, []string{"backup filesystem nightly", "backup filesystem before-acme2-grew"}, brief(r.Remaining))
+	assert.Equal(t, []string{"backup backup-filesystem nightly", "backup backup-filesystem before-acme2-grew"}, brief(r.Remaining))
 	assert.Equal(t, []string{"disk east-0", "disk west-0", "disk west-1", "disk west-2", "store vault"}, brief(r.Cleared))
 	assert.Empty(t, r.Unchecked)
 	assert.Equal(t, []string{"east", "west"}, r.Clusters)
@@ -170,8 +170,10 @@ func (p pair) deleteAndEraseLater(t *testing.T) {
 	op.must("snapshot", "verify", "of-second")
 
 	op.must("delete", "acme", "--yes")
+	_, _, code := op.run("delete", "acme", "--erase", "--yes")
+	assert.Equal(t, 3, code, "two clusters have deleted one of this name")
 	require.NotEmpty(t, p.keys(t, "main", "namespaces/acme/"))
-	assert.Contains(t, op.must("delete", "acme", "--erase", "--yes"), "Erased:")
+	assert.Contains(t, op.must("delete", "acme", "--erase", "--yes", "--cluster", "west"), "Erased:")
 	assert.Empty(t, slices.Concat(p.keys(t, "main", "namespaces/"), p.keys(t, "main", "snapshots/")))
 }
 
@@ -249,6 +251,7 @@ func (p pair) outlive(t *testing.T) {
 	latest, err := read(op.node, "acme")
 	require.NoError(t, err)
 	assert.True(t, latest.Receipt.FromStore)
+	require.NotNil(t, latest.Receipt.Erasure)
 	assert.True(t, latest.Receipt.Erasure.Confirmed)
 	assert.Equal(t, "west", latest.Receipt.Cluster)
 	assert.Empty(t, latest.Receipt.Moves, "the move was the first customer's")
