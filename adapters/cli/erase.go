@@ -43,7 +43,7 @@ func (s *session) eraseCommand() *cobra.Command {
 func (s *session) eraseDeleted(ctx context.Context, namespace string, f eraseFlags) error {
 	found, err := s.client.GetReceipt(ctx, namespace, f.cluster, f.id, operatorView)
 	if err != nil {
-		return err
+		return explainRefusal("erasure", err)
 	}
 	s.warnOfOthers(found, f.id)
 	r := found.Receipt

@@ -31,7 +31,7 @@ func (s *session) receiptCommand() *cobra.Command {
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			found, err := s.client.GetReceipt(ctx, args[0], cluster, id, when(operator, operatorView))
 			if err != nil {
-				return err
+				return explainRefusal("receipt", err)
 			}
 			s.warnOfOthers(found, id)
 			return present(s, found.Receipt, printReceipt)
