@@ -172,7 +172,7 @@ func (f findings) checkDisks() survey.Check {
 			check.Problems = append(check.Problems, survey.Problem{
 				Message: fmt.Sprintf("namespace %s has lost its data on %s of %s, which came back with an empty disk (noticed at %s)",
 					l.Namespace, namelist.Join(l.Nodes), c.From, l.NoticedAt.Format(time.RFC3339)),
-				Remedy: fmt.Sprintf("delete it and restore a snapshot from a store, or keep it as it is with `drover accept-loss %s`: see docs/stuck.md", l.Namespace),
+				Remedy: fmt.Sprintf("delete it and restore a snapshot from a store, or keep it as it is with `drover accept-loss %s`: see docs/lost-disk.md", l.Namespace),
 			})
 		}
 	}

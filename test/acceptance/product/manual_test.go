@@ -156,10 +156,10 @@ func TestTheManualsCommandsWorkAgainstTheComposeFile(t *testing.T) {
 		{"move.md", "Choose the node", `^east/east-1$`},
 		{"stuck.md", "Look first", `^east/east-1$`},
 		{"drain.md", "Move one namespace to another node", `^east/east-2$`},
-		{"drain.md", "Retire a node", `^east/east-[01]$`},
+		{"drain.md", "Drain a node", `^east/east-[01]$`},
 		{"drain.md", "What stays", `^east/east-[01]$`},
 		{"drain.md", "Move a list", `^west/west-0$`},
-		{"drain.md", "Use a new node", `^west/west-0$`},
+		{"drain.md", "Rebalance", `^west/west-0$`},
 		{"drain.md", "Empty a cluster", `^west/west-0$`},
 	} {
 		r.follow(t, step.page, step.heading)

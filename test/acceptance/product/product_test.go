@@ -91,10 +91,14 @@ func (c *customer) write(t *testing.T, through *harness.Node, count int) {
 // requireServed reads every object, and finds the last one by its vector.
 func (c *customer) requireServed(t *testing.T, through *harness.Node) {
 	t.Helper()
-	owner := through.Client(c.key)
+	c.requireServedAt(t, through.Client(c.key))
+}
+
+func (c *customer) requireServedAt(t *testing.T, owner *harness.Client) {
+	t.Helper()
 	objects, err := owner.Objects(t.Context(), collection, "")
-	require.NoError(t, err, "%s through %s", c.name, through.Name)
-	require.Equal(t, c.objects, objects, "%s through %s", c.name, through.Name)
+	require.NoError(t, err, "%s through %s", c.name, owner.URL)
+	require.Equal(t, c.objects, objects, "%s through %s", c.name, owner.URL)
 	last := objects[len(objects)-1]
 	nearest, err := owner.Nearest(t.Context(), collection, "", last.Vector, 1)
 	require.NoError(t, err)
