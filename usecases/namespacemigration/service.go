@@ -23,8 +23,8 @@ const fleetLimit = 8 * time.Second
 type Service struct {
 	cluster string
 	peers   *Peers
-	// requireTimed is nil until AllowTimedCutovers.
-	requireTimed func(ctx context.Context, cluster string) error
+	// requireTimed is nil until AllowTimedCutovers. The pointer keeps Service comparable.
+	requireTimed *func(ctx context.Context, cluster string) error
 }
 
 // NewService returns the service of a node of that cluster.

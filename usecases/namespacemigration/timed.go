@@ -20,7 +20,7 @@ const (
 // AllowTimedCutovers lets the service take requests that have a time. require
 // refuses an origin with a node that would ignore the time, and cut over at once.
 func (s *Service) AllowTimedCutovers(require func(ctx context.Context, cluster string) error) {
-	s.requireTimed = require
+	s.requireTimed = &require
 }
 
 func (s *Service) mayTime(ctx context.Context, origin string, request migration.Request) error {
@@ -30,7 +30,7 @@ func (s *Service) mayTime(ctx context.Context, origin string, request migration.
 	case s.requireTimed == nil:
 		return fault.Invalid.Errorf("this node cannot take a move with cutover_at")
 	}
-	return s.requireTimed(ctx, origin)
+	return (*s.requireTimed)(ctx, origin)
 }
 
 // checkTime is for a new request. One that is sent again finds its migration at any time.
