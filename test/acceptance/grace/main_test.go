@@ -57,12 +57,16 @@ func newCustomer(t *testing.T, name string, home *harness.Node) customer {
 	require.NoError(t, owner.CreateCollection(ctx, harness.TenantCollection("Note")))
 	require.NoError(t, owner.AddTenants(ctx, "Note", "hot", "cold"))
 	var objects []harness.Object
-	for n := range docs {
+	for n := range docs + 1 {
 		for tenant, collection := range map[string]string{"": "Doc", "hot": "Note", "cold": "Note"} {
 			objects = append(objects, harness.Object{Collection: collection, Tenant: tenant, ID: harness.ID(n), Properties: harness.Properties{"text": name}, Vector: []float32{float32(n), 1}})
 		}
 	}
 	await(t, "the tenants to take objects", func() error { return owner.Batch(ctx, objects) })
+	// A kill takes the last batch out of the host's vector index, unless a deletion has flushed its log.
+	for _, spare := range objects[len(objects)-3:] {
+		require.NoError(t, owner.DeleteObject(ctx, spare.Collection, spare.Tenant, spare.ID))
+	}
 	require.NoError(t, owner.SetTenants(ctx, "Note", "INACTIVE", "cold"))
 	require.NoError(t, home.Cluster.Settle(ctx))
 	return customer{name, key}
