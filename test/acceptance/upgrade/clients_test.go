@@ -106,15 +106,17 @@ func (c *console) runEveryCommand(t *testing.T) *resident {
 	if c.program != harness.ReleasedCommandLine {
 		for _, line := range []string{
 			"snapshot create acme", "restore s1", "clone acme copy", "schedule acme", "accept-loss acme --yes",
-			"create fresh --cluster west", "remove-node east-0 --yes", "protect acme", "unprotect acme", "undelete acme",
+			"remove-node east-0 --yes", "protect acme", "unprotect acme", "undelete acme",
 			"describe acme", "can-retire east", "delete acme --grace 1h --yes", "delete acme --erase --yes", "receipt acme",
 			"erase doomed --yes", "move acme --to east --keep-origin 1h", "allow acme", "move acme --to east --at +1h", "drain --cluster west --to east --exclude acme",
 		} {
 			c.expect(t, line, 3, `runs an older Drover`)
 		}
-	}
-
-	if c.program != harness.ReleasedCommandLine {
+		// The proxy heeds the cluster, and a released node would not.
+		c.expect(t, "create fresh --cluster west", 0, `Created fresh on west`)
+		direct := *c
+		direct.at = east.Root()
+		direct.expect(t, "create fresher --cluster west", 3, `runs an older Drover`)
 		c.expect(t, "suspend acme", 0, `acme is suspended on west`)
 		c.expect(t, "resume acme", 0, `acme is active on west`)
 	}
@@ -153,7 +155,7 @@ func TestTheNewCommandLineAndProxyWorkAgainstReleasedNodes(t *testing.T) {
 		for line, code := range map[string]int{"status back": 0, "status back --watch": 3, "move acme --to east --name back": 3, "cancel back": 3, "list": 0} {
 			assert.NotContains(t, c.expect(t, line, code, `acme is on west/west-0 now`), "is on east")
 		}
-		c.expect(t, "list deletions", 0, `acme +east +moved +done .* west/west-0`)
+		c.expect(t, "list deletions", 0, `acme +east +moved +done .*\s+NOW ON: west/west-0`)
 		c.expect(t, "status emptying --watch", 3, `east is not drained now`)
 	})
 

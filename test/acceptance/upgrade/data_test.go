@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -192,7 +193,14 @@ func (w *releasedWork) requireKept(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, w.finished, finished)
 		for name, receipt := range w.receipts {
-			assert.Equal(t, receipt, awaitReceipt(t, root, name, "east"), "the receipt of %s, asked of %s", name, cluster.Name)
+			got := awaitReceipt(t, root, name, "east")
+			// An upgraded node names a cluster that is too old to be asked for its backups.
+			for _, other := range []*harness.Cluster{w.east, w.west} {
+				if got.Backups != nil && cluster.Nodes[0].Binary != harness.ReleasedServer && other.Nodes[0].Binary == harness.ReleasedServer {
+					got.Backups.Unlisted = slices.DeleteFunc(got.Backups.Unlisted, func(note string) bool { return strings.Contains(note, other.Name) })
+				}
+			}
+			assert.Equal(t, receipt, got, "the receipt of %s, asked of %s", name, cluster.Name)
 		}
 		w.moved.requireWhole(t, cluster.Client(w.moved.key))
 		_, err = cluster.Client(w.deleted.key).Collections(ctx)
