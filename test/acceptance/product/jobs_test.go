@@ -140,7 +140,7 @@ func TestEveryLinkOfTheManualLeadsSomewhereAndEveryPageIsInTheIndex(t *testing.T
 	names := []string{"README.md", "CONTRIBUTING.md"}
 	for _, page := range pages {
 		if name := filepath.Base(page); name != "README.md" {
-			assert.True(t, strings.Contains(read(t, "docs/README.md"), "("+name+")"), "the index lacks %s", name)
+			assert.Contains(t, read(t, "docs/README.md"), "("+name+")", "the index lacks %s", name)
 		}
 		names = append(names, "docs/"+filepath.Base(page))
 	}
